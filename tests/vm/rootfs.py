@@ -10,10 +10,12 @@ from pathlib import Path
 
 SUITE = "bookworm"
 PACKAGES = """base-files base-passwd bash binutils clang coreutils dash diffutils findutils g++ gcc grep gzip
-    libc-bin libcmocka-dev libdw-dev libelf-dev libtraceevent-dev libzstd-dev linux-perf lld mold mount
-    postgresql-15 procps python3 sed strace systemtap-sdt-dev tar util-linux zstd""".split()
+    libbpf-dev libc-bin libcmocka-dev libdw-dev libelf-dev liblzma-dev libncurses-dev libtraceevent-dev
+    libzstd-dev linux-perf lld mold mount postgresql-15 procps python3 sed strace systemtap-sdt-dev tar util-linux
+    zstd""".split()
 ARCHITECTURE_PACKAGES = {
-    "amd64": ["linux-image-cloud-amd64", "linux-image-6.12-cloud-amd64", "gcc-multilib"],
+    "amd64": ["linux-image-cloud-amd64", "linux-image-6.12-cloud-amd64", "gcc-multilib", "btrfs-progs", "dbus",
+              "kmod", "systemd"],
     "arm64": ["linux-image-cloud-arm64"],
 }
 # The kernel numbers its disks in no fixed order. The root is the one with a partition, and the
