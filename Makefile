@@ -20,7 +20,8 @@ SDT_LIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null
 COMPILE = $(CC) $(SDT_CPPFLAGS) $(CPPFLAGS) $(SDT_CFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(SDT_CFLAGS) $(CFLAGS) $(LDFLAGS)
 
-SOURCES := $(sort $(wildcard probe-cache/*.c src/*/*.c))
+# A .bpf.c file is built for the kernel, by rules in its folder.
+SOURCES := $(sort $(shell find probe-cache src -name '*.c' ! -name '*.bpf.c'))
 CLI_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter src/cli/%,$(SOURCES)))
 CORE_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out src/cli/%,$(SOURCES)))
 
@@ -51,6 +52,6 @@ clean:
 	rm -rf $(BUILD)
 
 # A folder with rules of its own keeps them in a .mk file.
-include $(sort $(wildcard src/*/*.mk tests/*.mk tests/*/*.mk))
+include $(sort $(shell find src tests -name '*.mk'))
 
 -include $(CLI_OBJECTS:.o=.d) $(CORE_OBJECTS:.o=.d)

@@ -3,12 +3,12 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#include "probe-cache/cache.h"
-#include "probe-cache/debug_data.h"
-#include "probe-cache/layout.h"
-#include "probe-cache/notes.h"
-#include "probe-cache/operand.h"
-#include "probe-cache/variables.h"
+#include "probe-cache/cache/cache.h"
+#include "probe-cache/dwarf/debug_data.h"
+#include "probe-cache/elf/layout.h"
+#include "probe-cache/elf/notes.h"
+#include "probe-cache/operand/operand.h"
+#include "probe-cache/operand/variables.h"
 
 static const struct machine {
 	uint16_t number;

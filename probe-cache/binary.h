@@ -4,7 +4,7 @@
 #include "base/arena.h"
 #include "base/io.h"
 #include "base/value.h"
-#include "probe-cache/fetch.h"
+#include "probe-cache/operand/fetch.h"
 
 #define SITES_MAX 100000U
 /* The longest provider or name. */

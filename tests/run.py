@@ -35,7 +35,7 @@ def wanted(name, words):
 
 
 def run_units(build, words, totals):
-    for source in sorted(TESTS.glob("unit/*/test_*.c")):
+    for source in sorted(TESTS.glob("unit/**/test_*.c")):
         name = str(source.relative_to(TESTS).with_suffix(""))
         if not wanted(name, words):
             continue

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "record/capture.h"
+#include "engine/tracefs/capture.h"
 
 /*
  * Appends perf's arg1, arg2, ... with their real types, then whatever else a recorder of the same

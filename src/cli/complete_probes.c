@@ -2,8 +2,8 @@
 
 #include "base/map.h"
 #include "base/proc.h"
-#include "probe-cache/cache.h"
-#include "select/signature.h"
+#include "probe-cache/cache/cache.h"
+#include "select/signature/signature.h"
 #include "trace/reader.h"
 
 /* Sites come first in a trace, but for late ones, which are not worth a wait at the prompt. */

@@ -3,7 +3,7 @@
 
 #include "base/buf.h"
 #include "cli/view.h"
-#include "record/destination.h"
+#include "trace/destination.h"
 
 struct export_file {
 	struct destination place;

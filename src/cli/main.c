@@ -7,7 +7,7 @@
 #include "cli/command.h"
 #include "cli/complete.h"
 #include "cli/output.h"
-#include "select/nearest.h"
+#include "select/spec/nearest.h"
 
 static struct sdt_error *print_overview(void)
 {

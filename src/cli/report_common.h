@@ -1,7 +1,7 @@
 /* What `report` and `export` share: the flags for pairs and keys, and the reading of a trace. */
 #pragma once
 
-#include "analyze/report.h"
+#include "analyze/report/report.h"
 #include "cli/view.h"
 
 /* A command's own long flags stay below these. */

@@ -4,7 +4,7 @@
 #include "analyze/verdict.h"
 #include "cli/command.h"
 #include "filter/filter.h"
-#include "select/spec.h"
+#include "select/spec/spec.h"
 #include "trace/event.h"
 
 #define DEFAULT_TRACE "sdt.evtr"

@@ -1,8 +1,8 @@
 /* Every uprobe entry and every lease, with its owner. Taking it changes nothing. */
 #pragma once
 
+#include "reconcile/lease/token.h"
 #include "reconcile/ledger.h"
-#include "reconcile/token.h"
 
 enum owner {
 	OWNER_FOREIGN,

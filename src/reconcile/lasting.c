@@ -5,10 +5,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "reconcile/candidates.h"
 #include "reconcile/naming.h"
-#include "reconcile/patience.h"
+#include "reconcile/retry.h"
 #include "reconcile/signals.h"
-#include "reconcile/survey.h"
 
 /* The ledger, locked, beside the kernel's listing. */
 struct books {

@@ -13,7 +13,7 @@
 #include "base/units.h"
 #include "base/word.h"
 #include "reconcile/naming.h"
-#include "reconcile/patience.h"
+#include "reconcile/retry.h"
 
 #define HEADER "sdt ledger 1\n"
 #define FILE_NAME "added"
@@ -162,7 +162,7 @@ struct sdt_error *ledger_lock(int *folder)
 	if (mkdir(LEDGER_FOLDER, 0700) < 0 && errno != EEXIST)
 		return error_system(errno, "cannot make " LEDGER_FOLDER);
 	TRY(open_folder(folder));
-	return lock_patiently(*folder, LOCK_EX, LOCK_WAIT_MS, LEDGER_FOLDER);
+	return lock_with_timeout(*folder, LOCK_EX, LOCK_WAIT_MS, LEDGER_FOLDER);
 }
 
 void ledger_print(const struct ledger_record *records, size_t count, struct buf *out)

@@ -1,7 +1,7 @@
 #include "reconcile/preview.h"
 
-#include "reconcile/proof.h"
-#include "reconcile/survey.h"
+#include "reconcile/candidates.h"
+#include "reconcile/inode_check.h"
 
 /* Refuses the reuses that no proof could settle, and counts them. */
 static size_t refuse_unprovable(const struct site_request *requests, size_t count,
@@ -14,7 +14,7 @@ static size_t refuse_unprovable(const struct site_request *requests, size_t coun
 
 		if (!candidate || candidate->held || candidate->refusal)
 			continue;
-		candidate->refusal = proof_obstacle(requests, count, plan, candidate);
+		candidate->refusal = inode_check_obstacle(requests, count, plan, candidate);
 		candidate->held = !candidate->refusal;
 		refused += !candidate->held;
 	}

@@ -8,8 +8,8 @@
 #include "base/units.h"
 #include "base/word.h"
 #include "probe-cache/binary.h"
-#include "probe-cache/expression.h"
-#include "reconcile/lease.h"
+#include "probe-cache/operand/expression.h"
+#include "reconcile/lease/lease.h"
 
 /* Only the kernel writes it. The note names it, so it must keep its name under LTO too. */
 volatile unsigned short sdt_doctor_semaphore __attribute__((used, section(".probes")));

@@ -13,7 +13,7 @@
 #include "base/folder.h"
 #include "base/io.h"
 #include "base/units.h"
-#include "reconcile/apart.h"
+#include "reconcile/detached_child.h"
 #include "reconcile/uprobe_table.h"
 
 #define MOUNT_POINT "/sys/kernel/tracing"
@@ -134,7 +134,7 @@ static struct sdt_error *append(struct tracefs *tracefs, const char *path, const
 
 	TRY(tracefs_open_file(tracefs, path, O_WRONLY | O_APPEND, &fd));
 	if (strcmp(basename(path), "enable") == 0) {
-		int errnum = change_apart(CHANGE_SWITCH, fd, text);
+		int errnum = change_in_child(CHANGE_SWITCH, fd, text);
 
 		return errnum ? cannot_write(errnum, path) : NULL;
 	}
@@ -181,7 +181,7 @@ struct sdt_error *tracefs_make_instance(struct tracefs *tracefs, const char *ins
 	int errnum;
 
 	TRY(make_path(path, INSTANCES "/%s", instance));
-	errnum = change_apart(CHANGE_MAKE_INSTANCE, tracefs->root, path);
+	errnum = change_in_child(CHANGE_MAKE_INSTANCE, tracefs->root, path);
 	if (errnum)
 		return error_system(errnum, "cannot make the tracefs instance %s", instance);
 	return NULL;
@@ -196,7 +196,7 @@ struct sdt_error *tracefs_remove_instance(struct tracefs *tracefs, const char *i
 	/* Most leases never make their scratch instance: that is not worth a fork. */
 	if (faccessat(tracefs->root, path, F_OK, 0) < 0 && errno == ENOENT)
 		return NULL;
-	errnum = change_apart(CHANGE_REMOVE_INSTANCE, tracefs->root, path);
+	errnum = change_in_child(CHANGE_REMOVE_INSTANCE, tracefs->root, path);
 	if (errnum && errnum != ENOENT)
 		return error_system(errnum, "cannot remove the tracefs instance %s", instance);
 	return NULL;

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/map.h"
-#include "record/probes.h"
-#include "record/processes.h"
+#include "engine/tracefs/probes.h"
+#include "process/processes.h"
 #include "record/semaphores.h"
-#include "select/selection.h"
+#include "select/search/selection.h"
 
 enum follow_mode {
 	FOLLOW_NOTHING,

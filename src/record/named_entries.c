@@ -1,6 +1,6 @@
 #include "record/named_entries.h"
 
-#include "record/borrowed.h"
+#include "engine/tracefs/named_event.h"
 
 #define PERF_PREFIX "sdt_"
 #define NAME_SIZE 64
@@ -99,7 +99,7 @@ static bool asks_for_entries(const struct search *search, const struct named_ent
 
 	vec_each(entry, &entries->table)
 		if (entry_matches(spec, entry, &found) &&
-		    borrowed_field_count(entry) < entry->field_count)
+		    named_event_field_count(entry) < entry->field_count)
 			return false;
 	return spec->perf_spelling && !spec->has_arguments && !search->options->capture.stack;
 }

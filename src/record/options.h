@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/proc.h"
-#include "record/capture.h"
-#include "record/launch.h"
+#include "engine/tracefs/capture.h"
+#include "process/launch.h"
 
 struct recording_options {
 	struct specs specs;

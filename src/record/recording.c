@@ -279,7 +279,7 @@ static struct sdt_error *record(struct recording *recording, const char *command
 	TRY(loop_run(recording));
 	TRY(stop(recording));
 	recording->trace_open = true;
-	return closing_remarks(recording);
+	return final_warnings_give(recording);
 }
 
 struct sdt_error *recording_run(struct recording *recording, const struct trace_sink *sink,

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "record/family.h"
+#include "process/family.h"
 #include "record/named_entries.h"
 
 const struct spec *search_unmatched(const struct specs *specs, const struct selection *selection)

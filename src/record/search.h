@@ -1,9 +1,9 @@
 /* Where a recording looks for the probes that it was asked for, in which order. */
 #pragma once
 
+#include "engine/tracefs/probes.h"
 #include "record/options.h"
-#include "record/probes.h"
-#include "select/selection.h"
+#include "select/search/selection.h"
 
 struct search {
 	const struct recording_options *options;

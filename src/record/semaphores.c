@@ -16,7 +16,7 @@
 #include <stdio.h>
 
 #include "base/units.h"
-#include "record/loader_steps.h"
+#include "process/loader_steps.h"
 
 #define RETRY_NS (500 * NS_PER_MS)
 #define PENDING_MAX 1024

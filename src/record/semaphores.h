@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/proc.h"
-#include "record/launch.h"
+#include "process/launch.h"
 #include "select/wanted.h"
 
 struct semaphores;

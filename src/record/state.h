@@ -39,4 +39,4 @@ bool loop_take_signal(struct recording *recording);
 struct exit_report loop_command_exit(const struct recording *recording);
 
 /* closing.c: warns of what the recording as a whole did not get. */
-struct sdt_error *closing_remarks(struct recording *recording);
+struct sdt_error *final_warnings_give(struct recording *recording);

@@ -1,9 +1,9 @@
 /* The merge of records, task events and exit reports into events in the order of time. */
 #pragma once
 
-#include "record/probes.h"
-#include "record/processes.h"
-#include "record/rings.h"
+#include "engine/tracefs/probes.h"
+#include "engine/tracefs/rings.h"
+#include "process/processes.h"
 
 struct stream {
 	struct rings *rings;

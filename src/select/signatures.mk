@@ -1,1 +1,1 @@
-$(BUILD)/obj/src/select/signature.o: $(wildcard src/select/signatures/*.d)
+$(BUILD)/obj/src/select/signature/signature.o: $(wildcard src/select/signature/builtin/*.d)

@@ -3,7 +3,7 @@
 
 #include "base/notice.h"
 #include "probe-cache/binary.h"
-#include "select/signature.h"
+#include "select/signature/signature.h"
 
 struct wanted_argument {
 	const char *name; /* unique within the site */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "probe-cache/elf_file.h"
+#include "probe-cache/elf/elf_file.h"
 
 #define FRAME_REGISTERS_MAX 256
 #define FRAME_STATES_MAX 64

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "probe-cache/symtab.h"
+#include "probe-cache/elf/symtab.h"
 
 #define FUNCTIONS_MAX (4 << 20)
 

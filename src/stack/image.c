@@ -2,8 +2,8 @@
 #include "stack/image.h"
 
 #include "base/map.h"
-#include "probe-cache/debug_file.h"
-#include "probe-cache/notes.h"
+#include "probe-cache/dwarf/debug_file.h"
+#include "probe-cache/elf/notes.h"
 #include "stack/frame_check.h"
 #include "stack/functions.h"
 

@@ -1,5 +1,5 @@
 /* Turns the input into events for a report and each export. No hit may go uncounted. */
-#include "analyze/export.h"
+#include "analyze/export/export.h"
 #include "base/cursor.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -83,7 +83,7 @@ static struct sdt_error *inspect(void *context, const char *bytes, size_t size)
 static void run_report(struct report_options *options, struct cursor input)
 {
 	const struct report_style style = { .order = ORDER_P99, .top = 3, .width = 70 };
-	AUTO(outlet) outlet = { .take = inspect };
+	AUTO(output_buffer) output = { .take = inspect };
 	AUTO_PTR(report) report = NULL;
 	uint64_t hits = 0;
 
@@ -97,17 +97,18 @@ static void run_report(struct report_options *options, struct cursor input)
 				(*group)->unmatched_begins + (*group)->unmatched_ends;
 	if (hits != report->hits)
 		abort();
-	check(report_text(report, &style, &outlet));
-	check(report_json(report, &style, &outlet));
+	check(report_text(report, &style, &output));
+	check(report_json(report, &style, &output));
 }
 
 static void run_export(const struct export_format *format, struct report_options *options,
 		       struct cursor input)
 {
-	AUTO(outlet) outlet = { .take = inspect, .context = format->is_binary ? options : NULL };
+	AUTO(output_buffer) output = { .take = inspect,
+				       .context = format->is_binary ? options : NULL };
 	void *exporter = NULL;
 
-	check(format->open(options, &outlet, &exporter));
+	check(format->open(options, &output, &exporter));
 	feed(input, (struct trace_sink){ .put = format->put, .context = exporter });
 	check(format->finish(exporter));
 	format->close(exporter);

@@ -2,7 +2,7 @@
 #include <endian.h>
 #include <zlib.h>
 
-#include "probe-cache/cache_entry.h"
+#include "probe-cache/cache/cache_entry.h"
 
 #define CHECKSUM_AT 8
 #define BODY_AT 12

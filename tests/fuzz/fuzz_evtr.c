@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include "analyze/printer.h"
-#include "analyze/summary.h"
+#include "analyze/print/printer.h"
+#include "analyze/report/summary.h"
 #include "base/io.h"
 #include "evtr/query.h"
 #include "trace/reader.h"

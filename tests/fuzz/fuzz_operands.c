@@ -1,5 +1,5 @@
 /* The operand text of one note, as each architecture reads it. */
-#include "probe-cache/operand.h"
+#include "probe-cache/operand/operand.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,6 +1,6 @@
 #include <assert.h>
 
-#include "select/provider.h"
+#include "select/signature/provider.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,7 +1,7 @@
 /* The input is a spec, a NUL, and a probe's name. */
 #include <assert.h>
 
-#include "select/nearest.h"
+#include "select/spec/nearest.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

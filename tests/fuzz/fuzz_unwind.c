@@ -2,8 +2,8 @@
 #include <assert.h>
 #include <sys/mman.h>
 
-#include "select/dynamic.h"
-#include "select/ld_cache.h"
+#include "select/search/dynamic.h"
+#include "select/search/ld_cache.h"
 #include "stack/image.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

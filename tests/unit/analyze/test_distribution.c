@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "analyze/distribution.h"
+#include "analyze/aggregate/distribution.h"
 #include "tests/unit/unit.h"
 
 #define NUMBERS_MAX 5000

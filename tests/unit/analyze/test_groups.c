@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "analyze/groups.h"
+#include "analyze/aggregate/groups.h"
 
 #define KEYS 1000U
 

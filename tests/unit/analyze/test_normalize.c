@@ -1,4 +1,4 @@
-#include "analyze/normalize.h"
+#include "analyze/aggregate/normalize.h"
 #include "tests/unit/unit.h"
 
 static void check(const char *text, const char *expected)

@@ -1,7 +1,7 @@
 #include <fcntl.h>
 
 #include "../unit.h"
-#include "probe-cache/cache_entry.h"
+#include "probe-cache/cache/cache_entry.h"
 
 #define SAMPLE "tests/fuzz/seeds/cache_entry/version-1"
 

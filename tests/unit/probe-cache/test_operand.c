@@ -2,7 +2,7 @@
 
 #include "../unit.h"
 #include "base/buf.h"
-#include "probe-cache/operand.h"
+#include "probe-cache/operand/operand.h"
 
 /* The site is at 0x401100, which is 0x1100 in the file. Every symbol is at 0x404000. */
 static const struct symbol_value fixed = { NULL, 0x404000, 0x403000, true };

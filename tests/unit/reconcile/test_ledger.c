@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 
+#include "reconcile/lease/token.h"
 #include "reconcile/ledger.h"
 #include "reconcile/naming.h"
-#include "reconcile/token.h"
 
 static struct sdt_error *parse(const char *text, struct ledger *ledger)
 {

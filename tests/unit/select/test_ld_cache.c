@@ -1,4 +1,4 @@
-#include "select/ld_cache.h"
+#include "select/search/ld_cache.h"
 #include "tests/unit/unit.h"
 
 /* Two entries for "libx.so", laid out as in glibc's dl-cache.h. */

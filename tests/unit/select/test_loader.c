@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/buf.h"
-#include "select/loader.h"
+#include "select/search/loader.h"
 #include "tests/unit/unit.h"
 
 static bool holds_file(const struct strings *paths, const char *path)

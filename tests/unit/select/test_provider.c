@@ -1,4 +1,4 @@
-#include "select/provider.h"
+#include "select/signature/provider.h"
 #include "tests/unit/unit.h"
 
 /* Each probe as "provider:name(name:kindSIZE[length],...)". */

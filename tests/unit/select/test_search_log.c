@@ -1,4 +1,4 @@
-#include "select/search_log.h"
+#include "select/search/search_log.h"
 #include "tests/unit/unit.h"
 
 TEST(processes_are_one_place_and_the_count_is_theirs)

@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "select/spec.h"
+#include "select/spec/spec.h"
 #include "tests/unit/unit.h"
 
 static bool matches(const char *text, const char *provider, const char *name)

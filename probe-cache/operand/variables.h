@@ -1,0 +1,26 @@
+/* The operands that name a variable: which one each means, if that is certain. */
+#pragma once
+
+#include "base/vec.h"
+#include "probe-cache/elf/elf_file.h"
+#include "probe-cache/operand/location.h"
+
+struct variable_use {
+	struct site *site;
+	struct operand *operand;
+	struct location location;
+};
+
+struct variable_uses {
+	struct variable_use *items;
+	size_t count, capacity;
+};
+
+static inline void variable_uses_release(struct variable_uses *uses)
+{
+	vec_free(uses);
+}
+
+/* Sets the fetch of each operand, with one pass over the symbol tables for all of them. */
+struct sdt_error *variables_resolve(const struct elf_file *elf, struct binary *binary,
+				    const struct variable_uses *uses);

@@ -1,0 +1,248 @@
+#include "analyze/aggregate/key.h"
+
+#include "analyze/aggregate/normalize.h"
+
+#define NAMES_IN_HINT 16
+
+/* A part is a tag, then for a value its 8 bytes, or a size of 4 bytes and a text. */
+enum tag {
+	TAG_TYPE = 0x1f, /* enum value_type, or one of the next three */
+	TAG_ABSENT = 0x1f,
+	TAG_NULL = 0x1e,
+	TAG_UNAVAILABLE = 0x1d,
+	TAG_TRUNCATED = 0x20,
+};
+
+struct sdt_error *key_parse(struct key *key, const char *text)
+{
+	for (const char *at = text;; at++) {
+		size_t size = strcspn(at, ",");
+
+		if (!size || size >= KEY_NAME_SIZE)
+			return error_new(ERROR_USAGE, "'%s' is not a name or a list of names",
+					 text);
+		if (key->count == KEY_PARTS_MAX)
+			return error_new(ERROR_USAGE, "a key has at most %d parts", KEY_PARTS_MAX);
+		memcpy(key->names[key->count++], at, size);
+		at += size;
+		if (!*at)
+			return NULL;
+	}
+}
+
+void key_release(struct key *key)
+{
+	vec_free(&key->sources);
+	vec_free(&key->seen);
+}
+
+static enum key_source fact_named(const char *name)
+{
+	static const char *const facts[] = { "probe", "site", "pid", "tid", "comm", "cpu" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(facts); i++)
+		if (strcmp(facts[i], name) == 0)
+			return (enum key_source)(SOURCE_PROBE + i);
+	return SOURCE_NONE;
+}
+
+enum key_source key_source_of(const struct trace_site *site, const char *name)
+{
+	unsigned long position = ARGS_MAX;
+	char *end = NULL;
+
+	for (uint8_t i = 0; i < site->argument_count; i++)
+		if (strcmp(site->arguments[i].name, name) == 0)
+			return (enum key_source)i;
+	if (strncmp(name, "arg", 3) == 0 && name[3] >= '0' && name[3] <= '9')
+		position = strtoul(name + 3, &end, 10);
+	for (uint8_t i = 0; end && !*end && i < site->argument_count; i++)
+		if (site->positions[i] == position)
+			return (enum key_source)i;
+	return fact_named(name);
+}
+
+static struct sdt_error *note_name(struct key *key, const char *name)
+{
+	vec_each(seen, &key->seen)
+		if (strcmp(*seen, name) == 0)
+			return NULL;
+	return vec_push(&key->seen, name);
+}
+
+struct sdt_error *key_bind(struct key *key, const struct trace_site *site)
+{
+	if (!key->count)
+		return NULL;
+	for (uint8_t i = 0; i < site->argument_count && key->seen.count < NAMES_IN_HINT; i++)
+		TRY(note_name(key, site->arguments[i].name));
+	TRY(vec_reserve(&key->sources, (size_t)site->id + 1));
+	for (uint8_t i = 0; i < key->count; i++) {
+		key->sources.items[site->id][i] = key_source_of(site, key->names[i]);
+		if (key->sources.items[site->id][i] != SOURCE_NONE)
+			key->found |= 1U << i;
+	}
+	return NULL;
+}
+
+struct sdt_error *key_check(const struct key *key, const char *flag)
+{
+	AUTO(buf) names = { 0 };
+
+	for (uint8_t i = 0; i < key->count; i++) {
+		if (key->found & 1U << i || fact_named(key->names[i]) != SOURCE_NONE)
+			continue;
+		vec_each(name, &key->seen)
+			buf_printf(&names, "%s%s", names.size ? ", " : "", *name);
+		return error_hint(error_new(ERROR_USAGE, "%s: no probe has an argument '%s'", flag,
+					    key->names[i]),
+				  "the trace has %s%s", names.size ? buf_text(&names) : "none",
+				  key->seen.count == NAMES_IN_HINT ? ", ..." : "");
+	}
+	return NULL;
+}
+
+/* Equal integers get equal bytes, whatever their size and sign at each site. */
+static void put_number(struct buf *out, enum value_type type, uint64_t bits)
+{
+	if (type <= TYPE_U64)
+		type = value_type_is_signed(type) && (int64_t)bits < 0 ? TYPE_S64 : TYPE_U64;
+	else if (type <= TYPE_X64)
+		type = TYPE_X64;
+	buf_putc(out, (char)type);
+	buf_put(out, &bits, sizeof(bits));
+}
+
+/* Returns where the text will start. */
+static size_t open_text(struct buf *out, unsigned int tag)
+{
+	buf_putc(out, (char)tag);
+	buf_put(out, &(uint32_t){ 0 }, sizeof(uint32_t));
+	return out->size;
+}
+
+static void close_text(struct buf *out, size_t start)
+{
+	uint32_t size = (uint32_t)(out->size - start);
+
+	if (!out->failed)
+		memcpy(out->data + start - sizeof(size), &size, sizeof(size));
+}
+
+static void put_text(struct buf *out, const char *text, size_t size, unsigned int tag,
+		     bool normalize)
+{
+	size_t start = open_text(out, tag);
+
+	if (normalize)
+		normalize_text(out, text, size);
+	else
+		buf_put(out, text, size);
+	close_text(out, start);
+}
+
+static void put_site(struct buf *out, const struct trace_site *site)
+{
+	size_t start = open_text(out, TYPE_STR);
+
+	buf_puts(out, site->probe);
+	buf_puts(out, " at ");
+	buf_puts(out, site->binary ? site->binary : "?");
+	buf_putc(out, ':');
+	buf_hex(out, site->address);
+	if (site->function) {
+		buf_puts(out, " in ");
+		buf_puts(out, site->function);
+	}
+	close_text(out, start);
+}
+
+static bool put_id(struct buf *out, int32_t id)
+{
+	if (id < 0)
+		buf_putc(out, TAG_UNAVAILABLE);
+	else
+		put_number(out, TYPE_U64, (uint64_t)id);
+	return id >= 0;
+}
+
+static bool put_argument(struct buf *out, enum value_type type, const struct value *value,
+			 bool normalize)
+{
+	if (value->state != VALUE_PRESENT)
+		buf_putc(out, value->state == VALUE_NULL ? TAG_NULL : TAG_UNAVAILABLE);
+	else if (value_type_is_buffer(type))
+		put_text(out, value->bytes, value->size,
+			 type | (value->truncated ? TAG_TRUNCATED : 0),
+			 normalize && type == TYPE_STR);
+	else
+		put_number(out, type, value->u);
+	return value->state == VALUE_PRESENT;
+}
+
+static bool put_part(struct buf *out, enum key_source source, const struct trace_event *hit,
+		     bool normalize)
+{
+	const struct trace_site *site = hit->hit.site;
+
+	switch (source) {
+	case SOURCE_NONE:
+		buf_putc(out, TAG_ABSENT);
+		return false;
+	case SOURCE_PROBE:
+		put_text(out, site->probe, strlen(site->probe), TYPE_STR, false);
+		return true;
+	case SOURCE_SITE:
+		put_site(out, site);
+		return true;
+	case SOURCE_PID:
+		return put_id(out, hit->thread.pid);
+	case SOURCE_TID:
+		return put_id(out, hit->thread.tid);
+	case SOURCE_CPU:
+		return put_id(out, hit->cpu);
+	case SOURCE_COMM:
+		put_text(out, hit->thread.comm, strlen(hit->thread.comm), TYPE_STR, normalize);
+		return true;
+	default:
+		return put_argument(out, site->arguments[source].type, &hit->hit.values[source],
+				    normalize);
+	}
+}
+
+bool key_encode(const struct key *key, const struct trace_event *hit,
+		const struct trace_event *other, struct buf *out)
+{
+	bool whole = true;
+
+	out->size = 0;
+	for (uint8_t i = 0; i < key->count; i++) {
+		const struct trace_event *from = hit;
+
+		if (other && key->sources.items[hit->hit.site->id][i] == SOURCE_NONE)
+			from = other;
+		whole &= put_part(out, key->sources.items[from->hit.site->id][i], from,
+				  key->normalize);
+	}
+	return whole;
+}
+
+const char *key_decode(const char *bytes, struct key_part *part)
+{
+	unsigned int tag = (uint8_t)*bytes++, type = tag & TAG_TYPE;
+
+	*part = (struct key_part){ .absent = type == TAG_ABSENT };
+	if (type >= TAG_UNAVAILABLE) {
+		part->value.state = type == TAG_UNAVAILABLE ? VALUE_UNAVAILABLE : VALUE_NULL;
+		return bytes;
+	}
+	part->type = (enum value_type)type;
+	if (!value_type_is_buffer(part->type)) {
+		memcpy(&part->value.u, bytes, sizeof(part->value.u));
+		return bytes + sizeof(part->value.u);
+	}
+	memcpy(&part->value.size, bytes, sizeof(part->value.size));
+	part->value.truncated = tag & TAG_TRUNCATED;
+	part->value.bytes = bytes + sizeof(part->value.size);
+	return part->value.bytes + part->value.size;
+}

@@ -1,0 +1,355 @@
+/* A report as tables and histograms for a person. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "analyze/aggregate/numbers.h"
+#include "analyze/print/render.h"
+#include "analyze/print/table.h"
+#include "analyze/report/report.h"
+#include "base/escape.h"
+#include "base/units.h"
+
+#define BAR_WIDTH 40
+/* A longer run of empty bars is shown as one line. */
+#define EMPTY_BARS_MAX 6
+#define HISTOGRAMS_MAX 10
+#define BOLD "\033[1m"
+#define DIM "\033[2m"
+#define PLAIN "\033[0m"
+
+struct page {
+	struct report *report;
+	const struct report_style *style;
+	struct output_buffer *output;
+	struct buf *out;
+};
+
+typedef struct short_text number_format(double number);
+
+static struct short_text as_duration(double ns)
+{
+	return format_duration(ns < 0x1p64 ? (uint64_t)ns : UINT64_MAX);
+}
+
+static struct short_text as_number(double number)
+{
+	struct short_text out;
+
+	if (number == trunc(number) && fabs(number) <= 0x1p53)
+		snprintf(out.text, sizeof(out.text), "%s%.28s", number < 0 ? "-" : "",
+			 format_count((uint64_t)fabs(number)).text);
+	else
+		snprintf(out.text, sizeof(out.text), "%.6g", number);
+	return out;
+}
+
+static struct short_text as_rate(uint64_t count, uint64_t span_ns)
+{
+	double rate = span_ns ? (double)count * NS_PER_S / (double)span_ns : 0;
+	struct short_text out = { "-" };
+
+	if (rate >= 99.5)
+		return as_number(nearest_whole(rate));
+	if (span_ns)
+		snprintf(out.text, sizeof(out.text), rate >= 1 ? "%.1f" : "%.2g", rate);
+	return out;
+}
+
+static void put_name(struct buf *out, const char *name)
+{
+	escape_terminal(out, name, strlen(name));
+}
+
+static void put_title(const struct page *page, const char *title)
+{
+	buf_puts(page->out, page->style->colour ? "\n" BOLD : "\n");
+	put_name(page->out, title);
+	buf_puts(page->out, page->style->colour ? PLAIN : "");
+}
+
+static struct sdt_error *put_grid(const struct page *page, struct text_table *table,
+				  bool has_heading)
+{
+	struct text_table_style style = { page->style->width,
+					  has_heading && page->style->colour ? DIM : NULL };
+
+	return text_table_write(table, &style, page->output);
+}
+
+static void put_cells(struct text_table *table, const char *const *cells)
+{
+	while (*cells)
+		text_table_cell(table, *cells++);
+}
+
+static void end_heading(struct text_table *table, const struct key *key)
+{
+	for (uint8_t i = 0; i < key->count; i++) {
+		buf_puts(text_table_last_cell(table), i ? ", " : "");
+		put_name(text_table_last_cell(table), key->names[i]);
+	}
+	text_table_end_row(table);
+}
+
+static void put_rest(const struct page *page, const struct groups *groups, size_t shown)
+{
+	if (groups->list.count > shown)
+		buf_printf(page->out, "  and %s more; --top 0 shows all\n",
+			   format_count(groups->list.count - shown).text);
+}
+
+static struct sdt_error *put_counts(const struct page *page)
+{
+	const struct report *report = page->report;
+	AUTO(group_list) ranked = { 0 };
+	AUTO(text_table) table = { 0 };
+
+	TRY(groups_rank(&report->counts, ORDER_COUNT, page->style->top, &ranked));
+	put_cells(&table, (const char *[]){ "hits", "per second", "share", NULL });
+	end_heading(&table, report_hit_key(report));
+	vec_each(group, &ranked) {
+		char share[16];
+
+		snprintf(share, sizeof(share), "%.1f%%",
+			 100 * (double)(*group)->count / (double)report->hits);
+		text_table_cell(&table, format_count((*group)->count).text);
+		text_table_cell(&table, as_rate((*group)->count, report_span_ns(report)).text);
+		text_table_cell(&table, share);
+		key_text(text_table_last_cell(&table), report_hit_key(report), (*group)->key);
+		text_table_end_row(&table);
+	}
+	buf_putc(page->out, '\n');
+	TRY(put_grid(page, &table, true));
+	put_rest(page, &report->counts, ranked.count);
+	return NULL;
+}
+
+static void put_bar(const struct page *page, struct text_table *table, const struct bar *bar,
+		    uint64_t tallest, number_format *format)
+{
+	static const char *const eighths[] = { "", "▏", "▎", "▍", "▌", "▋", "▊", "▉" };
+	size_t width = page->style->width && page->style->width < 80 ? BAR_WIDTH / 2 : BAR_WIDTH;
+	size_t length = (size_t)ceil(8 * (double)width * (double)bar->count / (double)tallest);
+
+	text_table_cell(table, format(bar->from).text);
+	text_table_cell(table, bar->from == 0 ? "" : "to");
+	text_table_cell(table, bar->from == 0 ? "" : format(bar->to).text);
+	text_table_cell(table, format_count(bar->count).text);
+	for (size_t i = 0; i < (page->style->unicode ? length : length + 7) / 8; i++)
+		buf_puts(text_table_last_cell(table), page->style->unicode ? "█" : "#");
+	buf_puts(text_table_last_cell(table), page->style->unicode ? eighths[length % 8] : "");
+	text_table_end_row(table);
+}
+
+/* The empty bars between two others of one sign. */
+static void put_gap(const struct page *page, struct text_table *table, double from, double to,
+		    number_format *format)
+{
+	int steps = (from > 0 && to > 0) || (from < 0 && to < 0)
+			    ? exponent_of(to) - exponent_of(from)
+			    : 0;
+
+	if (abs(steps) > EMPTY_BARS_MAX + 1) {
+		text_table_cell(table, "...");
+		text_table_end_row(table);
+		return;
+	}
+	for (int i = 1; i < abs(steps); i++) {
+		double empty = ldexp(from, steps < 0 ? -i : i);
+
+		put_bar(page, table, &(struct bar){ empty, 2 * empty, 0 }, 1, format);
+	}
+}
+
+static struct sdt_error *put_histogram(const struct page *page, struct distribution *numbers,
+				       number_format *format)
+{
+	AUTO(bars) bars = { 0 };
+	AUTO(text_table) table = { 0 };
+	uint64_t tallest = 1;
+
+	TRY(distribution_bars(numbers, &bars));
+	vec_each(bar, &bars)
+		tallest = MAX(tallest, bar->count);
+	vec_each(bar, &bars) {
+		if (bar > bars.items)
+			put_gap(page, &table, bar[-1].from, bar->from, format);
+		put_bar(page, &table, bar, tallest, format);
+	}
+	return put_grid(page, &table, false);
+}
+
+static void put_spread(struct text_table *table, struct distribution *numbers,
+		       number_format *format)
+{
+	text_table_cell(table, format_count(numbers->count).text);
+	if (!numbers->count) {
+		put_cells(table, (const char *[]){ "-", "-", "-", "-", NULL });
+		return;
+	}
+	text_table_cell(table, format(numbers->total).text);
+	text_table_cell(table, format(distribution_percentile(numbers, 50)).text);
+	text_table_cell(table, format(distribution_percentile(numbers, 99)).text);
+	text_table_cell(table, format(numbers->most).text);
+}
+
+static struct sdt_error *put_values(const struct page *page)
+{
+	const struct report *report = page->report;
+	AUTO(group_list) ranked = { 0 };
+	AUTO(text_table) table = { 0 };
+
+	TRY(groups_rank(&report->values, page->style->order, page->style->top, &ranked));
+	put_cells(&table, (const char *[]){ "count", "total", "p50", "p99", "max", "min", "missing",
+					    NULL });
+	end_heading(&table, report_hit_key(report));
+	vec_each(group, &ranked) {
+		struct distribution *numbers = &(*group)->numbers;
+
+		put_spread(&table, numbers, as_number);
+		text_table_cell(&table, numbers->count ? as_number(numbers->least).text : "-");
+		text_table_cell(&table, format_count((*group)->count - numbers->count).text);
+		key_text(text_table_last_cell(&table), report_hit_key(report), (*group)->key);
+		text_table_end_row(&table);
+	}
+	put_title(page, report->options->hist.names[0]);
+	buf_putc(page->out, '\n');
+	TRY(put_grid(page, &table, true));
+	put_rest(page, &report->values, ranked.count);
+	for (size_t i = 0; i < ranked.count && i < HISTOGRAMS_MAX; i++) {
+		if (!ranked.items[i]->numbers.count)
+			continue;
+		buf_puts(page->out, "\n  ");
+		key_text(page->out, report_hit_key(report), ranked.items[i]->key);
+		buf_putc(page->out, '\n');
+		TRY(put_histogram(page, &ranked.items[i]->numbers, as_number));
+	}
+	return NULL;
+}
+
+static void put_latency_row(struct text_table *table, struct group *group, const struct group *all)
+{
+	put_spread(table, &group->numbers, as_duration);
+	if (all->unmatched_begins || all->unmatched_ends)
+		text_table_cell(table,
+				format_count(group->unmatched_begins + group->unmatched_ends).text);
+	if (all->spanning_loss)
+		text_table_cell(table, format_count(group->spanning_loss).text);
+}
+
+static struct sdt_error *put_latency_table(const struct page *page,
+					   const struct latencies *latencies)
+{
+	const struct key *by = &page->report->options->by;
+	const struct group *all = latencies->all;
+	AUTO(group_list) ranked = { 0 };
+	AUTO(text_table) table = { 0 };
+
+	TRY(groups_rank(&latencies->groups, page->style->order, page->style->top, &ranked));
+	put_cells(&table, (const char *[]){ "count", "total", "p50", "p99", "max", NULL });
+	if (all->unmatched_begins || all->unmatched_ends)
+		text_table_cell(&table, "unmatched");
+	if (all->spanning_loss)
+		text_table_cell(&table, "span loss");
+	end_heading(&table, by);
+	if (by->count && latencies->groups.list.count != 1) {
+		put_latency_row(&table, latencies->all, all);
+		buf_puts(text_table_last_cell(&table), "(all)");
+		text_table_end_row(&table);
+	}
+	vec_each(group, &ranked) {
+		put_latency_row(&table, *group, all);
+		key_text(text_table_last_cell(&table), by, (*group)->key);
+		text_table_end_row(&table);
+	}
+	TRY(put_grid(page, &table, true));
+	put_rest(page, &latencies->groups, ranked.count);
+	return NULL;
+}
+
+static void put_left_out(struct buf *out, const struct group *all)
+{
+	const struct {
+		uint64_t count;
+		const char *noun, *why;
+	} parts[] = {
+		{ all->unmatched_begins, "begin", "without an end" },
+		{ all->unmatched_ends, "end", "without a begin" },
+		{ all->spanning_loss, "pair", "during a loss" },
+	};
+	bool any = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		if (!parts[i].count)
+			continue;
+		buf_printf(out, "%s%s %s%s %s",
+			   any ? ", " : "  not timed: ", format_count(parts[i].count).text,
+			   parts[i].noun, plural(parts[i].count), parts[i].why);
+		any = true;
+	}
+	buf_puts(out, any ? "\n" : "");
+}
+
+static struct sdt_error *put_calls(const struct page *page, const char *heading,
+				   const struct slow_calls *calls)
+{
+	AUTO(text_table) table = { 0 };
+
+	if (!calls->count)
+		return NULL;
+	put_cells(&table, (const char *[]){ heading, "at second", "tid", NULL });
+	buf_puts(text_table_last_cell(&table), "arguments");
+	text_table_end_row(&table);
+	vec_each(slow, calls) {
+		const struct trace_event *begin = &(*slow)->begin;
+		char text[32];
+
+		text_table_cell(&table, format_duration((*slow)->duration_ns).text);
+		snprintf(text, sizeof(text), "%.6f",
+			 (double)(int64_t)(begin->time_ns - page->report->header->start_ns) / 1e9);
+		text_table_cell(&table, text);
+		snprintf(text, sizeof(text), "%" PRId32, begin->thread.tid);
+		text_table_cell(&table, begin->thread.tid < 0 ? "?" : text);
+		call_arguments_text(text_table_last_cell(&table), &begin->hit,
+				    (*slow)->end_values ? &(*slow)->end.hit : NULL);
+		text_table_end_row(&table);
+	}
+	buf_putc(page->out, '\n');
+	return put_grid(page, &table, true);
+}
+
+static struct sdt_error *put_latencies(const struct page *page, const struct latencies *latencies)
+{
+	put_title(page, latencies->kind->begin);
+	buf_puts(page->out, " to ");
+	put_name(page->out, latencies->kind->end);
+	buf_putc(page->out, '\n');
+	TRY(put_latency_table(page, latencies));
+	put_left_out(page->out, latencies->all);
+	if (latencies->all->count > 1) {
+		buf_putc(page->out, '\n');
+		TRY(put_histogram(page, &latencies->all->numbers, as_duration));
+	}
+	TRY(put_calls(page, "slowest", &latencies->slowest));
+	return put_calls(page, "open for at least", &latencies->open);
+}
+
+struct sdt_error *report_text(struct report *report, const struct report_style *style,
+			      struct output_buffer *output)
+{
+	const struct page page = { report, style, output, &output->buf };
+
+	buf_printf(page.out, "%s hit%s in %s, %s lost%s\n", format_count(report->hits).text,
+		   plural(report->hits), format_duration(report_span_ns(report)).text,
+		   report->lost_hits ? format_count(report->lost_hits).text : "none",
+		   report->lacks_parts ? " in these files, but parts are missing" : "");
+	if (report->counts.list.count)
+		TRY(put_counts(&page));
+	if (report->values.list.count)
+		TRY(put_values(&page));
+	vec_each(latencies, &report->latencies)
+		if (report_shows(report, latencies))
+			TRY(put_latencies(&page, latencies));
+	return output_buffer_flush(output);
+}

@@ -1,0 +1,141 @@
+#include "base/escape.h"
+#include "base/units.h"
+#include "cli/recorder.h"
+#include "cli/view.h"
+#include "trace/trace_file.h"
+
+enum {
+	FLAG_MAX_SIZE = FLAG_LONG_ONLY,
+	FLAG_ROTATE,
+	FLAG_KEEP,
+};
+
+static const struct flag flags[] = {
+	{ 'o', "output", "FILE", "the trace (" DEFAULT_TRACE "); '-' for standard output" },
+	{ 'z', "compress", NULL, "compress the trace with zstd" },
+	{ FLAG_MAX_SIZE, "max-size", "SIZE", "stop before the trace grows past this" },
+	{ FLAG_ROTATE, "rotate", "SIZE", "at this size, rename FILE to FILE.1, FILE.2, ..." },
+	{ FLAG_KEEP, "keep", "N", "with --rotate, keep only the newest N files" },
+	{ 0 },
+};
+
+struct record {
+	struct recorder_request request;
+	struct trace_file_options options;
+	struct trace_file file;
+};
+
+static void record_release(struct record *record)
+{
+	trace_file_release(&record->file);
+	recorder_request_release(&record->request);
+}
+
+static struct sdt_error *take_flag(void *context, int id, const char *value)
+{
+	struct record *record = context;
+	struct trace_file_options *options = &record->options;
+	uint64_t keep;
+
+	switch (id) {
+	case 'o':
+		options->path = value;
+		return *value ? NULL : error_new(ERROR_USAGE, "the name is empty");
+	case 'z':
+		options->compress = true;
+		return NULL;
+	case FLAG_MAX_SIZE:
+		return recorder_parse_size(value, TRACE_SIZE_MIN, INT64_MAX, &options->max_size);
+	case FLAG_ROTATE:
+		return recorder_parse_size(value, TRACE_SIZE_MIN, INT64_MAX, &options->rotate_size);
+	case FLAG_KEEP:
+		TRY(parse_number(value, 1, INT32_MAX, &keep));
+		options->keep = (uint32_t)keep;
+		return NULL;
+	default:
+		return recorder_take_flag(&record->request, id, value);
+	}
+}
+
+static struct sdt_error *prepare(void *context)
+{
+	struct record *record = context;
+
+	return trace_file_prepare(&record->file, &record->options);
+}
+
+static struct sdt_error *open_file(void *context, struct trace_sink *sink)
+{
+	struct record *record = context;
+
+	*sink = trace_file_sink(&record->file);
+	return trace_file_create(&record->file);
+}
+
+static bool summarize(void *context, struct buf *line)
+{
+	const struct record *record = context;
+	const struct trace_file *file = &record->file;
+	const char *path = record->options.path;
+
+	buf_printf(line, ", %s", format_size(trace_file_size(file)).text);
+	if (file->destination.folder < 0) {
+		buf_printf(line, " to %s", file->label);
+		return !file->disk_is_full;
+	}
+	if (file->finished_parts)
+		buf_printf(line, " in %u files,", file->finished_parts + 1);
+	if (record->options.keep && file->finished_parts >= record->options.keep)
+		buf_printf(line, " %u of them kept,", record->options.keep);
+	buf_printf(line, "%s %s; next: sdt show", file->finished_parts ? " the newest" : " in",
+		   path);
+	if (strcmp(path, DEFAULT_TRACE) != 0) {
+		buf_puts(line, *path == '-' ? " ./" : " ");
+		escape_shell(line, path);
+	}
+	return !file->disk_is_full;
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+	AUTO(record) record = { .options.path = DEFAULT_TRACE, .file = TRACE_FILE_NONE };
+	struct sdt_error *error =
+		recorder_parse(command, argc, argv, take_flag, &record, &record.request);
+	const struct recorder_output output = {
+		prepare,
+		open_file,
+		summarize,
+		&record,
+		.may_block = destination_descriptor(record.options.path) >= 0,
+	};
+
+	if (!error && record.options.keep && !record.options.rotate_size)
+		error = error_new(ERROR_USAGE, "--keep needs --rotate");
+	if (error)
+		return command_status(command, error);
+	record.request.options.command.output_to_stderr =
+		destination_descriptor(record.options.path) == STDOUT_FILENO;
+	return recorder_run(command, &record.request, &output);
+}
+
+const struct command record_command = {
+	.name = "record",
+	.summary = "record the hits of probes into a trace",
+	.synopsis = "-e SPEC... [OPTION]... -- COMMAND [ARG]...\n"
+		    "-e SPEC... [OPTION]... -p PID[,PID]\n"
+		    "-e SPEC... [OPTION]... [-a]",
+	.description =
+		"Arm the probes, record every hit with its arguments, and remove the probes\n"
+		"again. It needs root. The recording ends with the target and all that it\n"
+		"started, at Ctrl-C, or at a limit. A trace already there becomes FILE.old.\n"
+		"\n"
+		"With a command, the exit status is the command's own, or 125 if sdt failed,\n"
+		"126 if the command cannot run and 127 if it is not found.\n",
+	.flags = { recorder_flags, flags },
+	.examples = "sdt record -e 'python:import*' -- python3 -c 'import json'\n"
+		    "sdt record -e 'postgresql:query*' -p \"$(pgrep -o postgres)\" -d 60\n"
+		    "sdt record -e 'app:get(key:str,_,len:u32)' -b ./app --filter 'len > 100'\n"
+		    "sdt record -g -e libstdcxx:throw -z --rotate 100M --keep 5 -p 4242\n",
+	.runs_command = true,
+	.run = run,
+};

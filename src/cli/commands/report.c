@@ -1,0 +1,195 @@
+#include <strings.h>
+#include <sys/ioctl.h>
+
+#include "base/io.h"
+#include "base/units.h"
+#include "cli/output.h"
+#include "cli/report_common.h"
+
+#define DEFAULT_TOP 20
+#define DEFAULT_SLOWEST 5
+
+enum {
+	FLAG_JSON = FLAG_LONG_ONLY,
+	FLAG_HIST,
+	FLAG_SORT,
+	FLAG_TOP,
+	FLAG_SLOWEST,
+};
+
+static const struct flag flags[] = {
+	{ FLAG_HIST, "hist", "ARG", "show how a numeric argument is distributed" },
+	{ FLAG_SORT, "sort", "COLUMN", "sort by total (default), count, p50, p99 or max" },
+	{ FLAG_TOP, "top", "N", "show N keys of each table: 20, or with --json all;\n0 is all" },
+	{ FLAG_SLOWEST, "slowest", "N",
+	  "show the N slowest calls of each pair, and the N\nbegins that were open longest "
+	  "(default 5)" },
+	{ FLAG_JSON, "json", NULL, "print one JSON object for each key" },
+	{ 0 },
+};
+
+struct request {
+	struct analysis analysis;
+	struct report_style style; /* `top` is 0 until it is chosen */
+	bool json;
+};
+
+static void request_release(struct request *request)
+{
+	analysis_release(&request->analysis);
+}
+
+static struct sdt_error *parse_order(const char *text, enum group_order *order)
+{
+	static const char *const names[] = {
+		[ORDER_TOTAL] = "total", [ORDER_COUNT] = "count", [ORDER_P50] = "p50",
+		[ORDER_P99] = "p99",	 [ORDER_MAX] = "max",
+	};
+
+	for (*order = 0; *order < ARRAY_SIZE(names); ++*order)
+		if (strcmp(names[*order], text) == 0)
+			return NULL;
+	return error_new(ERROR_USAGE, "'%s' is not total, count, p50, p99 or max", text);
+}
+
+static struct sdt_error *take_flag(void *context, int id, const char *value)
+{
+	struct request *request = context;
+	struct report_options *options = &request->analysis.options;
+	uint64_t number;
+
+	switch (id) {
+	case FLAG_JSON:
+		request->json = true;
+		return NULL;
+	case FLAG_HIST:
+		TRY(key_parse(&options->hist, value));
+		return options->hist.count > 1 ? error_new(ERROR_USAGE, "give one argument") : NULL;
+	case FLAG_SORT:
+		return parse_order(value, &request->style.order);
+	case FLAG_TOP:
+		TRY(parse_number(value, 0, INT32_MAX, &number));
+		request->style.top = number ? number : SIZE_MAX;
+		return NULL;
+	case FLAG_SLOWEST:
+		TRY(parse_number(value, 0, SLOWEST_MAX, &number));
+		options->slowest = number;
+		return NULL;
+	default:
+		return analysis_take_flag(&request->analysis, id, value);
+	}
+}
+
+/* By the locale's name, since the locale itself may not be installed. */
+static bool locale_is_utf8(void)
+{
+	static const char *const variables[] = { "LC_ALL", "LC_CTYPE", "LANG" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(variables); i++) {
+		const char *name = getenv(variables[i]);
+
+		if (name && *name)
+			return strcasestr(name, "utf-8") || strcasestr(name, "utf8");
+	}
+	return false;
+}
+
+static void choose_defaults(struct request *request)
+{
+	struct report_options *options = &request->analysis.options;
+	struct winsize window;
+
+	options->counts = !options->latency && !options->hist.count;
+	options->latency |= options->counts && !options->by.count;
+	if (!request->style.top)
+		request->style.top = request->json ? SIZE_MAX : DEFAULT_TOP;
+	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0)
+		request->style.width = window.ws_col;
+	request->style.colour = output_has_colour(STDOUT_FILENO);
+	request->style.unicode = locale_is_utf8();
+}
+
+static struct sdt_error *check_order(const struct request *request)
+{
+	const struct report_options *options = &request->analysis.options;
+	enum group_order order = request->style.order;
+
+	if (options->latency || options->hist.count || order == ORDER_TOTAL || order == ORDER_COUNT)
+		return NULL;
+	return error_hint(
+		error_new(ERROR_USAGE,
+			  "--sort: --by alone counts hits, which have no p50, p99 or max"),
+		"add --latency auto, or --hist ARG");
+}
+
+static struct sdt_error *write_out(void *context, const char *bytes, size_t size)
+{
+	(void)context;
+	return io_write_all(STDOUT_FILENO, "standard output", bytes, size);
+}
+
+static struct sdt_error *print(struct request *request, struct report *report)
+{
+	AUTO(output_buffer) output = { .take = write_out };
+
+	TRY(report_finish(report));
+	if (!report->options->counts && report->options->latency && !report->latencies.count)
+		return error_hint(error_new(ERROR_FAILED, "no two probes have the names of a pair"),
+				  "name them, as in --latency BEGIN,END");
+	if (!request->json)
+		return report_text(report, &request->style, &output);
+	analysis_say_losses(&request->analysis);
+	return report_json(report, &request->style, &output);
+}
+
+static struct sdt_error *report_on(const struct command *command, int argc, char **argv)
+{
+	AUTO(request) request = { .analysis.options.slowest = DEFAULT_SLOWEST };
+	AUTO_PTR(report) report = NULL;
+	struct words words;
+
+	TRY(command_parse(command, argc, argv, take_flag, &request, -1, &words));
+	TRY(analysis_settle(&request.analysis));
+	choose_defaults(&request);
+	TRY(check_order(&request));
+	TRY(report_new(&request.analysis.options, &report));
+	TRY(analysis_read(&request.analysis, view_files(&words), report_sink(report)));
+	return analysis_end(&request.analysis, print(&request, report));
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+	return command_status(command, report_on(command, argc, argv));
+}
+
+const struct command report_command = {
+	.name = "report",
+	.summary = "count hits, and time the calls between them",
+	.synopsis = "[--json] [--by KEY [--normalize]] [SELECTION] [FILE]...\n"
+		    "--latency BEGIN,END [--match ARG] [--by KEY] [SELECTION] [FILE]...\n"
+		    "--hist ARG [--by KEY] [SELECTION] [FILE]...",
+	.description =
+		"Summarize a trace. With no flags, count the hits of each probe, and time the\n"
+		"pairs of probes whose names end in start and done, entry and return, begin and\n"
+		"end, or the like. For each pair it shows percentiles, a histogram, and the\n"
+		"slowest calls with their arguments. --by alone counts hits by a key.\n"
+		"\n"
+		"An end belongs to the newest open begin of its thread that agrees with it in the\n"
+		"arguments that both have. A begin without an end, an end without a begin and a\n"
+		"pair during which hits were lost are counted, and never timed. Percentiles are\n"
+		"exact up to 1,024 values for a key, and within 0.8% beyond.\n"
+		"\n"
+		"Several FILEs are the parts of one rotated recording, in any order.\n"
+		"\n"
+		"FILE is sdt.evtr unless given, and '-' is standard input. SELECTION is any of\n"
+		"-e, --pid, --tid, --cpu, --since, --until and --filter. A call is selected by\n"
+		"its begin, but --filter sees the arguments of its end too. A file that is cut\n"
+		"short is reported up to that point, and the exit status is 1.\n",
+	.flags = { analysis_flags, flags, view_flags },
+	.examples = "sdt report\n"
+		    "sdt report --latency query__start,query__done --by query --normalize\n"
+		    "sdt report --latency auto --by file,function --sort p99 --top 10\n"
+		    "sdt report --latency app:submit,app:complete --match id --json\n"
+		    "sdt report -e hotspot:object__alloc --hist size --by comm\n",
+	.run = run,
+};

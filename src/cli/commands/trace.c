@@ -1,0 +1,105 @@
+#include <errno.h>
+#include <poll.h>
+
+#include "analyze/print/printer.h"
+#include "cli/output.h"
+#include "cli/recorder.h"
+
+enum {
+	FLAG_JSON = FLAG_LONG_ONLY,
+};
+
+static const struct flag flags[] = {
+	{ FLAG_JSON, "json", NULL, "print one JSON object for each event" },
+	{ 'w', "wall-clock", NULL, "print the time of day, not seconds since the start" },
+	{ 0 },
+};
+
+struct tracer {
+	struct recorder_request request;
+	struct printer_options options;
+	struct printer *printer;
+	struct trace_sink printing;
+};
+
+static void tracer_release(struct tracer *tracer)
+{
+	printer_auto_free(&tracer->printer);
+	recorder_request_release(&tracer->request);
+}
+
+static struct sdt_error *take_flag(void *context, int id, const char *value)
+{
+	struct tracer *tracer = context;
+
+	if (id == FLAG_JSON)
+		tracer->options.json = true;
+	else if (id == 'w')
+		tracer->options.wall_clock = true;
+	else
+		return recorder_take_flag(&tracer->request, id, value);
+	return NULL;
+}
+
+/* A person has just read each note on standard error. */
+static struct sdt_error *put(void *context, const struct trace_event *event)
+{
+	const struct tracer *tracer = context;
+
+	if (event->type == TRACE_NOTE && !tracer->options.json)
+		return NULL;
+	return tracer->printing.put(tracer->printing.context, event);
+}
+
+/* A reader that has gone is noticed also while there is nothing to write. */
+static struct sdt_error *flush(void *context)
+{
+	const struct tracer *tracer = context;
+	struct pollfd out = { .fd = STDOUT_FILENO };
+
+	TRY(tracer->printing.flush(tracer->printing.context));
+	if (poll(&out, 1, 0) > 0 && out.revents & POLLERR)
+		return error_system(EPIPE, "cannot write to standard output");
+	return NULL;
+}
+
+static struct sdt_error *open_printer(void *context, struct trace_sink *sink)
+{
+	struct tracer *tracer = context;
+
+	tracer->options.colour = !tracer->options.json && output_has_colour(STDOUT_FILENO);
+	TRY(printer_new(STDOUT_FILENO, &tracer->options, &tracer->printer));
+	tracer->printing = printer_sink(tracer->printer);
+	*sink = (struct trace_sink){ put, flush, tracer };
+	return NULL;
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+	AUTO(tracer) tracer = { .request.options.live = true };
+	const struct recorder_output output = {
+		.open = open_printer, .context = &tracer, .may_block = true, .is_for_people = true
+	};
+	struct sdt_error *error =
+		recorder_parse(command, argc, argv, take_flag, &tracer, &tracer.request);
+
+	return error ? command_status(command, error)
+		     : recorder_run(command, &tracer.request, &output);
+}
+
+const struct command trace_command = {
+	.name = "trace",
+	.summary = "print the hits of probes as they come",
+	.synopsis = "-e SPEC... [OPTION]... -- COMMAND [ARG]...\n"
+		    "-e SPEC... [OPTION]... -p PID[,PID]\n"
+		    "-e SPEC... [OPTION]... [-a]",
+	.description =
+		"Like 'sdt record', but print each hit at once, as 'sdt show' would, and keep\n"
+		"no trace. It needs root. When the reader leaves, as with '| head', sdt removes\n"
+		"its probes and ends, and a command that it launched gets SIGTERM.\n",
+	.flags = { recorder_flags, flags },
+	.examples = "sdt trace -e postgresql:query__start -p \"$(pgrep -o postgres)\"\n"
+		    "sdt trace -e python:audit --json -- python3 script.py | head\n",
+	.runs_command = true,
+	.run = run,
+};

@@ -1,0 +1,296 @@
+/*
+ * The kernel's buffers are the only queue: sdt holds one page of each, and a heap orders the
+ * CPUs by their next record. A full buffer overwrites its oldest page, which makes the kernel
+ * flag the page after the gap, so a loss is known at its place in time.
+ */
+#include "engine/tracefs/rings.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/folder.h"
+#include "base/units.h"
+#include "engine/tracefs/page.h"
+
+#define BUFFER_DEFAULT (16 * MIB)
+#define BUFFERS_TOTAL (512 * MIB)
+
+struct ring {
+	int fd;
+	bool offline, queued;
+	struct page page;
+	struct ring_item next;
+	uint64_t lost; /* so far */
+};
+
+struct rings {
+	struct lease *lease;
+	struct ring *by_cpu, **heap;
+	uint32_t count, queued;
+	bool top_taken;
+	uint64_t buffer_size;
+};
+
+static uint64_t default_buffer_size(void)
+{
+	uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+	uint64_t each = MIN(BUFFERS_TOTAL, memory / 32) / (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
+
+	return MAX(MIN(each, BUFFER_DEFAULT) / MIB, UINT64_C(1)) * MIB;
+}
+
+static struct sdt_error *size_buffers(struct rings *rings)
+{
+	uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+	uint64_t cpus = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
+	struct sdt_error *error;
+	char text[32];
+
+	snprintf(text, sizeof(text), "%" PRIu64, (rings->buffer_size + KIB - 1) / KIB);
+	if (rings->buffer_size > memory / 4 / cpus)
+		error = error_new(ERROR_LIMIT, "they would take over a quarter of the memory");
+	else
+		error = lease_write(rings->lease, "buffer_size_kb", text);
+	if (!error)
+		return NULL;
+	return error_hint(error_context(error, "cannot make %" PRIu64 " buffers of %s", cpus,
+					format_size(rings->buffer_size).text),
+			  "give a smaller --buffer-size");
+}
+
+static struct sdt_error *configure(struct rings *rings)
+{
+	/* An instance inherits the top level's options. These cost on each hit or task switch. */
+	static const char *const costly[] = { "options/record-cmd", "options/record-tgid",
+					      "options/stacktrace", "options/userstacktrace" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(costly); i++)
+		error_free(lease_write(rings->lease, costly[i], "0"));
+	/* Without this file a poll wakes at every record, which costs time but loses nothing. */
+	error_free(lease_write(rings->lease, "buffer_percent", "10"));
+	TRY(lease_write(rings->lease, "options/overwrite", "1"));
+	TRY(lease_write(rings->lease, "trace_clock", "mono"));
+	return size_buffers(rings);
+}
+
+static struct sdt_error *count_cpus(struct rings *rings)
+{
+	AUTO_FD int fd = -1;
+	AUTO_DIR folder = NULL;
+
+	TRY(lease_open(rings->lease, "per_cpu", &fd));
+	TRY_ALLOC(folder = folder_adopt(&fd));
+	for (const char *name; (name = folder_next(folder));)
+		if (strncmp(name, "cpu", 3) == 0)
+			rings->count = MAX(rings->count, (uint32_t)strtoul(name + 3, NULL, 10) + 1);
+	return NULL;
+}
+
+static struct sdt_error *open_ring(struct rings *rings, uint32_t cpu)
+{
+	struct ring *ring = &rings->by_cpu[cpu];
+	struct sdt_error *error;
+	char path[64];
+
+	snprintf(path, sizeof(path), "per_cpu/cpu%" PRIu32 "/trace_pipe_raw", cpu);
+	error = lease_open(rings->lease, path, &ring->fd);
+	if (error && error->errnum == ENOENT) { /* a number that no CPU can have */
+		error_free(error);
+		return NULL;
+	}
+	TRY(error);
+	ring->next.cpu = (int32_t)cpu;
+	return page_init(&ring->page, (size_t)sysconf(_SC_PAGESIZE)); /* as a new instance has */
+}
+
+struct sdt_error *rings_open(struct lease *lease, uint64_t buffer_size, struct rings **out)
+{
+	struct rings *rings = *out = calloc(1, sizeof(*rings));
+
+	TRY_ALLOC(rings);
+	rings->lease = lease;
+	rings->buffer_size = buffer_size ? buffer_size : default_buffer_size();
+	TRY(configure(rings));
+	TRY(count_cpus(rings));
+	TRY_ALLOC(rings->heap = calloc(rings->count + 1, sizeof(*rings->heap)));
+	TRY_ALLOC(rings->by_cpu = calloc(rings->count + 1, sizeof(*rings->by_cpu)));
+	for (uint32_t cpu = 0; cpu < rings->count; cpu++)
+		rings->by_cpu[cpu].fd = -1;
+	for (uint32_t cpu = 0; cpu < rings->count; cpu++)
+		TRY(open_ring(rings, cpu));
+	return NULL;
+}
+
+void rings_close(struct rings *rings)
+{
+	if (!rings)
+		return;
+	for (uint32_t cpu = 0; rings->by_cpu && cpu < rings->count; cpu++) {
+		fd_close(&rings->by_cpu[cpu].fd);
+		page_release(&rings->by_cpu[cpu].page);
+	}
+	free(rings->by_cpu);
+	free(rings->heap);
+	free(rings);
+}
+
+uint32_t rings_cpu_count(const struct rings *rings)
+{
+	return rings->count;
+}
+
+uint64_t rings_buffer_size(const struct rings *rings)
+{
+	return rings->buffer_size;
+}
+
+void rings_poll_set(const struct rings *rings, struct pollfd *set)
+{
+	for (uint32_t cpu = 0; cpu < rings->count; cpu++) {
+		const struct ring *ring = &rings->by_cpu[cpu];
+
+		set[cpu] = (struct pollfd){ .fd = ring->offline ? -1 : ring->fd, .events = POLLIN };
+	}
+}
+
+static uint64_t statistic(const char *text, const char *label)
+{
+	const char *found = strstr(text, label);
+
+	return found ? strtoull(found + strlen(label), NULL, 10) : 0;
+}
+
+static struct sdt_error *read_total_lost(const struct rings *rings, const struct ring *ring,
+					 uint64_t *total)
+{
+	AUTO(buf) text = { 0 };
+	char path[64];
+
+	snprintf(path, sizeof(path), "per_cpu/cpu%" PRId32 "/stats", ring->next.cpu);
+	TRY(lease_read(rings->lease, path, &text));
+	*total = statistic(buf_text(&text), "\noverrun:") +
+		 statistic(buf_text(&text), "\ncommit overrun:") +
+		 statistic(buf_text(&text), "\ndropped events:");
+	return NULL;
+}
+
+static inline void take_record(struct ring *ring)
+{
+	ring->next.record = ring->page.record;
+	ring->next.time_ns = ring->page.time_ns;
+	ring->next.size = ring->page.record_size;
+}
+
+/* The count is from the statistics, because a page has it only if it had room. */
+static struct sdt_error *take_gap(const struct rings *rings, struct ring *ring)
+{
+	uint64_t total = ring->lost;
+
+	TRY(read_total_lost(rings, ring, &total));
+	ring->next.record = NULL;
+	ring->next.lost = total - ring->lost;
+	ring->next.until_ns = ring->page.time_ns;
+	ring->lost = total;
+	return NULL;
+}
+
+static struct sdt_error *read_page(const struct rings *rings, struct ring *ring)
+{
+	for (ring->queued = false; !ring->queued;) {
+		ssize_t got = read(ring->fd, ring->page.bytes, ring->page.size);
+
+		/* A CPU that has not been online yet has no buffer. */
+		ring->offline = got < 0 && errno == ENODEV;
+		if (got == 0 || ring->offline || (got < 0 && errno == EAGAIN))
+			return NULL;
+		if (got < 0 && errno == EINTR)
+			continue;
+		if (got != (ssize_t)ring->page.size)
+			return error_system(got < 0 ? errno : EIO,
+					    "cannot read the buffer of CPU %" PRId32,
+					    ring->next.cpu);
+		TRY(page_start(&ring->page));
+		ring->queued = ring->page.record || ring->page.follows_loss;
+		if (ring->page.follows_loss)
+			return take_gap(rings, ring);
+		if (ring->page.record)
+			take_record(ring);
+	}
+	return NULL;
+}
+
+static void sift_down(struct rings *rings, uint32_t at)
+{
+	struct ring **heap = rings->heap, *moving = heap[at];
+
+	for (uint32_t child; (child = 2 * at + 1) < rings->queued; at = child) {
+		if (child + 1 < rings->queued &&
+		    heap[child + 1]->next.time_ns < heap[child]->next.time_ns)
+			child++;
+		if (moving->next.time_ns <= heap[child]->next.time_ns)
+			break;
+		heap[at] = heap[child];
+	}
+	heap[at] = moving;
+}
+
+/* Moves past the item that was last given out. */
+static inline struct sdt_error *advance(struct rings *rings)
+{
+	struct ring *ring = rings->heap[0];
+
+	rings->top_taken = false;
+	if (likely(ring->next.record))
+		page_next(&ring->page);
+	if (likely(ring->page.record))
+		take_record(ring);
+	else
+		TRY(read_page(rings, ring));
+	if (!ring->queued)
+		rings->heap[0] = rings->heap[--rings->queued];
+	if (rings->queued > 1)
+		sift_down(rings, 0);
+	return NULL;
+}
+
+struct sdt_error *rings_refill(struct rings *rings)
+{
+	if (rings->top_taken)
+		TRY(advance(rings));
+	for (uint32_t cpu = 0; cpu < rings->count; cpu++) {
+		struct ring *ring = &rings->by_cpu[cpu];
+
+		if (ring->queued || ring->fd < 0)
+			continue;
+		TRY(read_page(rings, ring));
+		if (ring->queued)
+			rings->heap[rings->queued++] = ring;
+	}
+	for (uint32_t at = rings->queued / 2; at-- > 0;)
+		sift_down(rings, at);
+	return NULL;
+}
+
+struct sdt_error *rings_next(struct rings *rings, uint64_t until_ns, const struct ring_item **item)
+{
+	if (rings->top_taken)
+		TRY(advance(rings));
+	rings->top_taken = rings->queued && rings->heap[0]->next.time_ns <= until_ns;
+	*item = rings->top_taken ? &rings->heap[0]->next : NULL;
+	return NULL;
+}
+
+struct sdt_error *rings_untold(struct rings *rings, uint32_t cpu, struct ring_item *gap)
+{
+	struct ring *ring = &rings->by_cpu[cpu];
+	uint64_t total = ring->lost;
+
+	if (ring->fd >= 0 && !ring->offline)
+		TRY(read_total_lost(rings, ring, &total));
+	*gap = (struct ring_item){ .time_ns = ring->next.time_ns,
+				   .cpu = (int32_t)cpu,
+				   .lost = total - ring->lost };
+	ring->lost = total;
+	return NULL;
+}

@@ -1,0 +1,171 @@
+/* What the table learns from task events and exit reports. */
+#include <sys/wait.h>
+
+#include "base/units.h"
+#include "process/process_table.h"
+
+/* The kernel reports a status once the address space is gone, which takes long for a large one. */
+#define STATUS_WAIT_NS (2 * NS_PER_S)
+
+static struct trace_event event_at(enum trace_event_type type, const struct task_event *cause,
+				   const struct thread *thread)
+{
+	return (struct trace_event){
+		.type = type, .cpu = cause->cpu, .time_ns = cause->time_ns, .thread = thread->who
+	};
+}
+
+static struct sdt_error *start_child(struct processes *table, const struct thread *parent,
+				     const struct task_event *fork, struct process **child)
+{
+	struct trace_event event = event_at(TRACE_FORK, fork, parent);
+
+	/* By the time of its first hit, a short-lived child can no longer be asked. */
+	TRY(table_ensure_mapped(table, parent->process));
+	TRY(table_add_process(table, fork->child.pid, child));
+	(*child)->shown = parent->process->shown;
+	(*child)->mapped = parent->process->mapped;
+	if (table->options.unwinder && (*child)->mapped)
+		TRY(unwinder_fork(table->options.unwinder, fork->pid, fork->child.pid));
+	event.child_pid = fork->child.pid;
+	return table_emit(table, parent->process, &event);
+}
+
+static struct sdt_error *apply_fork(struct processes *table, const struct task_event *fork)
+{
+	struct process *process = lookup(&table->by_pid, fork->child.pid);
+	struct member child = { .pid = fork->child.pid, .tid = fork->child.tid };
+	bool is_process = fork->child.pid == fork->child.tid;
+	struct thread *parent;
+
+	if (is_process && process && fork->time_ns > process->seen_ns) { /* the pid is used again */
+		TRY(table_finish_process(table, process, fork->time_ns, (struct trace_exit){ 0 }));
+		process = NULL;
+	}
+	parent = lookup(&table->by_tid, fork->tid);
+	if (!parent || !child.tid || (!process && !is_process))
+		return NULL;
+	if (!process)
+		TRY(start_child(table, parent, fork, &process));
+	parent->last_child = child.tid;
+	child.global_id = table->options.global_ids ? 0 : child.tid;
+	memcpy(child.comm, parent->who.comm, COMM_SIZE);
+	return table_add_thread(table, process, &child);
+}
+
+/* Whichever thread execs, it goes on alone and with the id of the first. */
+static struct sdt_error *apply_exec(struct processes *table, struct process *process,
+				    const struct task_event *exec)
+{
+	struct member only = { process->pid, process->pid, .global_id = process->global_id };
+
+	strncpy(only.comm, exec->comm, COMM_SIZE - 1);
+	table_clear_process(table, process);
+	process->last.comm[0] = '\0';
+	process->status = 0;
+	process->mapped = process->exec_pending = true;
+	process->losses_at_exec = table->losses;
+	return table_add_thread(table, process, &only);
+}
+
+/* The first code that is mapped after an exec is the program's own, and tells its path. */
+static struct sdt_error *apply_mapping(struct processes *table, const struct thread *thread,
+				       const struct task_event *map)
+{
+	struct process *process = thread->process;
+	struct trace_event event = event_at(TRACE_EXEC, map, thread);
+
+	if (table->options.unwinder && process->mapped)
+		TRY(unwinder_map(table->options.unwinder, process->pid, &map->mapping));
+	if (!process->exec_pending || !map->mapping.file.inode)
+		return NULL;
+	process->exec_pending = false;
+	event.exec_path = process->losses_at_exec == table->losses ? map->mapping.path : NULL;
+	return table_emit(table, process, &event);
+}
+
+static struct sdt_error *apply_rename(const struct processes *table, struct thread *thread,
+				      const struct task_event *rename)
+{
+	struct trace_thread before = thread->who;
+	struct trace_event event;
+
+	strncpy(thread->who.comm, rename->comm, COMM_SIZE - 1);
+	event = event_at(TRACE_RENAME, rename, thread);
+	event.old_comm = before.comm;
+	return strcmp(before.comm, thread->who.comm) == 0
+		       ? NULL
+		       : table_emit(table, thread->process, &event);
+}
+
+struct sdt_error *processes_apply(struct processes *table, const struct task_event *event)
+{
+	struct thread *thread = lookup(&table->by_tid, event->tid), *child;
+	struct process *process = lookup(&table->by_pid, event->pid);
+
+	table->time_ns = event->time_ns;
+	switch (event->type) {
+	case TASK_FORK:
+		return apply_fork(table, event);
+	case TASK_GLOBAL_ID:
+		child = thread ? lookup(&table->by_tid, thread->last_child) : NULL;
+		return child && !child->global_id
+			       ? table_bind_global_id(table, child, event->global_id)
+			       : NULL;
+	case TASK_EXEC:
+		return process ? apply_exec(table, process, event) : NULL;
+	case TASK_RENAME:
+		return thread ? apply_rename(table, thread, event) : NULL;
+	case TASK_MAP:
+		return thread ? apply_mapping(table, thread, event) : NULL;
+	case TASK_EXIT:
+		if (thread && thread->process->exec_pending)
+			processes_doubt(table);
+		else if (thread)
+			table_end_thread(table, thread, event->time_ns);
+		return NULL;
+	case TASK_LOST:
+		table->losses++;
+		processes_doubt(table);
+		return NULL;
+	default:
+		return NULL;
+	}
+}
+
+static struct trace_exit exit_of(int status)
+{
+	if (WIFSIGNALED(status))
+		return (struct trace_exit){ EXIT_SIGNAL, WTERMSIG(status) };
+	return (struct trace_exit){ EXIT_STATUS, WEXITSTATUS(status) };
+}
+
+struct sdt_error *processes_report_exit(struct processes *table, const struct exit_report *report)
+{
+	struct process *process = lookup(&table->by_pid, report->pid);
+
+	if (!process)
+		return NULL;
+	if (report->status || !report->tid)
+		process->status = report->status;
+	process->unreported -= process->unreported > 0;
+	if (report->tid && (!process->waiting || process->unreported))
+		return NULL;
+	return table_finish_process(table, process, report->time_ns, exit_of(process->status));
+}
+
+uint64_t processes_deadline(const struct processes *table)
+{
+	const struct process *first = TAILQ_FIRST(&table->waiting);
+
+	if (!first)
+		return UINT64_MAX;
+	return first->ended_ns + (table->options.exits_reported ? STATUS_WAIT_NS : 0);
+}
+
+struct sdt_error *processes_expire(struct processes *table)
+{
+	struct process *first = TAILQ_FIRST(&table->waiting);
+
+	return table_finish_process(table, first, first->ended_ns, (struct trace_exit){ 0 });
+}

@@ -1,0 +1,22 @@
+/* Processes that must outlive a kill -9 that is aimed at sdt. */
+#pragma once
+
+/* Takes a child out of reach of kills by process group, by exact name and by command line. */
+void detach_process(const char *name);
+
+/*
+ * The kernel abandons these changes to tracefs half-way if their process is killed: a mkdir with a
+ * warning, which panic_on_warn makes a panic, and the others with breakpoints and semaphores left
+ * in the traced programs.
+ */
+enum fragile_change {
+	CHANGE_MAKE_INSTANCE,
+	CHANGE_REMOVE_INSTANCE,
+	CHANGE_SWITCH,
+};
+
+/*
+ * Has a child that stands apart make the change, and returns 0 or an errno. `text` is a path under
+ * the folder `fd`, or what to write to the `enable` file `fd`.
+ */
+int change_in_child(enum fragile_change change, int fd, const char *text);

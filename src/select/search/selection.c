@@ -1,0 +1,176 @@
+#include "select/search/selection.h"
+
+#include <inttypes.h>
+
+#include "select/search/selection_state.h"
+
+static bool is_asked_for(const void *specs, const char *provider, const char *name)
+{
+	return specs_match(specs, provider, name);
+}
+
+struct sdt_error *selection_new(const struct specs *specs, const struct signatures *signatures,
+				struct cache *cache, const struct notifier *notifier,
+				struct selection **selection)
+{
+	AUTO_PTR(selection) made = calloc(1, sizeof(*made));
+
+	TRY_ALLOC(made);
+	*made = (struct selection){
+		.specs = specs, .signatures = signatures, .cache = cache, .notifier = notifier
+	};
+	TRY_ALLOC(made->states = calloc(specs->count + 1, sizeof(*made->states)));
+	if (signatures)
+		signatures_warn_unused(signatures, is_asked_for, specs, notifier);
+	*selection = TAKE(made);
+	return NULL;
+}
+
+void selection_free(struct selection *selection)
+{
+	if (!selection)
+		return;
+	vec_each(binary, &selection->binaries)
+		binary_close(*binary);
+	vec_free(&selection->binaries);
+	vec_free(&selection->sites);
+	strmap_release(&selection->kept);
+	strmap_release(&selection->seen);
+	strmap_release(&selection->warned);
+	search_log_release(&selection->log);
+	free(selection->states);
+	free(selection);
+}
+
+static struct spec_state *state_of(const struct selection *selection, const struct spec *spec)
+{
+	return &selection->states[spec - selection->specs->items];
+}
+
+static bool spec_is_sought(const struct selection *selection, const struct spec *spec,
+			   enum source source)
+{
+	enum source matched_by = state_of(selection, spec)->matched_by;
+
+	return !source_is_search(source) || matched_by == SOURCE_NONE || matched_by == source;
+}
+
+bool selection_seeks(const struct selection *selection, enum source source, const char *provider,
+		     const char *name)
+{
+	vec_each(spec, selection->specs)
+		if (spec_is_sought(selection, spec, source) && spec_matches(spec, provider, name))
+			return true;
+	return false;
+}
+
+bool selection_seeks_any(const struct selection *selection, enum source source)
+{
+	vec_each(spec, selection->specs)
+		if (spec_is_sought(selection, spec, source))
+			return true;
+	return false;
+}
+
+static void mark_specs(struct selection *selection, const struct site *site, enum source source)
+{
+	vec_each(spec, selection->specs) {
+		struct spec_state *state = state_of(selection, spec);
+
+		if (state->matched_by || !spec_matches(spec, site->provider, site->name))
+			continue;
+		if (site->unsafe)
+			state->has_unsafe_site = true;
+		else
+			state->matched_by = source;
+	}
+}
+
+static struct sdt_error *warn_once(struct selection *selection, const struct wanted_site *wanted)
+{
+	const struct remark *warning = wanted->warning;
+	size_t size = strlen(wanted->probe);
+
+	if (!warning || strmap_get(&selection->warned, wanted->probe, size))
+		return NULL;
+	if (warning->unless_name &&
+	    specs_match(selection->specs, warning->unless_provider, warning->unless_name))
+		return NULL;
+	notify(selection->notifier, NOTICE_WARNING, "%s: %s", wanted->probe, warning->text);
+	return strmap_put(&selection->warned, wanted->probe, size, selection);
+}
+
+static struct sdt_error *add_site(struct selection *selection, struct binary *binary,
+				  struct site *site, enum source source)
+{
+	struct wanted_site *wanted = arena_alloc(&binary->arena, 1, sizeof(*wanted));
+	AUTO_PTR(sdt_error) error = NULL;
+
+	TRY_ALLOC(wanted);
+	if (!site->unsafe)
+		error = wanted_site_make(binary, site, selection->specs, selection->signatures,
+					 selection->notifier, wanted);
+	if (error && (source != SOURCE_LATE || error->kind == ERROR_MEMORY))
+		return TAKE(error);
+	if (!error)
+		mark_specs(selection, site, source);
+	if (!error && !site->unsafe)
+		return error_first(vec_push(&selection->sites, wanted),
+				   warn_once(selection, wanted));
+	notify(selection->notifier, NOTICE_WARNING, "%s:%s at 0x%" PRIx64 " in %s is left out: %s",
+	       site->provider, site->name, site->note_address, binary->path,
+	       error ? error->message : site->unsafe);
+	return NULL;
+}
+
+struct sdt_error *selection_take(struct selection *selection, struct binary *opened,
+				 enum source source)
+{
+	AUTO_PTR(binary) binary = opened;
+	size_t before = selection->sites.count;
+	struct sdt_error *error = NULL;
+	bool is_sought = false;
+
+	for (struct site *site = binary->sites; site < binary->sites + binary->site_count; site++) {
+		TRY(probe_names_add(&selection->log.found, site->provider, site->name));
+		is_sought =
+			is_sought || selection_seeks(selection, source, site->provider, site->name);
+	}
+	TRY(vec_reserve(&selection->binaries, selection->binaries.count + 1));
+	for (size_t i = 0; i < binary->site_count && is_sought && !error; i++)
+		if (specs_match(selection->specs, binary->sites[i].provider, binary->sites[i].name))
+			error = add_site(selection, binary, &binary->sites[i], source);
+	if (error || selection->sites.count == before) {
+		selection->sites.count = before;
+		return error;
+	}
+	selection->binaries.items[selection->binaries.count++] = TAKE(binary);
+	return strmap_put(&selection->kept, &opened->id, sizeof(opened->id), opened);
+}
+
+size_t selection_count(const struct selection *selection)
+{
+	return selection->sites.count;
+}
+
+const struct wanted_site *selection_site(const struct selection *selection, size_t index)
+{
+	return selection->sites.items[index];
+}
+
+bool selection_is_matched(const struct selection *selection, const struct spec *spec)
+{
+	return state_of(selection, spec)->matched_by != SOURCE_NONE;
+}
+
+void selection_mark_matched(struct selection *selection, const struct spec *spec)
+{
+	state_of(selection, spec)->matched_by = SOURCE_TARGET;
+}
+
+struct sdt_error *selection_explain(const struct selection *selection, const struct spec *spec)
+{
+	if (state_of(selection, spec)->has_unsafe_site)
+		return error_new(ERROR_FAILED, "no site of '%s' is safe to arm", spec->pattern);
+	return search_log_explain(&selection->log, selection->signatures, spec);
+}

@@ -1,0 +1,31 @@
+/* The probes that a search came across, to suggest in place of a name that matched nothing. */
+#pragma once
+
+#include "base/map.h"
+#include "select/spec/spec.h"
+
+/* Further names, and longer ones, are not kept. */
+#define NEAREST_NAMES_MAX 16384
+#define NEAREST_NAME_SIZE 256
+
+/* All zeros is an empty set. */
+struct probe_names {
+	struct strings list; /* "provider:name" */
+	struct strmap set;
+	struct arena arena;
+};
+
+struct sdt_error *probe_names_add(struct probe_names *names, const char *provider,
+				  const char *name);
+void probe_names_release(struct probe_names *names);
+
+/* Appends "did you mean ...?" with up to three names, if any is near. */
+bool probe_names_suggest(const struct probe_names *names, const struct spec *spec, struct buf *out);
+/* Appends "the providers there are ...", if there are any. */
+bool probe_names_list_providers(const struct probe_names *names, struct buf *out);
+
+/*
+ * Edits from the pattern to the text, where a star stands for anything at no cost. The text has at
+ * most NEAREST_NAME_SIZE bytes.
+ */
+size_t edit_distance(struct word pattern, struct word text);
