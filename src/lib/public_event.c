@@ -62,7 +62,7 @@ enum sdt_event_type sdt_event_get_type(const struct sdt_event *event)
 		return SDT_EVENT_LOST_PROCESS_EVENTS;
 	if (is(event, TRACE_NOTE) && inner(event)->note.is_warning)
 		return SDT_EVENT_WARNING;
-	return types[inner(event)->type];
+	return inner(event)->type < ARRAY_SIZE(types) ? types[inner(event)->type] : 0;
 }
 
 uint64_t sdt_event_time_ns(const struct sdt_event *event)

@@ -33,11 +33,15 @@ void sdt_trace_close(struct sdt_trace *trace)
 struct sdt_error *sdt_trace_next(struct sdt_trace *trace, const struct sdt_event **event)
 {
 	const struct trace_event *next = NULL;
-	struct sdt_error *error =
-		trace->has_failed ? NULL : trace_reader_next(trace->reader, &next);
+	struct sdt_error *error = NULL;
 
+	/* What only sdt's own analyses use, such as a declared pair, has no public type. */
+	do {
+		if (!trace->has_failed)
+			error = trace_reader_next(trace->reader, &next);
+		*event = (const struct sdt_event *)next;
+	} while (*event && !sdt_event_get_type(*event));
 	trace->has_failed |= error != NULL;
-	*event = (const struct sdt_event *)next;
 	return error;
 }
 

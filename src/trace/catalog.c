@@ -49,6 +49,13 @@ static struct sdt_error *charge_passing(struct catalog *catalog, size_t size)
 	return charge(catalog, size);
 }
 
+struct sdt_error *catalog_allocate(struct catalog *catalog, size_t size, void **memory)
+{
+	TRY(charge(catalog, size));
+	TRY_ALLOC(*memory = arena_alloc(&catalog->arena, 1, size));
+	return NULL;
+}
+
 struct sdt_error *catalog_keep(struct catalog *catalog, const char **text)
 {
 	if (!*text)

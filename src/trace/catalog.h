@@ -42,6 +42,9 @@ void catalog_forget(struct catalog *catalog);
 struct sdt_error *catalog_keep(struct catalog *catalog, const char **text);
 struct sdt_error *catalog_keep_passing(struct catalog *catalog, const char **text);
 
+/* Zeroed memory that lasts as long as the catalog. */
+struct sdt_error *catalog_allocate(struct catalog *catalog, size_t size, void **memory);
+
 /* Each takes the fields of the record of that name. */
 struct sdt_error *catalog_add_argument(struct catalog *catalog, const union record_field *fields);
 struct sdt_error *catalog_add_schema(struct catalog *catalog, const union record_field *fields);

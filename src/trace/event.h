@@ -14,6 +14,8 @@ struct trace_header {
 	uint64_t start_ns;  /* the monotonic clock when the recording began */
 	uint64_t wall_ns;   /* the wall clock at the same moment */
 	uint32_t part;	    /* 0, then counting up in the files that --rotate opens */
+	const char *engine; /* "tracefs" or "bpf"; NULL in a trace of release 0.1 */
+	bool has_waits;	    /* --off-cpu: a thread in a call is on a CPU unless a wait says not */
 };
 
 /* A site that was armed. It stays valid, at one address, until its source is closed. */
@@ -56,7 +58,10 @@ struct trace_hit {
 	const struct trace_stack *stack; /* or NULL */
 };
 
-/* It stands at the start of the time in which the events were lost. */
+/*
+ * It stands at the start of the time in which the events were lost. A count of 0 means that nobody
+ * counted them: the recording was paused, or a rotated file is missing.
+ */
 struct trace_loss {
 	enum loss_kind {
 		LOSS_HITS,
@@ -74,6 +79,39 @@ struct trace_exit {
 		EXIT_SIGNAL,
 	} kind;
 	int32_t number;
+};
+
+/* A time that a thread spent off the CPU. It stands at the end of that time. */
+struct trace_wait {
+	enum wait_kind {
+		WAIT_BLOCKED,  /* asleep, until it was woken */
+		WAIT_RUNNABLE, /* woken or preempted, until it got a CPU */
+	} kind;
+	uint64_t since_ns;
+	/* Of a blocked thread. */
+	const char *syscall;	   /* or NULL */
+	struct trace_thread waker; /* NO_THREAD unless a thread woke it */
+};
+
+/*
+ * A pair that a signature declares, before the hits of its probes. Like a site, it stays valid
+ * until its source is closed. Lists have commas between their items, and are "" if empty.
+ */
+struct trace_pair {
+	uint32_t id;		  /* counts up from 0 */
+	const char *name;	  /* such as "postgresql:transaction" */
+	const char *begin, *ends; /* probes, as for --latency */
+	const char *failing_ends; /* those of the ends that also fail the calls open inside */
+	const char *identity;	  /* the arguments that tell which call an end belongs to */
+	const char *key;	  /* as for --by */
+	bool normalize;
+};
+
+/* The calls of one pair that --slower-than left out since the last such event. */
+struct trace_omitted {
+	const char *pair;
+	uint64_t slower_than_ns;
+	uint64_t calls, total_ns;
 };
 
 /* What the user was told while recording. */
@@ -103,12 +141,24 @@ enum trace_event_type {
 	TRACE_EXIT,   /* of a whole process */
 	TRACE_NOTE,
 	TRACE_END,
+	TRACE_THREAD_END, /* of a thread that has had hits; its id may be given out again */
+	TRACE_WAIT,
+	TRACE_PAIR,
+	TRACE_RESTART, /* the cgroup or unit that is recorded has started anew */
+	TRACE_OMITTED,
+};
+
+/* What a selection such as -e or --since decided of an event. Files do not store it. */
+enum trace_selection {
+	EVENT_SELECTED,	    /* also if nothing selects */
+	EVENT_FILTERED_OUT, /* only --filter rejects it */
+	EVENT_OUT_OF_SCOPE,
 };
 
 /*
  * The header comes first, each site before its hits, and the end last. Events come in the order
  * of their times, but for the rare one that the kernel showed late, which keeps its true time.
- * Except for the header and sites, what an event points to is valid until the next event.
+ * Except for the header, sites and pairs, what an event points to is valid until the next event.
  */
 struct trace_event {
 	enum trace_event_type type;
@@ -126,7 +176,12 @@ struct trace_event {
 		struct trace_exit exit;
 		struct trace_note note;
 		struct trace_end end;
+		struct trace_wait wait;
+		const struct trace_pair *pair;
+		const char *restarted; /* the target's name */
+		struct trace_omitted omitted;
 	};
+	enum trace_selection selection;
 };
 
 /* Adds a hit or a loss to the totals; other events leave them alone. */

@@ -16,6 +16,7 @@ struct trace_reader {
 	} stage;
 	struct trace_header header;
 	struct catalog catalog;
+	uint32_t pair_count;
 	struct trace_totals totals;
 	struct trace_event event;
 	bool has_event;
@@ -127,6 +128,8 @@ static struct sdt_error *read_header(struct trace_reader *reader, const union re
 
 	*header = (struct trace_header){
 		.version = TRACE_VERSION,
+		.engine = header->engine,
+		.has_waits = header->has_waits,
 		.sdt_version = fields[0].text,
 		.arch = fields[1].text,
 		.host = fields[2].text,
@@ -169,12 +172,55 @@ static void read_process_event(struct trace_reader *reader, enum record_kind kin
 		give_in(reader, TRACE_EXEC, &lane)->exec_path = text_or_null(fields[4].text);
 	} else if (kind == RECORD_RENAME) {
 		give_in(reader, TRACE_RENAME, &lane)->old_comm = fields[4].text;
+	} else if (kind == RECORD_THREAD_END) {
+		give_in(reader, TRACE_THREAD_END, &lane);
 	} else {
 		while (how != EXIT_UNKNOWN && strcmp(fields[4].text, exit_kind_name(how)) != 0)
 			how--;
 		give_in(reader, TRACE_EXIT, &lane)->exit =
 			(struct trace_exit){ how, (int32_t)fields[5].number };
 	}
+}
+
+static void read_wait(struct trace_reader *reader, enum record_kind kind,
+		      const union record_field *fields)
+{
+	struct lane lane = lane_of(fields);
+	struct trace_wait *wait = &give_in(reader, TRACE_WAIT, &lane)->wait;
+
+	*wait = (struct trace_wait){ WAIT_RUNNABLE, fields[4].number, NULL, NO_THREAD };
+	if (kind == RECORD_BLOCKED) {
+		wait->kind = WAIT_BLOCKED;
+		wait->syscall = text_or_null(fields[5].text);
+		wait->waker = thread_of(fields[6].number, fields[7].number, fields[8].text);
+	}
+}
+
+static struct sdt_error *read_pair(struct trace_reader *reader, const union record_field *fields)
+{
+	struct trace_pair *pair;
+
+	if (fields[0].number != reader->pair_count)
+		return damage(reader, "a pair is out of order");
+	TRY(catalog_allocate(&reader->catalog, sizeof(*pair), (void **)&pair));
+	*pair = (struct trace_pair){
+		.id = reader->pair_count++,
+		.name = fields[1].text,
+		.begin = fields[2].text,
+		.ends = fields[3].text,
+		.failing_ends = fields[4].text,
+		.identity = fields[5].text,
+		.key = fields[6].text,
+		.normalize = fields[7].number,
+	};
+	TRY(catalog_keep(&reader->catalog, &pair->name));
+	TRY(catalog_keep(&reader->catalog, &pair->begin));
+	TRY(catalog_keep(&reader->catalog, &pair->ends));
+	TRY(catalog_keep(&reader->catalog, &pair->failing_ends));
+	TRY(catalog_keep(&reader->catalog, &pair->identity));
+	TRY(catalog_keep(&reader->catalog, &pair->key));
+	give(reader, TRACE_PAIR)->pair = pair;
+	return NULL;
 }
 
 static struct sdt_error *read_end(struct trace_reader *reader, const union record_field *fields)
@@ -214,13 +260,18 @@ static struct sdt_error *read_fields(struct trace_reader *reader, enum record_ki
 		reader->lanes[EVTR_NO_CPU] = lane_of(fields);
 		return NULL;
 	case RECORD_TRUE_TIME:
+	case RECORD_LATE:
 		reader->has_true_time = true;
 		reader->true_time = fields[0].number;
 		return NULL;
 	case RECORD_LOST:
 		read_loss(reader, fields);
 		return NULL;
-	case RECORD_FORK ... RECORD_EXIT:
+	case RECORD_FORK:
+	case RECORD_EXEC:
+	case RECORD_RENAME:
+	case RECORD_EXIT:
+	case RECORD_THREAD_END:
 		read_process_event(reader, kind, fields);
 		return NULL;
 	case RECORD_NOTE:
@@ -229,6 +280,24 @@ static struct sdt_error *read_fields(struct trace_reader *reader, enum record_ki
 		return NULL;
 	case RECORD_END:
 		return read_end(reader, fields);
+	case RECORD_RECORDER:
+		reader->header.engine = fields[0].text;
+		reader->header.has_waits = fields[1].number;
+		return catalog_keep(&reader->catalog, &reader->header.engine);
+	case RECORD_BLOCKED:
+	case RECORD_RUNNABLE:
+		read_wait(reader, kind, fields);
+		return NULL;
+	case RECORD_PAIR:
+		return read_pair(reader, fields);
+	case RECORD_RESTART:
+		give(reader, TRACE_RESTART)->restarted = fields[0].text;
+		return NULL;
+	case RECORD_OMITTED:
+		give(reader, TRACE_OMITTED)->omitted =
+			(struct trace_omitted){ fields[0].text, fields[1].number, fields[2].number,
+						fields[3].number };
+		return NULL;
 	default:
 		return NULL;
 	}
@@ -281,6 +350,7 @@ static struct sdt_error *read_other(struct trace_reader *reader, const struct ev
 				    enum record_kind kind)
 {
 	union record_field fields[RECORD_FIELDS_MAX] = { 0 };
+	bool is_of_header = kind == RECORD_HEADER || kind == RECORD_RECORDER;
 
 	if (reader->stage == BEFORE_VERSION)
 		return read_version(reader, record, kind);
@@ -288,7 +358,7 @@ static struct sdt_error *read_other(struct trace_reader *reader, const struct ev
 		return damage(reader, "an event follows the end");
 	if (kind == RECORD_PIECE)
 		return add_piece(reader, record->values[0].bits, record->values[1].string);
-	if (kind != RECORD_UNKNOWN && (kind == RECORD_HEADER) != (reader->stage == BEFORE_HEADER))
+	if (kind != RECORD_UNKNOWN && is_of_header != (reader->stage == BEFORE_HEADER))
 		return damage(reader, "the header is missing or repeated");
 	if (kind == RECORD_SWITCH)
 		return read_switch(reader, record);

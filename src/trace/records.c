@@ -30,6 +30,17 @@ static const char *const formats[RECORD_HIT] = {
 	[RECORD_END] = ("sdt_end hits=%lu lost_hits=%lu lost_process_events=%lu unavailable=%lu "
 			"truncated=%lu cut_stacks=%lu reason=%s"),
 	[RECORD_FORGET] = EVTR_FORGET,
+	[RECORD_RECORDER] = "sdt_recorder engine=%s waits=%u",
+	[RECORD_LATE] = "sdt_late time=%lu",
+	[RECORD_THREAD_END] = "sdt_thread_end " WHO,
+	[RECORD_BLOCKED] = ("sdt_blocked " WHO " since=%lu syscall=%s waker_pid=%d waker_tid=%d "
+			    "waker_comm=%s"),
+	[RECORD_RUNNABLE] = "sdt_runnable " WHO " since=%lu",
+	[RECORD_PAIR] =
+		("sdt_pair id=%u name=%s begin=%s ends=%s failing_ends=%s identity=%s key=%s "
+		 "normalize=%u"),
+	[RECORD_RESTART] = "sdt_restart target=%s",
+	[RECORD_OMITTED] = "sdt_omitted pair=%s slower_than=%lu calls=%lu total=%lu",
 };
 
 const char *record_format(enum record_kind kind)
@@ -54,6 +65,11 @@ enum record_kind record_kind_of(const char *format)
 const char *loss_kind_name(enum loss_kind kind)
 {
 	return kind == LOSS_HITS ? "hits" : "process_events";
+}
+
+const char *wait_kind_name(enum wait_kind kind)
+{
+	return kind == WAIT_BLOCKED ? "blocked" : "runnable";
 }
 
 const char *exit_kind_name(enum exit_kind kind)

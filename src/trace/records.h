@@ -34,6 +34,14 @@ enum record_kind {
 	RECORD_NOTE,
 	RECORD_END,
 	RECORD_FORGET,
+	RECORD_RECORDER,
+	RECORD_LATE,
+	RECORD_THREAD_END,
+	RECORD_BLOCKED,
+	RECORD_RUNNABLE,
+	RECORD_PAIR,
+	RECORD_RESTART,
+	RECORD_OMITTED,
 	/* These two have no format of their own. */
 	RECORD_HIT,
 	RECORD_UNKNOWN,
@@ -49,7 +57,8 @@ const char *record_format(enum record_kind kind);
 /* A later version may add fields at the end of a format. */
 enum record_kind record_kind_of(const char *format);
 
-/* The words for enum loss_kind and enum exit_kind. */
+/* The words for the enums of these names. */
+const char *wait_kind_name(enum wait_kind kind);
 const char *loss_kind_name(enum loss_kind kind);
 const char *exit_kind_name(enum exit_kind kind);
 

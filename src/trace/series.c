@@ -11,13 +11,14 @@ struct part {
 	uint32_t number;
 	uint64_t start_ns, wall_ns; /* the same in all parts of a recording */
 	struct trace_reader *reader;
-	bool is_kept; /* its reader owns the header or a site that was given out */
+	bool is_kept; /* its reader owns the header, a site or a pair that was given out */
 };
 
 struct trace_series {
 	VEC(struct part) parts;
 	struct part *part; /* at hand */
 	VEC(const struct trace_site *) sites;
+	uint32_t pair_count;
 	struct trace_totals totals;
 	uint64_t previous_end_ns;
 	bool in_preamble; /* where a later part repeats the warnings */
@@ -109,7 +110,7 @@ static ERROR_RESULT changed(const struct part *part)
 			  "leave out the file that is still being recorded");
 }
 
-/* This and the next three leave in `event` what to give out, or NULL to pass it over. */
+/* This and the next four leave in `event` what to give out, or NULL to pass it over. */
 static struct sdt_error *take_header(struct trace_series *series, const struct trace_event **event)
 {
 	struct part *part = series->part;
@@ -163,6 +164,16 @@ static struct sdt_error *take_site(struct trace_series *series, const struct tra
 			 series->part->path);
 }
 
+static void take_pair(struct trace_series *series, const struct trace_event **event)
+{
+	if ((*event)->pair->id < series->pair_count) {
+		*event = NULL;
+		return;
+	}
+	series->pair_count++;
+	series->part->is_kept = true;
+}
+
 static void take_end(struct trace_series *series, const struct trace_event **event)
 {
 	series->previous_end_ns = (*event)->time_ns;
@@ -181,6 +192,9 @@ static struct sdt_error *take(struct trace_series *series, const struct trace_ev
 		return take_header(series, event);
 	case TRACE_SITE:
 		return take_site(series, event);
+	case TRACE_PAIR:
+		take_pair(series, event);
+		return NULL;
 	case TRACE_NOTE:
 		if (series->in_preamble && read->time_ns <= series->previous_end_ns)
 			*event = NULL;

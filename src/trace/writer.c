@@ -17,7 +17,7 @@ struct trace_writer {
 
 	/* What the next file starts with. */
 	struct trace_header header;
-	VEC(struct trace_event) lasting; /* sites and warnings */
+	VEC(struct trace_event) preamble; /* sites, pairs and warnings */
 	struct arena warnings;
 	size_t warnings_size;
 	uint64_t warnings_left_out;
@@ -51,7 +51,7 @@ void trace_writer_free(struct trace_writer *writer)
 	if (!writer)
 		return;
 	encoder_free(writer->encoder);
-	vec_free(&writer->lasting);
+	vec_free(&writer->preamble);
 	arena_release(&writer->warnings);
 	free(writer->name);
 	free(writer);
@@ -66,6 +66,9 @@ static struct sdt_error *start_file(struct trace_writer *writer)
 			&writer->encoder));
 	evtr_writer_advance(writer->encoder->evtr, writer->time_ns);
 	TRY(ENCODE(writer->encoder, RECORD_VERSION, NUMBER(TRACE_VERSION), TEXT("little")));
+	if (header->engine)
+		TRY(ENCODE(writer->encoder, RECORD_RECORDER, TEXT(header->engine),
+			   NUMBER(header->has_waits)));
 	return ENCODE(writer->encoder, RECORD_HEADER, TEXT(header->sdt_version), TEXT(header->arch),
 		      TEXT(header->host), TEXT(header->kernel), NUMBER(header->cpu_count),
 		      TEXT("monotonic"), NUMBER(header->start_ns), NUMBER(header->wall_ns),
@@ -85,6 +88,24 @@ static struct sdt_error *encode_end(struct encoder *encoder, const char *reason)
 #define ENCODE_PROCESS(encoder, kind, event, ...)                                                  \
 	ENCODE(encoder, kind, NUMBER((event)->cpu), NUMBER((event)->thread.pid),                   \
 	       NUMBER((event)->thread.tid), TEXT((event)->thread.comm), __VA_ARGS__)
+
+static struct sdt_error *encode_wait(struct encoder *encoder, const struct trace_event *event)
+{
+	const struct trace_wait *wait = &event->wait;
+
+	if (wait->kind == WAIT_RUNNABLE)
+		return ENCODE_PROCESS(encoder, RECORD_RUNNABLE, event, NUMBER(wait->since_ns));
+	return ENCODE_PROCESS(encoder, RECORD_BLOCKED, event, NUMBER(wait->since_ns),
+			      TEXT(wait->syscall), NUMBER(wait->waker.pid), NUMBER(wait->waker.tid),
+			      TEXT(wait->waker.comm));
+}
+
+static struct sdt_error *encode_pair(struct encoder *encoder, const struct trace_pair *pair)
+{
+	return ENCODE(encoder, RECORD_PAIR, NUMBER(pair->id), TEXT(pair->name), TEXT(pair->begin),
+		      TEXT(pair->ends), TEXT(pair->failing_ends), TEXT(pair->identity),
+		      TEXT(pair->key), NUMBER(pair->normalize));
+}
 
 static struct sdt_error *encode_other(struct encoder *encoder, const struct trace_event *event)
 {
@@ -110,8 +131,44 @@ static struct sdt_error *encode_other(struct encoder *encoder, const struct trac
 			      TEXT(event->note.text));
 	case TRACE_END:
 		return encode_end(encoder, event->end.reason);
+	case TRACE_THREAD_END:
+		return ENCODE_PROCESS(encoder, RECORD_THREAD_END, event);
+	case TRACE_WAIT:
+		return encode_wait(encoder, event);
+	case TRACE_PAIR:
+		return encode_pair(encoder, event->pair);
+	case TRACE_RESTART:
+		return ENCODE(encoder, RECORD_RESTART, TEXT(event->restarted));
+	case TRACE_OMITTED:
+		return ENCODE(encoder, RECORD_OMITTED, TEXT(event->omitted.pair),
+			      NUMBER(event->omitted.slower_than_ns), NUMBER(event->omitted.calls),
+			      NUMBER(event->omitted.total_ns));
+	case TRACE_HEADER:
+	case TRACE_HIT:
+		break;
+	}
+	return error_new(ERROR_FAILED, "a trace has only one header");
+}
+
+/*
+ * The record that gives a late event its time. A reader that skips the event must skip that record
+ * too, or it would give the time to the next event that it knows.
+ */
+static enum record_kind time_record_for(enum trace_event_type type)
+{
+	switch (type) {
+	case TRACE_SITE:
+	case TRACE_HIT:
+	case TRACE_LOST:
+	case TRACE_FORK:
+	case TRACE_EXEC:
+	case TRACE_RENAME:
+	case TRACE_EXIT:
+	case TRACE_NOTE:
+	case TRACE_END:
+		return RECORD_TRUE_TIME;
 	default:
-		return error_new(ERROR_FAILED, "a trace has only one header");
+		return RECORD_LATE;
 	}
 }
 
@@ -122,7 +179,7 @@ static inline struct sdt_error *encode(struct encoder *encoder, const struct tra
 	encoder->cpu = lane == EVTR_NO_CPU ? 0 : lane;
 	TRY(encoder_forget_if_full(encoder));
 	if (unlikely(!evtr_writer_advance(encoder->evtr, event->time_ns)))
-		TRY(ENCODE(encoder, RECORD_TRUE_TIME, NUMBER(event->time_ns)));
+		TRY(ENCODE(encoder, time_record_for(event->type), NUMBER(event->time_ns)));
 	TRY(likely(event->type == TRACE_HIT) ? encode_hit(encoder, event)
 					     : encode_other(encoder, event));
 	trace_totals_add(&encoder->totals, event);
@@ -137,7 +194,7 @@ static struct sdt_error *keep_warning(struct trace_writer *writer, struct trace_
 		return NULL;
 	}
 	TRY_ALLOC(event.note.text = arena_strdup(&writer->warnings, event.note.text));
-	return vec_push(&writer->lasting, event);
+	return vec_push(&writer->preamble, event);
 }
 
 struct sdt_error *trace_writer_put(struct trace_writer *writer, const struct trace_event *event)
@@ -150,8 +207,8 @@ struct sdt_error *trace_writer_put(struct trace_writer *writer, const struct tra
 		return start_file(writer);
 	}
 	TRY(encode(writer->encoder, event));
-	if (event->type == TRACE_SITE)
-		return vec_push(&writer->lasting, *event);
+	if (event->type == TRACE_SITE || event->type == TRACE_PAIR)
+		return vec_push(&writer->preamble, *event);
 	if (event->type == TRACE_NOTE && event->note.is_warning)
 		return keep_warning(writer, *event);
 	return NULL;
@@ -167,11 +224,11 @@ uint64_t trace_writer_size(const struct trace_writer *writer)
 	return writer->encoder ? evtr_writer_size(writer->encoder->evtr) : 0;
 }
 
-static struct sdt_error *repeat_lasting(struct trace_writer *writer)
+static struct sdt_error *repeat_preamble(struct trace_writer *writer)
 {
 	char text[96];
 
-	vec_each(event, &writer->lasting)
+	vec_each(event, &writer->preamble)
 		TRY(encode(writer->encoder, event));
 	if (!writer->warnings_left_out)
 		return NULL;
@@ -190,6 +247,6 @@ struct sdt_error *trace_writer_rotate(struct trace_writer *writer, int fd, const
 	TRY(aim(writer, fd, name));
 	writer->header.part++;
 	TRY(start_file(writer));
-	TRY(repeat_lasting(writer));
+	TRY(repeat_preamble(writer));
 	return trace_writer_flush(writer);
 }

@@ -20,7 +20,7 @@ struct sdt_error *trace_writer_flush(struct trace_writer *writer);
 uint64_t trace_writer_size(const struct trace_writer *writer);
 
 /*
- * Ends the file and goes on in another, which starts with the header, the sites and the
- * warnings so far, and so reads on its own.
+ * Ends the file and goes on in another, which starts with the header, the sites, the pairs and
+ * the warnings so far, and so reads on its own.
  */
 struct sdt_error *trace_writer_rotate(struct trace_writer *writer, int fd, const char *name);

@@ -50,8 +50,9 @@ class Script:
 
 
 class MadeUpCase(Case):
-    def write(self, script, end=None, whole=True):
+    def write(self, script, end=None, whole=True, off_cpu=False):
         """Writes sdt.evtr."""
         lines = script.lines + [f"end {end or script.time}"] * whole
         with open(self.folder / "sdt.evtr", "wb") as trace:
-            subprocess.run([composer()], input="\n".join(lines).encode() + b"\n", stdout=trace, check=True)
+            subprocess.run([composer(), *["off-cpu"] * off_cpu], input="\n".join(lines).encode() + b"\n", stdout=trace,
+                           check=True)

@@ -72,7 +72,9 @@ static bool is_shown(struct printer *printer, const struct trace_event *event)
 	}
 	if (event->type == TRACE_NOTE)
 		return event->note.is_warning;
-	return event->type != TRACE_HEADER && event->type != TRACE_SITE && event->type != TRACE_END;
+	return event->type != TRACE_HEADER && event->type != TRACE_SITE &&
+	       event->type != TRACE_END && event->type != TRACE_THREAD_END &&
+	       event->type != TRACE_PAIR;
 }
 
 static struct sdt_error *flush(void *context)

@@ -156,12 +156,34 @@ static void put_process_event(struct printer *printer, const struct trace_event 
 	}
 }
 
+static void put_wait(struct printer *printer, const struct trace_event *event)
+{
+	const struct trace_wait *wait = &event->wait;
+	struct buf *out = &printer->out;
+
+	printer_put_thread(printer, event);
+	json_text(out, ",\"state\":", wait_kind_name(wait->kind));
+	json_unsigned(out, ",\"since_ns\":", wait->since_ns);
+	json_text(out, ",\"syscall\":", wait->syscall);
+	put_id(out, ",\"waker_pid\":", wait->waker.pid);
+	put_id(out, ",\"waker_tid\":", wait->waker.tid);
+}
+
+static void put_omitted(struct buf *out, const struct trace_omitted *omitted)
+{
+	json_text(out, ",\"pair\":", omitted->pair);
+	json_unsigned(out, ",\"slower_than_ns\":", omitted->slower_than_ns);
+	json_unsigned(out, ",\"count\":", omitted->calls);
+	json_unsigned(out, ",\"total_ns\":", omitted->total_ns);
+}
+
 static void put_other(struct printer *printer, const struct trace_event *event)
 {
 	static const char *const types[] = {
-		[TRACE_SITE] = "armed",	  [TRACE_LOST] = "lost",     [TRACE_FORK] = "fork",
-		[TRACE_EXEC] = "exec",	  [TRACE_RENAME] = "rename", [TRACE_EXIT] = "exit",
-		[TRACE_NOTE] = "warning",
+		[TRACE_SITE] = "armed",	     [TRACE_LOST] = "lost",	[TRACE_FORK] = "fork",
+		[TRACE_EXEC] = "exec",	     [TRACE_RENAME] = "rename", [TRACE_EXIT] = "exit",
+		[TRACE_NOTE] = "warning",    [TRACE_WAIT] = "wait",	[TRACE_RESTART] = "restart",
+		[TRACE_OMITTED] = "omitted",
 	};
 	struct buf *out = &printer->out;
 
@@ -174,6 +196,12 @@ static void put_other(struct printer *printer, const struct trace_event *event)
 		json_text(out, ",\"text\":", event->note.text);
 	else if (event->type == TRACE_LOST)
 		put_loss(out, event);
+	else if (event->type == TRACE_WAIT)
+		put_wait(printer, event);
+	else if (event->type == TRACE_RESTART)
+		json_text(out, ",\"target\":", event->restarted);
+	else if (event->type == TRACE_OMITTED)
+		put_omitted(out, &event->omitted);
 	else
 		put_process_event(printer, event);
 	buf_puts(out, "}\n");

@@ -5,6 +5,7 @@
 #include "analyze/print/printer_value.h"
 #include "base/escape.h"
 #include "base/units.h"
+#include "trace/records.h"
 
 #define BOLD "\033[1m"
 #define DIM "\033[2m"
@@ -173,6 +174,28 @@ static void put_quoted(struct buf *out, const char *label, const char *text)
 	}
 }
 
+static void put_wait(struct buf *out, const struct trace_event *event)
+{
+	const struct trace_wait *wait = &event->wait;
+
+	buf_printf(out, "was %s for %s", wait_kind_name(wait->kind),
+		   format_duration(event->time_ns - MIN(wait->since_ns, event->time_ns)).text);
+	if (wait->syscall) {
+		buf_puts(out, " in ");
+		put_escaped(out, wait->syscall);
+	}
+	if (wait->waker.tid >= 0)
+		buf_printf(out, ", woken by %d/%d", wait->waker.pid, wait->waker.tid);
+}
+
+static void put_omitted(struct buf *out, const struct trace_omitted *omitted)
+{
+	buf_printf(out, "left out %s call%s of ", format_count(omitted->calls).text,
+		   plural(omitted->calls));
+	put_escaped(out, omitted->pair);
+	buf_printf(out, " that took at most %s", format_duration(omitted->slower_than_ns).text);
+}
+
 static void put_what(struct buf *out, const struct trace_event *event)
 {
 	switch (event->type) {
@@ -200,6 +223,15 @@ static void put_what(struct buf *out, const struct trace_event *event)
 		break;
 	case TRACE_SITE:
 		put_quoted(out, "armed binary=", event->site->binary);
+		break;
+	case TRACE_WAIT:
+		put_wait(out, event);
+		break;
+	case TRACE_RESTART:
+		put_quoted(out, "restart target=", event->restarted);
+		break;
+	case TRACE_OMITTED:
+		put_omitted(out, &event->omitted);
 		break;
 	default:
 		buf_puts(out, "warning: ");

@@ -79,6 +79,16 @@ static struct sdt_error *put(void *context, const struct trace_event *event)
 		return add_loss(summary, event->loss);
 	case TRACE_NOTE:
 		return event->note.is_warning ? add_warning(summary, event->note.text) : NULL;
+	case TRACE_WAIT:
+		summary->waits++;
+		return NULL;
+	case TRACE_RESTART:
+		summary->restarts++;
+		return NULL;
+	case TRACE_OMITTED:
+		summary->omitted_calls += event->omitted.calls;
+		summary->slower_than_ns = event->omitted.slower_than_ns;
+		return NULL;
 	case TRACE_END:
 		TRY_ALLOC(summary->end_reason = arena_strdup(&summary->arena, event->end.reason));
 		return NULL;

@@ -28,6 +28,8 @@ struct summary {
 	uint64_t first_ns, last_ns;
 	const char *end_reason; /* NULL until the end */
 	struct trace_totals totals;
+	uint64_t waits, restarts;
+	uint64_t omitted_calls, slower_than_ns; /* both 0 unless the trace is a selection */
 	VEC(struct summary_site) sites;
 	VEC(struct summary_probe *) probes; /* in the order of arming */
 	VEC(struct trace_loss) losses;	    /* one for each kind and reason */

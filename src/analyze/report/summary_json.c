@@ -125,6 +125,20 @@ static void put_origin(const struct summary *summary, struct buf *out)
 	put_text(out, "end_reason", summary->end_reason);
 }
 
+/* A trace that does not name its engine has none of this. */
+static void put_recorder(const struct summary *summary, struct buf *out)
+{
+	put_text(out, "engine", summary->header->engine);
+	put_bool(out, "off_cpu", summary->header->has_waits);
+	put_number(out, "waits", summary->waits);
+	put_number(out, "restarts", summary->restarts);
+	put_number(out, "omitted_calls", summary->omitted_calls);
+	if (summary->slower_than_ns)
+		put_number(out, "slower_than_ns", summary->slower_than_ns);
+	else
+		put_text(out, "slower_than_ns", NULL);
+}
+
 void summary_print_json(const struct summary *summary, const struct summary_file *file,
 			struct buf *out)
 {
@@ -142,6 +156,8 @@ void summary_print_json(const struct summary *summary, const struct summary_file
 	put_number(out, "unavailable_values", totals->unavailable_values);
 	put_number(out, "truncated_values", totals->truncated_values);
 	put_number(out, "cut_stacks", totals->cut_stacks);
+	if (summary->header->engine)
+		put_recorder(summary, out);
 	put_origin(summary, out);
 	put_lists(summary, out);
 	buf_puts(out, "}\n");

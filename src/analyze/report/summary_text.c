@@ -44,6 +44,8 @@ static void put_origin(const struct summary *summary, const struct summary_file 
 		 header->arch, header->cpu_count, plural(header->cpu_count));
 	put_line(out, "recorder", "sdt %s, format version %u", header->sdt_version,
 		 header->version);
+	if (header->engine)
+		put_line(out, "engine", "%s", header->engine);
 	put_line(out, "started", "%s", buf_text(&date));
 	put_line(out, "duration", "%s%s", file->damage ? "at least " : "",
 		 format_duration(summary->last_ns - summary->first_ns).text);
@@ -62,6 +64,14 @@ static void put_counts(const struct summary *summary, struct buf *out)
 	const struct trace_totals *totals = &summary->totals;
 
 	put_line(out, "hits", "%s", format_count(totals->hits).text);
+	if (summary->header->has_waits)
+		put_line(out, "waits", "%s", format_count(summary->waits).text);
+	if (summary->restarts)
+		put_line(out, "restarts", "%s", format_count(summary->restarts).text);
+	if (summary->slower_than_ns)
+		put_line(out, "selection", "only calls over %s; %s faster ones were left out",
+			 format_duration(summary->slower_than_ns).text,
+			 format_count(summary->omitted_calls).text);
 	if (!summary->losses.count)
 		put_line(out, "lost", "0");
 	vec_each(loss, &summary->losses)

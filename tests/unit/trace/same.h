@@ -58,6 +58,15 @@ static inline void assert_same_hit(const struct trace_hit *got, const struct tra
 	}
 }
 
+static inline void assert_same_pair(const struct trace_pair *got, const struct trace_pair *put)
+{
+	require(got->id == put->id && same_text(got->name, put->name));
+	require(same_text(got->begin, put->begin) && same_text(got->ends, put->ends));
+	require(same_text(got->failing_ends, put->failing_ends));
+	require(same_text(got->identity, put->identity) && same_text(got->key, put->key));
+	require(got->normalize == put->normalize);
+}
+
 static inline void assert_same_event(const struct trace_event *got, const struct trace_event *put)
 {
 	require(got && put && got->type == put->type);
@@ -68,6 +77,8 @@ static inline void assert_same_event(const struct trace_event *got, const struct
 	case TRACE_HEADER:
 		require(same_text(got->header->command_line, put->header->command_line));
 		require(got->header->cpu_count == put->header->cpu_count);
+		require(same_text(got->header->engine, put->header->engine));
+		require(got->header->has_waits == put->header->has_waits);
 		break;
 	case TRACE_SITE:
 		assert_same_site(got->site, put->site);
@@ -95,6 +106,26 @@ static inline void assert_same_event(const struct trace_event *got, const struct
 	case TRACE_NOTE:
 		require(got->note.is_warning == put->note.is_warning);
 		require(same_text(got->note.text, put->note.text));
+		break;
+	case TRACE_THREAD_END:
+		break;
+	case TRACE_WAIT:
+		require(got->wait.kind == put->wait.kind &&
+			got->wait.since_ns == put->wait.since_ns);
+		require(same_text(got->wait.syscall, put->wait.syscall));
+		require(memcmp(&got->wait.waker, &put->wait.waker, sizeof(put->wait.waker)) == 0);
+		break;
+	case TRACE_PAIR:
+		assert_same_pair(got->pair, put->pair);
+		break;
+	case TRACE_RESTART:
+		require(same_text(got->restarted, put->restarted));
+		break;
+	case TRACE_OMITTED:
+		require(same_text(got->omitted.pair, put->omitted.pair));
+		require(got->omitted.slower_than_ns == put->omitted.slower_than_ns);
+		require(got->omitted.calls == put->omitted.calls);
+		require(got->omitted.total_ns == put->omitted.total_ns);
 		break;
 	case TRACE_END:
 		require(same_text(got->end.reason, put->end.reason));

@@ -14,7 +14,7 @@ struct story {
 	size_t told, length;
 	uint64_t now;
 	struct trace_site sites[STORY_SITES];
-	uint32_t site_count;
+	uint32_t site_count, pair_count;
 	struct arena lasting, passing;
 	struct trace_event event;
 };
@@ -167,15 +167,31 @@ static inline enum trace_event_type story_type(struct story *story)
 		return story->told ? TRACE_SITE : TRACE_HEADER;
 	if (story->told + 1 == story->length)
 		return TRACE_END;
-	return type > TRACE_NOTE || (type == TRACE_SITE && story->site_count == STORY_SITES)
+	return type > TRACE_OMITTED || type == TRACE_END ||
+			       (type == TRACE_SITE && story->site_count == STORY_SITES)
 		       ? TRACE_HIT
 		       : type;
+}
+
+static inline const struct trace_pair *story_pair(struct story *story)
+{
+	struct arena *arena = &story->lasting;
+	struct trace_pair *pair = arena_alloc(arena, 1, sizeof(*pair));
+
+	require(pair);
+	*pair = (struct trace_pair){
+		story->pair_count++, "db:query", "db:start", "db:done,db:abort",
+		"db:abort",	     "",	 NULL,	     false
+	};
+	pair->key = story_text(story, arena, 3000);
+	pair->normalize = story_draw(story, 2);
+	return pair;
 }
 
 static inline void story_fill(struct story *story, struct trace_event *event)
 {
 	static const struct trace_header header = { 1,	 "1.2", "arch", "host", "6.1", "sdt record",
-						    384, 5,	6,	0 };
+						    384, 5,	6,	0,	"bpf", true };
 	const char *text = story_text(story, &story->passing, 8193);
 	uint64_t number = story_draw(story, 1000);
 
@@ -197,6 +213,18 @@ static inline void story_fill(struct story *story, struct trace_event *event)
 		event->exit = (struct trace_exit){ number % 3, (int32_t)number };
 	else if (event->type == TRACE_NOTE)
 		event->note = (struct trace_note){ number % 2, text };
+	else if (event->type == TRACE_WAIT && number % 2)
+		event->wait = (struct trace_wait){ WAIT_RUNNABLE, number, NULL, NO_THREAD };
+	else if (event->type == TRACE_WAIT)
+		event->wait = (struct trace_wait){
+			WAIT_BLOCKED, number, number % 4 ? "read" : NULL, { 3, 4, "waker" }
+		};
+	else if (event->type == TRACE_PAIR)
+		event->pair = story_pair(story);
+	else if (event->type == TRACE_RESTART)
+		event->restarted = text;
+	else if (event->type == TRACE_OMITTED)
+		event->omitted = (struct trace_omitted){ text, number, number << 30, number << 40 };
 	else
 		event->end.reason = text;
 }
@@ -214,7 +242,8 @@ static inline const struct trace_event *story_next(struct story *story)
 		(struct trace_event){ story_type(story), -1, story->now, .thread = { -1, -1, "" } };
 	if (story->told++ && !story_draw(story, 20))
 		event->time_ns = story_draw(story, story->now + 1);
-	if (event->type >= TRACE_HIT && event->type <= TRACE_EXIT)
+	if ((event->type >= TRACE_HIT && event->type <= TRACE_EXIT) ||
+	    event->type == TRACE_THREAD_END || event->type == TRACE_WAIT)
 		story_place(story, event);
 	story_fill(story, event);
 	return event;

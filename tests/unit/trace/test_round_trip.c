@@ -123,7 +123,8 @@ TEST(a_full_disk_leaves_a_cut_trace)
 
 static bool is_lasting(const struct trace_event *event)
 {
-	return event->type == TRACE_SITE || (event->type == TRACE_NOTE && event->note.is_warning);
+	return event->type == TRACE_SITE || event->type == TRACE_PAIR ||
+	       (event->type == TRACE_NOTE && event->note.is_warning);
 }
 
 static void check_part(const struct scratch *file, uint32_t part, size_t each, size_t length)
