@@ -105,6 +105,13 @@ struct trace_pair {
 	const char *identity;	  /* the arguments that tell which call an end belongs to */
 	const char *key;	  /* as for --by */
 	bool normalize;
+	/*
+	 * With `done` set, the begin is a probe that tells what a thread does now, and a NULL first
+	 * argument means nothing. The probe repeats while a call lasts, so only once `done` has
+	 * fired does its next hit end the call and begin another. A call that goes idle before
+	 * `done` is of the pair `undone_name`, and has no key.
+	 */
+	const char *done, *undone_name;
 };
 
 /* The calls of one pair that --slower-than left out since the last such event. */

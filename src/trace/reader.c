@@ -212,6 +212,8 @@ static struct sdt_error *read_pair(struct trace_reader *reader, const union reco
 		.identity = fields[5].text,
 		.key = fields[6].text,
 		.normalize = fields[7].number,
+		.done = fields[8].text,
+		.undone_name = fields[9].text,
 	};
 	TRY(catalog_keep(&reader->catalog, &pair->name));
 	TRY(catalog_keep(&reader->catalog, &pair->begin));
@@ -219,6 +221,8 @@ static struct sdt_error *read_pair(struct trace_reader *reader, const union reco
 	TRY(catalog_keep(&reader->catalog, &pair->failing_ends));
 	TRY(catalog_keep(&reader->catalog, &pair->identity));
 	TRY(catalog_keep(&reader->catalog, &pair->key));
+	TRY(catalog_keep(&reader->catalog, &pair->done));
+	TRY(catalog_keep(&reader->catalog, &pair->undone_name));
 	give(reader, TRACE_PAIR)->pair = pair;
 	return NULL;
 }

@@ -38,7 +38,7 @@ static const char *const formats[RECORD_HIT] = {
 	[RECORD_RUNNABLE] = "sdt_runnable " WHO " since=%lu",
 	[RECORD_PAIR] =
 		("sdt_pair id=%u name=%s begin=%s ends=%s failing_ends=%s identity=%s key=%s "
-		 "normalize=%u"),
+		 "normalize=%u done=%s undone_name=%s"),
 	[RECORD_RESTART] = "sdt_restart target=%s",
 	[RECORD_OMITTED] = "sdt_omitted pair=%s slower_than=%lu calls=%lu total=%lu",
 };

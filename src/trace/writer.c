@@ -104,7 +104,8 @@ static struct sdt_error *encode_pair(struct encoder *encoder, const struct trace
 {
 	return ENCODE(encoder, RECORD_PAIR, NUMBER(pair->id), TEXT(pair->name), TEXT(pair->begin),
 		      TEXT(pair->ends), TEXT(pair->failing_ends), TEXT(pair->identity),
-		      TEXT(pair->key), NUMBER(pair->normalize));
+		      TEXT(pair->key), NUMBER(pair->normalize), TEXT(pair->done),
+		      TEXT(pair->undone_name));
 }
 
 static struct sdt_error *encode_other(struct encoder *encoder, const struct trace_event *event)

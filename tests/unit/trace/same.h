@@ -64,7 +64,8 @@ static inline void assert_same_pair(const struct trace_pair *got, const struct t
 	require(same_text(got->begin, put->begin) && same_text(got->ends, put->ends));
 	require(same_text(got->failing_ends, put->failing_ends));
 	require(same_text(got->identity, put->identity) && same_text(got->key, put->key));
-	require(got->normalize == put->normalize);
+	require(got->normalize == put->normalize && same_text(got->done, put->done));
+	require(same_text(got->undone_name, put->undone_name));
 }
 
 static inline void assert_same_event(const struct trace_event *got, const struct trace_event *put)

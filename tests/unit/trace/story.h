@@ -179,10 +179,16 @@ static inline const struct trace_pair *story_pair(struct story *story)
 	struct trace_pair *pair = arena_alloc(arena, 1, sizeof(*pair));
 
 	require(pair);
-	*pair = (struct trace_pair){
-		story->pair_count++, "db:query", "db:start", "db:done,db:abort",
-		"db:abort",	     "",	 NULL,	     false
-	};
+	*pair = (struct trace_pair){ story->pair_count++,
+				     "db:query",
+				     "db:start",
+				     "db:done,db:abort",
+				     "db:abort",
+				     "",
+				     NULL,
+				     false,
+				     "db:ran",
+				     "db:other" };
 	pair->key = story_text(story, arena, 3000);
 	pair->normalize = story_draw(story, 2);
 	return pair;
