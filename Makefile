@@ -38,7 +38,7 @@ $(BUILD)/core.a: $(CORE_OBJECTS)
 	$(AR) rcs $@ $^
 
 $(BUILD)/sdt: $(CLI_OBJECTS) $(BUILD)/core.a
-	$(LINK) -o $@ $^ $(SDT_LIBS)
+	$(LINK) -o $@ $^ $(SDT_LIBS) $(shell $(PKG_CONFIG) --libs ncursesw)
 
 # A probe on a private copy cannot slow anyone else's Python.
 demo: $(BUILD)/sdt
