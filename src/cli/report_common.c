@@ -50,12 +50,11 @@ struct sdt_error *analysis_settle(struct analysis *analysis)
 
 	if (options->by.normalize && !options->by.count)
 		return error_new(ERROR_USAGE, "--normalize needs --by");
-	view->verdict = &analysis->verdict;
-	options->pairing.verdict = &analysis->verdict;
-	options->pairing.filter = view->filter;
+	view->mode = SELECTOR_MARK;
+	options->pairing.filter = view->selection.filter;
 	options->pairing.notifier = &say_notifier;
-	options->since_ns = view->since_ns;
-	options->until_ns = view->has_until ? view->until_ns : UINT64_MAX;
+	options->since = view->selection.since;
+	options->until = view->selection.until;
 	return NULL;
 }
 

@@ -14,7 +14,6 @@ extern const struct flag analysis_flags[];
 struct analysis {
 	struct view view;
 	struct report_options options;
-	struct verdict verdict;
 	struct trace_sink sink;
 	uint64_t lost_hits;
 	bool has_header;

@@ -85,23 +85,28 @@ static struct sdt_error *answer(struct raw_printer *printer, struct evtr_query *
 struct sdt_error *show_raw(const char *path, const struct view *view,
 			   const struct raw_options *options)
 {
+	const struct selector_options *selection = &view->selection;
 	struct evtr_filter filter = {
-		.cpus = view->cpus.items,
-		.cpu_count = view->cpus.count,
+		.cpus = selection->cpus.items,
+		.cpu_count = selection->cpus.count,
 		.formats = options->formats.items,
 		.format_count = options->formats.count,
-		.since = view->since_ns,
-		.until = view->until_ns,
-		.has_until = view->has_until,
+		.since = selection->since.ns,
+		.until = selection->until.ns,
+		.has_until = selection->until.kind != MOMENT_NONE,
 	};
 	AUTO_PTR(evtr_reader) reader = NULL;
 	AUTO_PTR(evtr_query) query = NULL;
 	AUTO(raw_printer) printer = { 0 };
 
-	if (view->specs.count || view->pids.count || view->tids.count || view->filter)
+	if (selection->specs.count || selection->pids.count || selection->tids.count ||
+	    selection->filter)
 		return error_hint(
 			error_new(ERROR_USAGE, "--raw knows nothing of probes and processes"),
 			"select with --format, --cpu, --since and --until");
+	if (moment_is_by_clock(&selection->since) || moment_is_by_clock(&selection->until))
+		return error_hint(error_new(ERROR_USAGE, "--raw knows no time of day"),
+				  "give --since and --until in seconds after the start");
 	TRY(evtr_reader_open(path, &reader));
 	evtr_input_set_waiter(evtr_reader_input(reader),
 			      (struct evtr_waiter){ write_lines, &printer.out });

@@ -1,11 +1,8 @@
-/* The SELECTION flags, and the reading of a trace through them: shared by show, report, export. */
+/* The SELECTION flags, and the reading of a trace through them. */
 #pragma once
 
-#include "analyze/verdict.h"
+#include "analyze/selector.h"
 #include "cli/command.h"
-#include "filter/filter.h"
-#include "select/spec/spec.h"
-#include "trace/event.h"
 
 #define DEFAULT_TRACE "sdt.evtr"
 
@@ -17,13 +14,9 @@ extern const struct flag view_flags[];
 
 /* All zeros selects everything. */
 struct view {
-	struct specs specs;
-	struct ids pids, tids, cpus;
-	uint64_t since_ns, until_ns; /* counted from the start of the recording */
-	bool has_until;
-	struct filter *filter;
+	struct selector_options selection;
+	enum selector_mode mode;
 	bool is_live;		     /* flush the sink whenever a pipe runs dry */
-	struct verdict *verdict;     /* if set, every event passes, and this tells of each hit */
 	struct trace_series *series; /* of the last view_read() */
 };
 
@@ -40,8 +33,7 @@ struct view_files {
 struct view_files view_files(const struct words *words);
 
 /*
- * Feeds the selected events of a trace to the sink, and flushes it. The header, sites, notes,
- * losses and the end always pass; process events pass unless -e or --filter is given.
+ * Feeds a trace through a selector to the sink, and flushes it.
  *
  * If the file is cut short or damaged, the sink has had every event before that, and the result
  * is ERROR_DAMAGED: the caller prints its results (if it saw a header), and then the error.

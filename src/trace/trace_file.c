@@ -95,13 +95,36 @@ static struct sdt_error *check_limits(struct trace_file *file)
 	return NULL;
 }
 
+/* Such events are written even past a limit, and never start a new file. */
+static bool is_bookkeeping(enum trace_event_type type)
+{
+	switch (type) {
+	case TRACE_HEADER:
+	case TRACE_SITE:
+	case TRACE_PAIR:
+	case TRACE_NOTE:
+	case TRACE_END:
+		return true;
+	case TRACE_HIT:
+	case TRACE_WAIT:
+	case TRACE_LOST:
+	case TRACE_FORK:
+	case TRACE_EXEC:
+	case TRACE_RENAME:
+	case TRACE_EXIT:
+	case TRACE_THREAD_END:
+	case TRACE_RESTART:
+	case TRACE_OMITTED:
+		break;
+	}
+	return false;
+}
+
 static struct sdt_error *put(void *context, const struct trace_event *event)
 {
 	struct trace_file *file = context;
-	bool is_bookkeeping = event->type == TRACE_HEADER || event->type == TRACE_SITE ||
-			      event->type >= TRACE_NOTE;
 
-	if (!is_bookkeeping) {
+	if (!is_bookkeeping(event->type)) {
 		if (unlikely(trace_writer_size(file->writer) >= file->check_size) && !file->full)
 			TRY(check_limits(file));
 		file->has_hits = true;

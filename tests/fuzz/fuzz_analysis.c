@@ -123,7 +123,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct cursor input = cursor_over(data, size);
 	uint8_t choice = cursor_u8(&input);
 
-	options.until_ns = UINT64_MAX;
 	options.by.normalize = choice & 0x20;
 	if (choice & 0x40)
 		check(key_parse(&options.by, "text,id"));

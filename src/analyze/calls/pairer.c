@@ -132,8 +132,7 @@ static struct sdt_error *leave_alone(struct pairer *pairer, const struct role *r
 	struct call call = { .kind = role->kind, .outcome = outcome };
 
 	*(outcome == CALL_NO_END ? &call.begin : &call.end) = hit;
-	return pairer_verdict(pairer->options).selected ? pairer->handle(pairer->context, &call)
-							: NULL;
+	return hit->selection == EVENT_SELECTED ? pairer->handle(pairer->context, &call) : NULL;
 }
 
 static inline struct sdt_error *join(struct pairer *pairer, const struct role *role,
@@ -162,8 +161,8 @@ static inline struct sdt_error *open_call(struct pairer *pairer, const struct ro
 
 	TRY(begins_push(&pairer->begins, hit, lanes, &begin));
 	begin->role = role;
-	begin->in_scope = pairer_verdict(pairer->options).in_scope;
-	begin->selected = pairer_verdict(pairer->options).selected;
+	begin->in_scope = hit->selection != EVENT_OUT_OF_SCOPE;
+	begin->selected = hit->selection == EVENT_SELECTED;
 	while (unlikely(pairer->begins.bytes > PAIRER_MEMORY_MAX)) {
 		pairer->evicted++;
 		TRY(give_up(pairer, pairer->begins.oldest));

@@ -3,7 +3,6 @@
 
 #include "analyze/aggregate/key.h"
 #include "analyze/calls/pair_kinds.h"
-#include "analyze/verdict.h"
 #include "base/notice.h"
 #include "filter/filter.h"
 
@@ -12,18 +11,12 @@
 
 struct pairer_options {
 	struct pair_rules rules;
-	struct key match;	       /* without parts, calls nest in each thread */
-	const struct verdict *verdict; /* NULL selects all */
-	struct filter *filter;	       /* or NULL; it is tested on both hits' arguments together */
+	struct key match;      /* without parts, calls nest in each thread */
+	struct filter *filter; /* or NULL; it is tested on both hits' arguments together */
 	const struct notifier *notifier;
 };
 
 void pairer_options_release(struct pairer_options *options);
-
-static inline struct verdict pairer_verdict(const struct pairer_options *options)
-{
-	return options->verdict ? *options->verdict : (struct verdict){ true, true };
-}
 
 enum call_outcome {
 	CALL_WHOLE,

@@ -33,7 +33,6 @@ struct spooled {
 };
 
 struct csv {
-	struct report_options *options;
 	struct output_buffer *output;
 	FILE *spool;
 	struct strings columns;
@@ -201,7 +200,7 @@ static struct sdt_error *csv_put(void *exporter, const struct trace_event *event
 		TRY(vec_reserve(&csv->layouts, (size_t)event->site->id + 1));
 		csv->layouts.items[event->site->id].is_made = false;
 	}
-	return export_wants(csv->options, event) ? put_hit(csv, event) : NULL;
+	return export_wants(event) ? put_hit(csv, event) : NULL;
 }
 
 static bool is_among(const char *name, const char *const *names, size_t count)
@@ -260,8 +259,9 @@ static struct sdt_error *csv_open(struct report_options *options, struct output_
 	AUTO(buf) path = { 0 };
 	AUTO_FD int fd = -1;
 
+	(void)options;
 	TRY_ALLOC(*exporter = csv);
-	*csv = (struct csv){ .options = options, .output = output };
+	*csv = (struct csv){ .output = output };
 	buf_printf(&path, "%s/sdt-export-XXXXXX", folder && *folder ? folder : P_tmpdir);
 	TRY(buf_check(&path));
 	fd = mkostemp(path.data, O_CLOEXEC);

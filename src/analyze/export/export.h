@@ -3,7 +3,7 @@
 
 #include "analyze/report/report.h"
 
-/* Of a report's options, all use the verdict; --by names slices, and ends folded stacks. */
+/* Of a report's options, --by names slices, and ends folded stacks. */
 struct export_format {
 	const char *name;
 	bool is_binary;
@@ -11,7 +11,7 @@ struct export_format {
 	/* The options and the output must outlive the exporter, and so must the trace's sites. */
 	struct sdt_error *(*open)(struct report_options *options, struct output_buffer *output,
 				  void **exporter);
-	/* Takes every event, selected or not, and asks the verdict of the options. */
+	/* Takes every event, selected or not. */
 	struct sdt_error *(*put)(void *exporter, const struct trace_event *event);
 	/* After the last event, also of a trace that was cut short. */
 	struct sdt_error *(*finish)(void *exporter);
@@ -22,8 +22,7 @@ struct export_format {
 extern const struct export_format perfetto_format, chrome_format, folded_format, csv_format,
 	html_format;
 
-static inline bool export_wants(const struct report_options *options,
-				const struct trace_event *event)
+static inline bool export_wants(const struct trace_event *event)
 {
-	return event->type == TRACE_HIT && pairer_verdict(&options->pairing).selected;
+	return event->type == TRACE_HIT && event->selection == EVENT_SELECTED;
 }

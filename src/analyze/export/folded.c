@@ -64,7 +64,7 @@ static struct sdt_error *folded_put(void *exporter, const struct trace_event *ev
 
 	if (event->type == TRACE_SITE)
 		return key_bind(&folded->options->by, event->site);
-	if (!export_wants(folded->options, event))
+	if (!export_wants(event))
 		return NULL;
 	line->size = 0;
 	put_frame(line, event->thread.comm);

@@ -204,7 +204,7 @@ void timeline_free(struct timeline *timeline)
 
 struct sdt_error *timeline_put(struct timeline *timeline, const struct trace_event *event)
 {
-	bool wanted = export_wants(timeline->options, event);
+	bool wanted = export_wants(event);
 
 	if (event->type == TRACE_SITE)
 		TRY(key_bind(&timeline->options->by, event->site));

@@ -190,7 +190,7 @@ static struct sdt_error *put_event(void *context, const struct trace_event *even
 
 	report->last_ns = MAX(report->last_ns, event->time_ns);
 	if (event->type == TRACE_HIT) {
-		if (pairer_verdict(&options->pairing).selected) {
+		if (event->selection == EVENT_SELECTED) {
 			report->hits++;
 			if (options->counts)
 				TRY(count_hit(report, event));
@@ -205,6 +205,7 @@ static struct sdt_error *put_event(void *context, const struct trace_event *even
 	} else if (event->type == TRACE_HEADER) {
 		report->header = event->header;
 		report->first_ns = event->header->part ? event->time_ns : event->header->start_ns;
+		TRY(time_range_between(&options->since, &options->until, event, &report->selected));
 	}
 	return report->pairer ? pairer_put(report->pairer, event) : NULL;
 }
@@ -268,8 +269,8 @@ uint64_t report_span_ns(const struct report *report)
 	uint64_t from = MAX(report->first_ns, start_ns) - start_ns;
 	uint64_t to = MAX(report->last_ns, start_ns) - start_ns;
 
-	from = MAX(from, report->options->since_ns);
-	to = MIN(to, report->options->until_ns);
+	from = MAX(from, report->selected.since_ns);
+	to = MIN(to, report->selected.until_ns);
 	return to > from ? to - from : 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include "analyze/aggregate/groups.h"
 #include "analyze/calls/pairer.h"
+#include "analyze/moment.h"
 #include "analyze/print/output_buffer.h"
 
 #define SLOWEST_MAX 1000
@@ -12,8 +13,8 @@ struct report_options {
 	struct key hist; /* one part, or none */
 	struct key by;
 	struct pairer_options pairing;
-	size_t slowest;		     /* how many calls to keep of each kind */
-	uint64_t since_ns, until_ns; /* the selected time, for rates; until_ns may be UINT64_MAX */
+	size_t slowest;		    /* how many calls to keep of each kind */
+	struct moment since, until; /* the selected time, for rates */
 };
 
 void report_options_release(struct report_options *options);
@@ -44,6 +45,7 @@ struct report {
 	struct report_options *options;
 	const struct trace_header *header; /* NULL if the trace had none */
 	uint64_t first_ns, last_ns;
+	struct time_range selected;
 	uint64_t hits, lost_hits;
 	bool lacks_parts; /* of a rotated recording: a loss without a count */
 	struct key probe_key;
@@ -64,7 +66,7 @@ struct sdt_error *report_new(struct report_options *options, struct report **rep
 void report_free(struct report *report);
 DEFINE_AUTO_PTR(report, report_free)
 
-/* It takes every event, selected or not, and asks the verdict of its options. */
+/* It takes every event, selected or not. */
 struct trace_sink report_sink(struct report *report);
 /* After the last event. Fails with ERROR_USAGE if the options do not fit the trace. */
 struct sdt_error *report_finish(struct report *report);
