@@ -1,0 +1,100 @@
+/* Where the time of a call went, and who ended its waits. Those of many calls can be summed. */
+#pragma once
+
+#include "base/vec.h"
+#include "trace/event.h"
+
+#define WAKER_CALLS_MAX 5
+#define WAKERS_MAX 8
+#define BLOCKERS_MAX 256
+
+struct call;
+struct pair;
+
+/* Of the calls that these types point to, only the pair, outcome, hits and duration are valid. */
+
+/* A thread at the moment when it woke another. */
+struct waker {
+	struct trace_thread thread;
+	uint64_t time_ns;
+	struct call *call;		      /* that it was in, or NULL */
+	struct call *before[WAKER_CALLS_MAX]; /* its last ones, newest first; then NULL */
+};
+
+static inline bool waker_has_calls(const struct waker *waker)
+{
+	return waker->call || waker->before[0];
+}
+
+/*
+ * A time that a thread was blocked. The first waker ended it. Each further one ended a wait of the
+ * one before that covered most of this wait, so the last is the head of the chain.
+ */
+struct woken_wait {
+	uint64_t since_ns, duration_ns;
+	const char *syscall;	 /* or NULL */
+	const struct pair *pair; /* of the innermost call that it fell in */
+	uint32_t references;
+	uint32_t left_out;   /* wakers just before the last that did not fit */
+	uint8_t waker_count; /* 0 if a timer or an interrupt ended it */
+	struct waker wakers[];
+};
+
+enum share_state {
+	SHARE_ON_CPU, /* in a trace without waits: all of the time */
+	SHARE_RUNNABLE,
+	SHARE_BLOCKED,
+};
+
+/* The time spent in one state in the calls of one inner pair, less that of the calls in those. */
+struct share {
+	const struct pair *pair; /* NULL for the call's own time */
+	enum share_state state;
+	const char *syscall; /* of SHARE_BLOCKED, or NULL; equal names are at one address */
+	uint64_t ns;
+	/* Of SHARE_ON_CPU, which each inner pair has. */
+	uint64_t calls;
+	struct call *longest;
+};
+
+/* The head of chains of wakers, with the time of the waits that it held up. */
+struct blocker {
+	struct trace_thread thread; /* NO_THREAD for all past BLOCKERS_MAX */
+	uint64_t waits, ns;
+	struct woken_wait *longest;
+};
+
+/* All zeros is an empty one. */
+struct breakdown {
+	VEC(struct share) shares;
+	VEC(struct blocker) blockers;
+};
+
+/* Adds the shares. Blockers are many, and are summed apart. */
+struct sdt_error *breakdown_add(struct breakdown *sum, const struct breakdown *more);
+void breakdown_release(struct breakdown *breakdown);
+
+/* The shares of one inner pair together. */
+struct part {
+	const struct pair *pair; /* NULL for "self" */
+	uint64_t total_ns, on_cpu_ns, runnable_ns, blocked_ns;
+	uint64_t calls;
+	const struct call *longest; /* or NULL */
+	const struct share *waits;  /* its shares of SHARE_BLOCKED, the longest first */
+	size_t wait_count;
+};
+
+struct parts {
+	struct part *items;
+	size_t count, capacity;
+};
+
+/* Replaces the list with the parts, the longest first. It sorts the shares, and points to them. */
+struct sdt_error *breakdown_parts(struct breakdown *breakdown, struct parts *parts);
+/* The pair's, or "self". */
+const char *part_name(const struct part *part);
+
+static inline void parts_release(struct parts *parts)
+{
+	vec_free(parts);
+}
