@@ -1,6 +1,7 @@
 #include "cli/output.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -77,6 +78,15 @@ struct sdt_error *output_finish(void)
 {
 	if (fflush(stdout) != 0 || ferror(stdout))
 		return error_system(errno, "cannot write to standard output");
+	return NULL;
+}
+
+struct sdt_error *output_check_reader(void)
+{
+	struct pollfd out = { .fd = STDOUT_FILENO };
+
+	if (poll(&out, 1, 0) > 0 && out.revents & POLLERR)
+		return error_system(EPIPE, "cannot write to standard output");
 	return NULL;
 }
 

@@ -20,5 +20,7 @@ bool output_has_colour(int fd);
 struct sdt_error *output_write(struct buf *out);
 /* Flushes stdio's standard output, and reports a write that failed. */
 struct sdt_error *output_finish(void);
+/* Fails as a write would if the reader of standard output has gone. */
+struct sdt_error *output_check_reader(void);
 /* The reader has gone, as after "| head": a clean end, not a failure. */
 bool output_is_closed_pipe(const struct sdt_error *error);

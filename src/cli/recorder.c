@@ -71,12 +71,15 @@ static void catch_signals(void)
 	sigprocmask(SIG_UNBLOCK, &set, NULL);
 }
 
-static void show_progress(void *context, const struct trace_totals *totals, bool armed)
+static void show_progress(void *context, const struct trace_totals *totals, uint64_t merged_ns,
+			  bool armed)
 {
 	struct recorder *recorder = context;
 
 	if (output_may_block && (interruption.number || !armed))
 		alarm(interruption.number ? STALL_SECONDS : 0);
+	if (recorder->output->set_time)
+		recorder->output->set_time(recorder->output->context, merged_ns);
 	live_count_update(&recorder->count, totals);
 }
 
@@ -85,7 +88,8 @@ static void say_notice(void *context, enum notice_level level, const char *text)
 	struct recorder *recorder = context;
 
 	live_count_clear(&recorder->count);
-	notify(&say_notifier, level, "%s", text);
+	notify(recorder->output->notifier ? recorder->output->notifier : &say_notifier, level, "%s",
+	       text);
 }
 
 static void print_step(void *context, const struct site_request *request, bool reused,
@@ -262,6 +266,8 @@ static int conclude(const struct command *command, struct recorder *recorder,
 	live_count_clear(&recorder->count);
 	output_may_block = false;
 	alarm(0);
+	if (recorder->output->close)
+		recorder->output->close(recorder->output->context);
 	if (recorder->ran)
 		error = error_first(error, error ? recording_finish(recorder->recording)
 						 : end_trace(recorder));

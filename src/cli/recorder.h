@@ -15,6 +15,12 @@ struct recorder_output {
 	void *context;
 	bool may_block;	    /* its reader can stall it */
 	bool is_for_people; /* it has no live count, and its reader may leave early */
+
+	/* Each of these may be NULL. The first says that the sink has had all up to that time. */
+	void (*set_time)(void *context, uint64_t time_ns);
+	/* Before sdt's last messages. The sink gets the end of the trace afterwards. */
+	void (*close)(void *context);
+	const struct notifier *notifier; /* in place of standard error */
 };
 
 /* Returns the exit status. */

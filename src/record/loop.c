@@ -94,7 +94,7 @@ static struct sdt_error *merge(struct loop *loop)
 	if (loop->now_ns < loop->flush_ns)
 		return NULL;
 	loop->flush_ns = loop->now_ns + loop->period_ns / 2;
-	observer->progress(observer->context, &stream->totals, true);
+	observer->progress(observer->context, &stream->totals, loop->merged_ns, true);
 	return stream->sink.flush ? stream->sink.flush(stream->sink.context) : NULL;
 }
 

@@ -257,7 +257,7 @@ static struct sdt_error *stop(struct recording *recording)
 	stop_ns = clock_ns(CLOCK_MONOTONIC);
 	TRY(follower_read(&recording->follower, stream->tasks, stop_ns, &any));
 	for (bool arrived = false; !arrived;) {
-		observer->progress(observer->context, &stream->totals, false);
+		observer->progress(observer->context, &stream->totals, 0, false);
 		TRY(stream_advance(stream, stop_ns, &arrived));
 	}
 	TRY(stream_finish(stream, stop_ns));

@@ -33,8 +33,12 @@ struct recording_status {
 struct recording_observer {
 	const struct notifier *notifier;
 	struct interruption *interruption;
-	/* Called several times a second while events are being passed on. */
-	void (*progress)(void *context, const struct trace_totals *totals, bool armed);
+	/*
+	 * Called several times a second while events are being passed on, each time before the sink
+	 * is flushed. The sink has had every event up to `merged_ns`.
+	 */
+	void (*progress)(void *context, const struct trace_totals *totals, uint64_t merged_ns,
+			 bool armed);
 	void *context;
 };
 

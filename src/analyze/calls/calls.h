@@ -15,6 +15,7 @@
 
 /* What the open calls may take by default. Past it, the oldest is given up. */
 #define CALLS_MEMORY_MAX ((size_t)128 << 20)
+#define LIVE_CALLS_MEMORY_MAX ((size_t)16 << 20)
 
 /* All zeros takes the pairs that the trace declares, and finds others by their probes' names. */
 struct calls_options {

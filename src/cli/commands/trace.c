@@ -1,6 +1,3 @@
-#include <errno.h>
-#include <poll.h>
-
 #include "analyze/print/printer.h"
 #include "cli/output.h"
 #include "cli/recorder.h"
@@ -55,12 +52,9 @@ static struct sdt_error *put(void *context, const struct trace_event *event)
 static struct sdt_error *flush(void *context)
 {
 	const struct tracer *tracer = context;
-	struct pollfd out = { .fd = STDOUT_FILENO };
 
 	TRY(tracer->printing.flush(tracer->printing.context));
-	if (poll(&out, 1, 0) > 0 && out.revents & POLLERR)
-		return error_system(EPIPE, "cannot write to standard output");
-	return NULL;
+	return output_check_reader();
 }
 
 static struct sdt_error *open_printer(void *context, struct trace_sink *sink)
