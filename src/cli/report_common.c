@@ -29,14 +29,14 @@ struct sdt_error *analysis_take_flag(struct analysis *analysis, int id, const ch
 	case FLAG_LATENCY:
 		options->latency = true;
 		return strcmp(value, "auto") == 0 ? NULL
-						  : pair_rules_add(&options->pairing.rules, value);
+						  : pair_rules_add(&options->calls.rules, value);
 	case FLAG_MATCH:
 		options->latency = true;
-		return key_parse(&options->pairing.match, value);
+		return key_parse(&options->calls.match, value);
 	case FLAG_BY:
-		return key_parse(&options->by, value);
+		return key_parse(&options->calls.by, value);
 	case FLAG_NORMALIZE:
-		options->by.normalize = true;
+		options->calls.by.normalize = true;
 		return NULL;
 	default:
 		return view_take_flag(&analysis->view, id, value);
@@ -48,11 +48,11 @@ struct sdt_error *analysis_settle(struct analysis *analysis)
 	struct report_options *options = &analysis->options;
 	struct view *view = &analysis->view;
 
-	if (options->by.normalize && !options->by.count)
+	if (options->calls.by.normalize && !options->calls.by.count)
 		return error_new(ERROR_USAGE, "--normalize needs --by");
 	view->mode = SELECTOR_MARK;
-	options->pairing.filter = view->selection.filter;
-	options->pairing.notifier = &say_notifier;
+	options->calls.filter = view->selection.filter;
+	options->calls.notifier = &say_notifier;
 	options->since = view->selection.since;
 	options->until = view->selection.until;
 	return NULL;

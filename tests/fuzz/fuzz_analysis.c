@@ -123,11 +123,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct cursor input = cursor_over(data, size);
 	uint8_t choice = cursor_u8(&input);
 
-	options.by.normalize = choice & 0x20;
+	options.calls.by.normalize = choice & 0x20;
 	if (choice & 0x40)
-		check(key_parse(&options.by, "text,id"));
+		check(key_parse(&options.calls.by, "text,id"));
 	if (choice & 0x80)
-		check(key_parse(&options.pairing.match, "id"));
+		check(key_parse(&options.calls.match, "id"));
 	if (choice % 8 < ARRAY_SIZE(formats))
 		run_export(formats[choice % 8], &options, input);
 	else

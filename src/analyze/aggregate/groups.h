@@ -10,7 +10,10 @@
 struct group {
 	struct distribution numbers;
 	uint64_t count;
+	uint64_t self_ns, outermost_ns;
 	uint64_t unmatched_begins, unmatched_ends, spanning_loss;
+	uint64_t failed;  /* of the unmatched begins */
+	uint64_t guessed; /* of `count` */
 	struct group *same_hash;
 	uint32_t key_size;
 	char key[];

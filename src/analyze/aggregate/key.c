@@ -1,6 +1,7 @@
 #include "analyze/aggregate/key.h"
 
 #include "analyze/aggregate/normalize.h"
+#include "select/spec/spec.h"
 
 #define NAMES_IN_HINT 16
 
@@ -23,6 +24,8 @@ struct sdt_error *key_parse(struct key *key, const char *text)
 					 text);
 		if (key->count == KEY_PARTS_MAX)
 			return error_new(ERROR_USAGE, "a key has at most %d parts", KEY_PARTS_MAX);
+		key->positional |= (argument_position((struct word){ at, size }) >= 0)
+				   << key->count;
 		memcpy(key->names[key->count++], at, size);
 		at += size;
 		if (!*at)
@@ -36,7 +39,7 @@ void key_release(struct key *key)
 	vec_free(&key->seen);
 }
 
-static enum key_source fact_named(const char *name)
+enum key_source key_fact_named(const char *name)
 {
 	static const char *const facts[] = { "probe", "site", "pid", "tid", "comm", "cpu" };
 
@@ -59,7 +62,7 @@ enum key_source key_source_of(const struct trace_site *site, const char *name)
 	for (uint8_t i = 0; end && !*end && i < site->argument_count; i++)
 		if (site->positions[i] == position)
 			return (enum key_source)i;
-	return fact_named(name);
+	return key_fact_named(name);
 }
 
 static struct sdt_error *note_name(struct key *key, const char *name)
@@ -90,7 +93,7 @@ struct sdt_error *key_check(const struct key *key, const char *flag)
 	AUTO(buf) names = { 0 };
 
 	for (uint8_t i = 0; i < key->count; i++) {
-		if (key->found & 1U << i || fact_named(key->names[i]) != SOURCE_NONE)
+		if (key->found & 1U << i || key_fact_named(key->names[i]) != SOURCE_NONE)
 			continue;
 		vec_each(name, &key->seen)
 			buf_printf(&names, "%s%s", names.size ? ", " : "", *name);
@@ -210,20 +213,21 @@ static bool put_part(struct buf *out, enum key_source source, const struct trace
 	}
 }
 
+bool key_encode_part(const struct key *key, uint8_t part, const struct trace_event *hit,
+		     struct buf *out)
+{
+	return put_part(out, key->sources.items[hit->hit.site->id][part], hit, key->normalize);
+}
+
 bool key_encode(const struct key *key, const struct trace_event *hit,
 		const struct trace_event *other, struct buf *out)
 {
 	bool whole = true;
 
 	out->size = 0;
-	for (uint8_t i = 0; i < key->count; i++) {
-		const struct trace_event *from = hit;
-
-		if (other && key->sources.items[hit->hit.site->id][i] == SOURCE_NONE)
-			from = other;
-		whole &= put_part(out, key->sources.items[from->hit.site->id][i], from,
-				  key->normalize);
-	}
+	for (uint8_t i = 0; i < key->count; i++)
+		whole &= key_encode_part(key, i, other && !key_has_part(key, i, hit) ? other : hit,
+					 out);
 	return whole;
 }
 

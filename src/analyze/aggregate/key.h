@@ -24,6 +24,7 @@ struct key {
 	char names[KEY_PARTS_MAX][KEY_NAME_SIZE];
 	uint8_t count;
 	bool normalize;
+	uint8_t positional;		     /* a bit for each part that is named argN */
 	uint8_t found;			     /* a bit for each part that some site has */
 	struct strings seen;		     /* the first few names of arguments, for a hint */
 	VEC(uint8_t[KEY_PARTS_MAX]) sources; /* by the site's id */
@@ -33,6 +34,8 @@ struct key {
 struct sdt_error *key_parse(struct key *key, const char *text);
 void key_release(struct key *key);
 
+/* SOURCE_PROBE to SOURCE_CPU, or SOURCE_NONE. */
+enum key_source key_fact_named(const char *name);
 /* An argument by its name, or as argN; else a fact of the hit; else SOURCE_NONE. */
 enum key_source key_source_of(const struct trace_site *site, const char *name);
 /* Each site is bound before its hits. */
@@ -46,6 +49,15 @@ struct sdt_error *key_check(const struct key *key, const char *flag);
  */
 bool key_encode(const struct key *key, const struct trace_event *hit,
 		const struct trace_event *other, struct buf *out);
+
+/* Appends one part, and returns whether it has a value. */
+bool key_encode_part(const struct key *key, uint8_t part, const struct trace_event *hit,
+		     struct buf *out);
+
+static inline bool key_has_part(const struct key *key, uint8_t part, const struct trace_event *hit)
+{
+	return key->sources.items[hit->hit.site->id][part] != SOURCE_NONE;
+}
 
 struct key_part {
 	bool absent; /* the hit has no such argument */

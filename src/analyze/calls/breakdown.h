@@ -8,6 +8,9 @@
 #define WAKERS_MAX 8
 #define BLOCKERS_MAX 256
 
+/* In place of a system call, for the time of a call that another thread ended. */
+#define WAIT_IN_OTHER_THREAD "(another thread)"
+
 struct call;
 struct pair;
 
@@ -40,6 +43,10 @@ struct woken_wait {
 	struct waker wakers[];
 };
 
+/* Both accept NULL. The first returns its argument. */
+const struct woken_wait *woken_wait_hold(const struct woken_wait *wait);
+void woken_wait_drop(const struct woken_wait *wait);
+
 enum share_state {
 	SHARE_ON_CPU, /* in a trace without waits: all of the time */
 	SHARE_RUNNABLE,
@@ -61,17 +68,31 @@ struct share {
 struct blocker {
 	struct trace_thread thread; /* NO_THREAD for all past BLOCKERS_MAX */
 	uint64_t waits, ns;
-	struct woken_wait *longest;
+	const struct woken_wait *longest; /* it is held */
 };
+
+/* Adds the waits, and keeps the longer of the longest. */
+void blocker_add(struct blocker *sum, const struct blocker *more);
+
+struct shares {
+	struct share *items;
+	size_t count, capacity;
+};
+
+/* Adds a share to the one of its pair and state. */
+struct sdt_error *shares_add(struct shares *shares, const struct share *more);
 
 /* All zeros is an empty one. */
 struct breakdown {
-	VEC(struct share) shares;
+	struct shares shares;
 	VEC(struct blocker) blockers;
 };
 
 /* Adds the shares. Blockers are many, and are summed apart. */
 struct sdt_error *breakdown_add(struct breakdown *sum, const struct breakdown *more);
+struct sdt_error *breakdown_add_blocker(struct breakdown *sum, const struct blocker *more);
+/* Empties it, and keeps its memory. */
+void breakdown_clear(struct breakdown *breakdown);
 void breakdown_release(struct breakdown *breakdown);
 
 /* The shares of one inner pair together. */

@@ -88,6 +88,8 @@ struct calls_consumer {
 	/* For each hit, between the calls that it ends and those it begins. `around` may be NULL.
 	 */
 	struct sdt_error *(*hit)(void *context, const struct trace_event *hit, struct call *around);
+	/* In place of `end` for a call that is open at calls_free(): releases its `user`. */
+	void (*discard)(struct call *call);
 	void *context;
 };
 
@@ -96,7 +98,7 @@ struct calls;
 /* The options must outlive it, and so must the trace's sites and pairs. */
 struct sdt_error *calls_new(struct calls_options *options, struct calls_consumer consumer,
 			    struct calls **calls);
-/* Tells the consumer nothing. Held calls and breakdowns must be released before. */
+/* Held calls and breakdowns must be released before. */
 void calls_free(struct calls *calls);
 DEFINE_AUTO_PTR(calls, calls_free)
 

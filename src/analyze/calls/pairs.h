@@ -10,7 +10,12 @@
 struct pair_rules {
 	struct specs lists[PAIR_RULES_MAX]; /* each a begin, and then its ends */
 	uint8_t count;
-	bool adds_others; /* also take the pairs that the other probes make without rules */
+	/* What becomes of the pairs that the other probes would make without rules. */
+	enum other_pairs {
+		OTHERS_IGNORED,
+		OTHERS_FOR_ARGUMENTS, /* they make calls, whose time stays their parents' own */
+		OTHERS_TIMED,
+	} others;
 };
 
 /* Adds "BEGIN,END", perhaps with more ends. Fails with ERROR_USAGE. */
@@ -24,3 +29,11 @@ struct pair {
 	const struct key *key;	 /* what its calls are grouped by; it may have no parts */
 	bool has_rule;		 /* the user named it */
 };
+
+/* Appends a list of probes with commas, which may leave out the provider. */
+struct sdt_error *pair_probes_parse(struct specs *specs, const char *text);
+const char *pair_probe_as_typed(const struct spec *spec);
+/* The length of what comes before the probe's last word, or 0 if that is another word. */
+size_t probe_stem_before(const char *probe, const char *word);
+/* "postgresql:query" for query__start and query__done; else both names. NULL without memory. */
+const char *pair_name(struct arena *arena, const char *begin, const char *end);

@@ -104,7 +104,7 @@ static struct sdt_error *put_slice(void *context, const struct track *track,
 	if (track->is_side)
 		put_async_id(out, track);
 	else
-		put_time(out, ",\"dur\":", call_duration(call));
+		put_time(out, ",\"dur\":", call->duration_ns);
 	open_arguments(chrome, call->begin);
 	put_members(chrome, &call->end->hit, END_PREFIX);
 	close_arguments(out);

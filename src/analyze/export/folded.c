@@ -48,10 +48,10 @@ static void put_key(struct folded *folded, const struct trace_event *hit)
 {
 	size_t start = folded->line.size;
 
-	if (!key_encode(&folded->options->by, hit, NULL, &folded->key) || folded->key.failed)
+	if (!key_encode(&folded->options->calls.by, hit, NULL, &folded->key) || folded->key.failed)
 		return;
 	buf_putc(&folded->line, '[');
-	key_text(&folded->line, &folded->options->by, folded->key.data);
+	key_text(&folded->line, &folded->options->calls.by, folded->key.data);
 	buf_putc(&folded->line, ']');
 	close_frame(&folded->line, start);
 }
@@ -63,7 +63,7 @@ static struct sdt_error *folded_put(void *exporter, const struct trace_event *ev
 	struct group *stack;
 
 	if (event->type == TRACE_SITE)
-		return key_bind(&folded->options->by, event->site);
+		return key_bind(&folded->options->calls.by, event->site);
 	if (!export_wants(event))
 		return NULL;
 	line->size = 0;
@@ -71,7 +71,7 @@ static struct sdt_error *folded_put(void *exporter, const struct trace_event *ev
 	if (event->hit.stack)
 		put_stack(line, event->hit.stack);
 	put_frame(line, event->hit.site->probe);
-	if (folded->options->by.count)
+	if (folded->options->calls.by.count)
 		put_key(folded, event);
 	TRY(buf_check(&folded->key));
 	TRY(buf_check(line));
@@ -95,7 +95,7 @@ static struct sdt_error *folded_finish(void *exporter)
 	struct folded *folded = exporter;
 	struct buf *out = &folded->output->buf;
 
-	TRY(key_check(&folded->options->by, "--by"));
+	TRY(key_check(&folded->options->calls.by, "--by"));
 	vec_each(stack, &folded->stacks.list) {
 		buf_put(out, (*stack)->key, (*stack)->key_size);
 		buf_putc(out, ' ');

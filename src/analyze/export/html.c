@@ -111,8 +111,8 @@ static struct sdt_error *put_slice(void *context, const struct track *track,
 	(void)name;
 	html->text.size = 0;
 	call_arguments_text(&html->text, &call->begin->hit, &call->end->hit);
-	return put_mark(html, track, call->kind->name, call->begin->time_ns,
-			(int64_t)MIN(call_duration(call), (uint64_t)INT64_MAX));
+	return put_mark(html, track, call->pair->name, call->begin->time_ns,
+			(int64_t)MIN(call->duration_ns, (uint64_t)INT64_MAX));
 }
 
 static struct sdt_error *put_instant(void *context, const struct track *track,
@@ -178,9 +178,9 @@ static void put_facts(struct html *html, struct buf *out)
 	put_number(out, "lost", report->lost_hits);
 	put_number(out, "undrawn", html->marks - MIN(html->marks, (uint64_t)MARKS_MAX));
 	buf_puts(out, ",\"by\":[");
-	for (uint8_t i = 0; i < report->options->by.count; i++) {
+	for (uint8_t i = 0; i < report->options->calls.by.count; i++) {
 		buf_puts(out, i ? "," : "");
-		escape_json_text(out, report->options->by.names[i]);
+		escape_json_text(out, report->options->calls.by.names[i]);
 	}
 	buf_putc(out, ']');
 }

@@ -29,7 +29,7 @@ struct timeline {
 	struct report_options *options;
 	const struct timeline_painter *painter;
 	void *context;
-	struct pairer *pairer;
+	struct calls *calls;
 	struct intmap threads; /* by pid and tid */
 	struct arena arena;
 	uint32_t track_count;
@@ -128,7 +128,7 @@ static struct sdt_error *take_side(struct timeline *timeline, struct thread *thr
 static struct sdt_error *put_slice(struct timeline *timeline, const struct call *call)
 {
 	struct span span = { call->begin->time_ns, call->end->time_ns };
-	const struct key *by = &timeline->options->by;
+	const struct key *by = call->pair->key;
 	const struct track *track;
 	struct thread *thread;
 	bool nests = false;
@@ -140,11 +140,10 @@ static struct sdt_error *put_slice(struct timeline *timeline, const struct call 
 	if (!nests)
 		TRY(take_side(timeline, thread, span, &track));
 	timeline->name.size = 0;
-	if (by->count && key_encode(by, call->begin, call->end, &timeline->key) &&
-	    !timeline->key.failed)
+	if (by->count && call_key(call, &timeline->key) && !timeline->key.failed)
 		key_text(&timeline->name, by, timeline->key.data);
 	else
-		escape_terminal(&timeline->name, call->kind->name, strlen(call->kind->name));
+		escape_terminal(&timeline->name, call->pair->name, strlen(call->pair->name));
 	TRY(buf_check(&timeline->key));
 	TRY(buf_check(&timeline->name));
 	return timeline->painter->slice(timeline->context, track, call, buf_text(&timeline->name));
@@ -159,19 +158,24 @@ static struct sdt_error *put_instant(struct timeline *timeline, const struct tra
 	return timeline->painter->instant(timeline->context, &thread->track, hit, unpaired);
 }
 
-static struct sdt_error *put_call(void *context, const struct call *call)
+static struct sdt_error *put_call(void *context, struct call *call)
 {
 	static const char *const why[] = {
 		[CALL_SPANS_LOSS] = "hits were lost meanwhile",
+		[CALL_FAILED] = "failed",
 		[CALL_NO_END] = "no end",
 		[CALL_NO_BEGIN] = "no begin",
 	};
 
+	if (!call->selected)
+		return NULL;
 	if (call->outcome == CALL_WHOLE)
 		return put_slice(context, call);
 	if (call->begin)
 		TRY(put_instant(context, call->begin, why[call->outcome]));
-	return call->end ? put_instant(context, call->end, why[call->outcome]) : NULL;
+	return call->end && call->outcome != CALL_FAILED
+		       ? put_instant(context, call->end, why[call->outcome])
+		       : NULL;
 }
 
 struct sdt_error *timeline_new(struct report_options *options,
@@ -182,7 +186,9 @@ struct sdt_error *timeline_new(struct report_options *options,
 	(*timeline)->options = options;
 	(*timeline)->painter = painter;
 	(*timeline)->context = context;
-	return pairer_new(&options->pairing, put_call, *timeline, &(*timeline)->pairer);
+	return calls_new(&options->calls,
+			 (struct calls_consumer){ .end = put_call, .context = *timeline },
+			 &(*timeline)->calls);
 }
 
 void timeline_free(struct timeline *timeline)
@@ -193,8 +199,8 @@ void timeline_free(struct timeline *timeline)
 		return;
 	for (struct thread *thread; (thread = intmap_next(&timeline->threads, &position));)
 		vec_free(&thread->outermost);
-	if (timeline->pairer)
-		pairer_free(timeline->pairer);
+	if (timeline->calls)
+		calls_free(timeline->calls);
 	intmap_release(&timeline->threads);
 	arena_release(&timeline->arena);
 	buf_release(&timeline->key);
@@ -206,20 +212,18 @@ struct sdt_error *timeline_put(struct timeline *timeline, const struct trace_eve
 {
 	bool wanted = export_wants(event);
 
-	if (event->type == TRACE_SITE)
-		TRY(key_bind(&timeline->options->by, event->site));
 	if (wanted)
 		TRY(follow_name(timeline, &event->thread));
-	TRY(pairer_put(timeline->pairer, event));
-	if (wanted && !pairer_uses(timeline->pairer, &event->hit))
+	TRY(calls_put(timeline->calls, event));
+	if (wanted && !calls_uses(timeline->calls, &event->hit))
 		return put_instant(timeline, event, NULL);
 	return NULL;
 }
 
 struct sdt_error *timeline_finish(struct timeline *timeline)
 {
-	TRY(key_check(&timeline->options->by, "--by"));
-	return pairer_finish(timeline->pairer);
+	TRY(key_check(&timeline->options->calls.by, "--by"));
+	return calls_finish(timeline->calls);
 }
 
 void timeline_loss_name(struct buf *out, const struct trace_loss *loss)

@@ -2,80 +2,26 @@
 
 #include <math.h>
 
-#include "analyze/calls/hit_copy.h"
+#include "analyze/report/outermost.h"
 
 void report_options_release(struct report_options *options)
 {
 	key_release(&options->hist);
-	key_release(&options->by);
-	pairer_options_release(&options->pairing);
+	calls_options_release(&options->calls);
 }
 
-static void slow_call_free(struct slow_call *slow)
+/* Makes the tables for all pairs that are known by now. */
+static struct sdt_error *add_pairs(struct report *report)
 {
-	free(slow->begin_values);
-	free(slow->end_values);
-	free(slow);
-}
-
-DEFINE_AUTO_PTR(slow_call, slow_call_free)
-
-static void slow_calls_release(struct slow_calls *calls)
-{
-	vec_each(slow, calls)
-		slow_call_free(*slow);
-	vec_free(calls);
-}
-
-static struct sdt_error *keep_slow(struct slow_calls *calls, size_t most, uint64_t duration_ns,
-				   const struct group *group, const struct call *call)
-{
-	AUTO_PTR(slow_call) slow = NULL;
-	size_t at = calls->count;
-
-	TRY(vec_reserve(calls, at + 1));
-	TRY_ALLOC(slow = calloc(1, sizeof(*slow)));
-	TRY_ALLOC(slow->begin_values = malloc(hit_copy_size(&call->begin->hit) + 1));
-	hit_copy(&slow->begin, slow->begin_values, call->begin);
-	if (call->end) {
-		TRY_ALLOC(slow->end_values = malloc(hit_copy_size(&call->end->hit) + 1));
-		hit_copy(&slow->end, slow->end_values, call->end);
-	}
-	slow->duration_ns = duration_ns;
-	slow->group = group;
-	if (at == most)
-		slow_call_free(calls->items[--at]);
-	else
-		calls->count++;
-	for (; at && calls->items[at - 1]->duration_ns < duration_ns; at--)
-		calls->items[at] = calls->items[at - 1];
-	calls->items[at] = TAKE(slow);
-	return NULL;
-}
-
-static inline struct sdt_error *keep_if_slow(const struct report *report, struct slow_calls *calls,
-					     const struct group *group, const struct call *call)
-{
-	size_t most = report->options->slowest;
-	uint64_t duration_ns = call->end ? call_duration(call) : call->open_ns;
-
-	if (calls->count == most && (!most || duration_ns <= calls->items[most - 1]->duration_ns))
-		return NULL;
-	return keep_slow(calls, most, duration_ns, group, call);
-}
-
-/* Makes the tables for all kinds that the pairer knows by now. */
-static struct sdt_error *add_kinds(struct report *report)
-{
-	for (const struct pair_kind *kind;
-	     (kind = pairer_kind(report->pairer, report->latencies.count));) {
+	for (const struct pair *pair;
+	     (pair = calls_pair(report->calls, report->latencies.count));) {
 		struct latencies *latencies;
 
-		TRY(vec_push(&report->latencies, (struct latencies){ .kind = kind }));
-		latencies = &report->latencies.items[kind->index];
-		if (report->options->by.count)
-			TRY(groups_get(&report->kind_totals, (const char *)&kind->index,
-				       sizeof(kind->index), &report->spent, &latencies->all));
+		TRY(vec_push(&report->latencies, (struct latencies){ .pair = pair }));
+		latencies = &report->latencies.items[pair->index];
+		if (pair->key->count)
+			TRY(groups_get(&report->pair_totals, (const char *)&pair->index,
+				       sizeof(pair->index), &report->spent, &latencies->all));
 		else
 			TRY(groups_get(&latencies->groups, NULL, 0, &report->spent,
 				       &latencies->all));
@@ -86,56 +32,88 @@ static struct sdt_error *add_kinds(struct report *report)
 static inline struct sdt_error *tally(struct report *report, struct group *group,
 				      const struct call *call)
 {
-	group->unmatched_begins += call->outcome == CALL_NO_END;
-	group->unmatched_ends += call->outcome == CALL_NO_BEGIN;
-	group->spanning_loss += call->outcome == CALL_SPANS_LOSS;
-	if (call->outcome != CALL_WHOLE)
+	if (unlikely(call->outcome != CALL_WHOLE)) {
+		group->unmatched_begins +=
+			call->outcome == CALL_NO_END || call->outcome == CALL_FAILED;
+		group->failed += call->outcome == CALL_FAILED;
+		group->unmatched_ends += call->outcome == CALL_NO_BEGIN;
+		group->spanning_loss += call->outcome == CALL_SPANS_LOSS;
 		return NULL;
+	}
 	group->count++;
-	return distribution_add(&group->numbers, (double)call_duration(call), &report->spent);
+	group->guessed += call->guessed;
+	group->self_ns += call->self_ns;
+	return distribution_add(&group->numbers, (double)call->duration_ns, &report->spent);
 }
 
+/* The group of the key that was encoded last. */
 static struct sdt_error *find_group(struct report *report, struct groups *groups,
-				    const struct key *key, const struct trace_event *hit,
-				    const struct trace_event *other, struct group **group)
+				    struct group **group)
 {
-	key_encode(key, hit, other, &report->key);
 	TRY(buf_check(&report->key));
 	return groups_get(groups, report->key.data, report->key.size, &report->spent, group);
 }
 
-static struct sdt_error *put_call(void *context, const struct call *call)
+/* With rules, other pairs serve only for the arguments of their calls. */
+static bool is_reported(const struct report *report, const struct pair *pair)
+{
+	return pair->has_rule || !report->options->calls.rules.count;
+}
+
+static struct sdt_error *put_call(void *context, struct call *call)
 {
 	struct report *report = context;
+	size_t most = report->options->slowest;
 	struct latencies *latencies;
 	struct group *group;
 
-	if (unlikely(call->kind->index >= report->latencies.count))
-		TRY(add_kinds(report));
-	latencies = &report->latencies.items[call->kind->index];
+	if (!call->selected || !is_reported(report, call->pair))
+		return outermost_pass_on(call);
+	if (unlikely(call->pair->index >= report->latencies.count))
+		TRY(add_pairs(report));
+	latencies = &report->latencies.items[call->pair->index];
 	group = latencies->all;
 	TRY(tally(report, group, call));
-	if (report->options->by.count) {
-		TRY(find_group(report, &latencies->groups, &report->options->by,
-			       call->begin ? call->begin : call->end, call->end, &group));
+	if (call->pair->key->count) {
+		call_key(call, &report->key);
+		TRY(find_group(report, &latencies->groups, &group));
 		TRY(tally(report, group, call));
 	}
-	if (call->outcome == CALL_WHOLE)
-		return keep_if_slow(report, &latencies->slowest, group, call);
-	return call->open_ns ? keep_if_slow(report, &latencies->open, group, call) : NULL;
+	if (likely(call->outcome == CALL_WHOLE)) {
+		TRY(slow_calls_offer(&latencies->slowest, most, call, group));
+		return outermost_add(call, group);
+	}
+	if (call->outcome == CALL_NO_END && call->duration_ns)
+		TRY(slow_calls_offer(&latencies->open, most, call, group));
+	return outermost_pass_on(call);
+}
+
+static struct sdt_error *unnest_call(void *context, struct call *call, struct call *heir)
+{
+	(void)context;
+	(void)heir;
+	return outermost_pass_on(call);
+}
+
+static void discard_call(struct call *call)
+{
+	free(call->user);
 }
 
 const struct key *report_hit_key(const struct report *report)
 {
-	return report->options->by.count ? &report->options->by : &report->probe_key;
+	return report->options->calls.by.count ? &report->options->calls.by : &report->probe_key;
 }
 
-static struct sdt_error *count_hit(struct report *report, const struct trace_event *hit)
+static struct sdt_error *count_hit(struct report *report, const struct trace_event *hit,
+				   const struct call *around)
 {
 	struct group **group = &report->count_by_site.items[hit->hit.site->id];
 
-	if (!*group || report->options->by.count)
-		TRY(find_group(report, &report->counts, report_hit_key(report), hit, NULL, group));
+	if (!*group || report->options->calls.by.count) {
+		hit_key(report_hit_key(report), hit, around, &report->key);
+		TRY(find_group(report, &report->counts, group));
+	}
 	(*group)->count++;
 	return NULL;
 }
@@ -149,7 +127,8 @@ static uint8_t hist_index(const struct report *report, const struct trace_site *
 										      : ARGS_MAX;
 }
 
-static struct sdt_error *add_value(struct report *report, const struct trace_event *hit)
+static struct sdt_error *add_value(struct report *report, const struct trace_event *hit,
+				   const struct call *around)
 {
 	uint8_t index = hist_index(report, hit->hit.site);
 	const struct value *value;
@@ -159,7 +138,8 @@ static struct sdt_error *add_value(struct report *report, const struct trace_eve
 
 	if (index == ARGS_MAX)
 		return NULL;
-	TRY(find_group(report, &report->values, report_hit_key(report), hit, NULL, &group));
+	hit_key(report_hit_key(report), hit, around, &report->key);
+	TRY(find_group(report, &report->values, &group));
 	group->count++;
 	value = &hit->hit.values[index];
 	type = hit->hit.site->arguments[index].type;
@@ -171,16 +151,52 @@ static struct sdt_error *add_value(struct report *report, const struct trace_eve
 	return distribution_add(&group->numbers, number, &report->spent);
 }
 
+static inline struct sdt_error *
+put_selected_hit(struct report *report, const struct trace_event *hit, const struct call *around)
+{
+	report->hits++;
+	if (report->options->counts)
+		TRY(count_hit(report, hit, around));
+	return report->options->hist.count ? add_value(report, hit, around) : NULL;
+}
+
+static struct sdt_error *put_enclosed_hit(void *context, const struct trace_event *hit,
+					  struct call *around)
+{
+	struct report *report = context;
+	bool selected;
+
+	TRY(calls_select_hit(report->calls, hit, around, &selected));
+	return selected ? put_selected_hit(report, hit, around) : NULL;
+}
+
+static bool lacks_part(const struct key *key, const struct trace_site *site)
+{
+	for (uint8_t i = 0; i < key->count; i++)
+		if (key->sources.items[site->id][i] == SOURCE_NONE)
+			return true;
+	return false;
+}
+
 static struct sdt_error *put_site(struct report *report, const struct trace_site *site)
 {
-	TRY(key_bind(&report->options->by, site));
-	TRY(key_bind(&report->options->hist, site));
+	struct report_options *options = report->options;
+
+	TRY(key_bind(&options->hist, site));
 	TRY(key_bind(&report->probe_key, site));
 	TRY(vec_reserve(&report->count_by_site, (size_t)site->id + 1));
 	report->count_by_site.items[site->id] = NULL;
-	if (report->options->hist.count && hist_index(report, site) < ARGS_MAX)
+	if (options->hist.count && hist_index(report, site) < ARGS_MAX)
 		report->has_numbers = true;
+	report->pairs_hits |= lacks_part(&options->calls.by, site);
 	return NULL;
+}
+
+static struct sdt_error *put_hit(struct report *report, const struct trace_event *hit)
+{
+	if (hit->selection == EVENT_SELECTED && !(report->pairs_hits && report->sees_enclosing))
+		TRY(put_selected_hit(report, hit, NULL));
+	return report->pairs_hits ? calls_put(report->calls, hit) : NULL;
 }
 
 static struct sdt_error *put_event(void *context, const struct trace_event *event)
@@ -189,15 +205,10 @@ static struct sdt_error *put_event(void *context, const struct trace_event *even
 	const struct report_options *options = report->options;
 
 	report->last_ns = MAX(report->last_ns, event->time_ns);
-	if (event->type == TRACE_HIT) {
-		if (event->selection == EVENT_SELECTED) {
-			report->hits++;
-			if (options->counts)
-				TRY(count_hit(report, event));
-			if (options->hist.count)
-				TRY(add_value(report, event));
-		}
-	} else if (event->type == TRACE_SITE) {
+	if (likely(event->type == TRACE_HIT))
+		return put_hit(report, event);
+	TRY(calls_put(report->calls, event));
+	if (event->type == TRACE_SITE) {
 		TRY(put_site(report, event->site));
 	} else if (event->type == TRACE_LOST && event->loss.kind == LOSS_HITS) {
 		report->lost_hits += event->loss.count;
@@ -207,18 +218,29 @@ static struct sdt_error *put_event(void *context, const struct trace_event *even
 		report->first_ns = event->header->part ? event->time_ns : event->header->start_ns;
 		TRY(time_range_between(&options->since, &options->until, event, &report->selected));
 	}
-	return report->pairer ? pairer_put(report->pairer, event) : NULL;
+	return NULL;
 }
 
 struct sdt_error *report_new(struct report_options *options, struct report **report)
 {
 	AUTO_PTR(report) fresh = calloc(1, sizeof(*fresh));
+	struct calls_options *calls = &options->calls;
+	struct calls_consumer consumer = { .context = fresh };
 
 	TRY_ALLOC(fresh);
 	fresh->options = options;
-	TRY(key_parse(&fresh->probe_key, "probe"));
+	fresh->pairs_hits = options->latency || calls->filter;
+	fresh->sees_enclosing =
+		calls->filter || (calls->by.count && (options->counts || options->hist.count));
 	if (options->latency)
-		TRY(pairer_new(&options->pairing, put_call, fresh, &fresh->pairer));
+		consumer = (struct calls_consumer){ .end = put_call,
+						    .unnest = unnest_call,
+						    .discard = discard_call,
+						    .context = fresh };
+	if (fresh->sees_enclosing)
+		consumer.hit = put_enclosed_hit;
+	TRY(key_parse(&fresh->probe_key, "probe"));
+	TRY(calls_new(calls, consumer, &fresh->calls));
 	*report = TAKE(fresh);
 	return NULL;
 }
@@ -230,13 +252,13 @@ void report_free(struct report *report)
 		slow_calls_release(&latencies->open);
 		groups_release(&latencies->groups);
 	}
-	if (report->pairer)
-		pairer_free(report->pairer);
+	if (report->calls)
+		calls_free(report->calls);
 	vec_free(&report->latencies);
 	vec_free(&report->count_by_site);
 	groups_release(&report->counts);
 	groups_release(&report->values);
-	groups_release(&report->kind_totals);
+	groups_release(&report->pair_totals);
 	key_release(&report->probe_key);
 	buf_release(&report->key);
 	free(report);
@@ -251,16 +273,21 @@ struct sdt_error *report_finish(struct report *report)
 {
 	const struct report_options *options = report->options;
 
-	TRY(key_check(&options->by, "--by"));
+	TRY(key_check(&options->calls.by, "--by"));
 	TRY(key_check(&options->hist, "--hist"));
 	if (options->hist.count && !report->has_numbers)
 		return error_hint(error_new(ERROR_USAGE, "--hist: '%s' is not a numeric argument",
 					    options->hist.names[0]),
 				  "count its values with --by");
-	if (!report->pairer)
+	if (!options->latency)
 		return NULL;
-	TRY(pairer_finish(report->pairer));
-	return add_kinds(report);
+	TRY(calls_finish(report->calls));
+	TRY(add_pairs(report));
+	vec_each(latencies, &report->latencies)
+		if (latencies->pair->key->count)
+			vec_each(group, &latencies->groups.list)
+				latencies->all->outermost_ns += (*group)->outermost_ns;
+	return NULL;
 }
 
 uint64_t report_span_ns(const struct report *report)
@@ -274,10 +301,10 @@ uint64_t report_span_ns(const struct report *report)
 	return to > from ? to - from : 0;
 }
 
-bool report_shows(const struct report *report, const struct latencies *latencies)
+bool report_shows(const struct latencies *latencies)
 {
 	const struct group *all = latencies->all;
 
-	return report->options->pairing.rules.count || all->count || all->unmatched_begins ||
+	return latencies->pair->has_rule || all->count || all->unmatched_begins ||
 	       all->unmatched_ends || all->spanning_loss;
 }

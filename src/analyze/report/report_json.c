@@ -3,6 +3,7 @@
 
 #include "analyze/aggregate/numbers.h"
 #include "analyze/print/render.h"
+#include "analyze/report/call_text.h"
 #include "analyze/report/report.h"
 #include "base/escape.h"
 #include "base/json.h"
@@ -113,26 +114,6 @@ static struct sdt_error *put_values(struct lines *lines)
 	return NULL;
 }
 
-static void put_slow_call(struct buf *out, const struct slow_call *slow)
-{
-	json_unsigned(out,
-		      slow->end_values ? "{\"duration_ns\":" : "{\"open_ns\":", slow->duration_ns);
-	json_unsigned(out, ",\"time_ns\":", slow->begin.time_ns);
-	put_field(out, "pid", "",
-		  slow->begin.thread.pid < 0 ? NAN : (double)slow->begin.thread.pid);
-	put_field(out, "tid", "",
-		  slow->begin.thread.tid < 0 ? NAN : (double)slow->begin.thread.tid);
-	json_text(out, ",\"comm\":", slow->begin.thread.comm);
-	buf_putc(out, ',');
-	arguments_json(out, &slow->begin.hit);
-	if (slow->end_values) {
-		buf_puts(out, ",\"end\":{");
-		arguments_json(out, &slow->end.hit);
-		buf_putc(out, '}');
-	}
-	buf_putc(out, '}');
-}
-
 /* Those of one group, or all if it is NULL. */
 static void put_calls(struct buf *out, const char *member, const struct slow_calls *calls,
 		      const struct group *group)
@@ -142,10 +123,12 @@ static void put_calls(struct buf *out, const char *member, const struct slow_cal
 	buf_puts(out, member);
 	buf_putc(out, '[');
 	vec_each(slow, calls) {
-		if (group && (*slow)->group != group)
+		if (group && slow->tag != group)
 			continue;
 		buf_puts(out, any ? "," : "");
-		put_slow_call(out, *slow);
+		buf_putc(out, '{');
+		call_json(out, slow->call);
+		buf_putc(out, '}');
 		any = true;
 	}
 	buf_putc(out, ']');
@@ -156,18 +139,22 @@ static struct sdt_error *put_latency(struct lines *lines, const struct latencies
 {
 	struct buf *out = lines->out;
 
-	json_text(out, "{\"type\":\"latency\",\"begin\":", latencies->kind->begin);
-	json_text(out, ",\"end\":", latencies->kind->end);
+	json_text(out, "{\"type\":\"latency\",\"begin\":", latencies->pair->begin);
+	json_text(out, ",\"end\":", latencies->pair->end);
 	buf_puts(out, group == latencies->all ? ",\"key\":" : ",");
 	if (group == latencies->all)
-		escape_json_text(out, latencies->kind->name);
+		escape_json_text(out, latencies->pair->name);
 	else
-		key_json(out, &lines->report->options->by, group->key);
+		key_json(out, latencies->pair->key, group->key);
 	put_field(out, "unmatched", "", (double)(group->unmatched_begins + group->unmatched_ends));
 	put_field(out, "unmatched_begins", "", (double)group->unmatched_begins);
 	put_field(out, "unmatched_ends", "", (double)group->unmatched_ends);
 	put_field(out, "spanning_loss", "", (double)group->spanning_loss);
+	put_field(out, "failed", "", (double)group->failed);
+	put_field(out, "guessed", "", (double)group->guessed);
 	TRY(put_spread(lines, &group->numbers, "_ns"));
+	json_unsigned(out, ",\"outermost_ns\":", group->outermost_ns);
+	json_unsigned(out, ",\"self_ns\":", group->self_ns);
 	put_calls(out, ",\"slowest\":", &latencies->slowest,
 		  group == latencies->all ? NULL : group);
 	put_calls(out, ",\"open\":", &latencies->open, group == latencies->all ? NULL : group);
@@ -184,9 +171,9 @@ struct sdt_error *report_json(struct report *report, const struct report_style *
 	TRY(put_counts(&lines));
 	TRY(put_values(&lines));
 	vec_each(latencies, &report->latencies) {
-		if (!report_shows(report, latencies))
+		if (!report_shows(latencies))
 			continue;
-		if (style->totals && report->options->by.count)
+		if (style->totals && latencies->pair->key->count)
 			TRY(put_latency(&lines, latencies, latencies->all));
 		TRY(groups_rank(&latencies->groups, style->order, style->top, &lines.ranked));
 		vec_each(group, &lines.ranked) {

@@ -6,6 +6,7 @@
 #include "analyze/aggregate/numbers.h"
 #include "analyze/print/render.h"
 #include "analyze/print/table.h"
+#include "analyze/report/call_text.h"
 #include "analyze/report/report.h"
 #include "base/escape.h"
 #include "base/units.h"
@@ -228,9 +229,20 @@ static struct sdt_error *put_values(const struct page *page)
 	return NULL;
 }
 
+/* A column that would repeat the total is left out. */
+static bool is_less_than_total(uint64_t ns, const struct group *all)
+{
+	return (double)ns < all->numbers.total;
+}
+
 static void put_latency_row(struct text_table *table, struct group *group, const struct group *all)
 {
 	put_spread(table, &group->numbers, as_duration);
+	if (is_less_than_total(all->outermost_ns, all))
+		text_table_cell(table,
+				group->count ? format_duration(group->outermost_ns).text : "-");
+	if (is_less_than_total(all->self_ns, all))
+		text_table_cell(table, group->count ? format_duration(group->self_ns).text : "-");
 	if (all->unmatched_begins || all->unmatched_ends)
 		text_table_cell(table,
 				format_count(group->unmatched_begins + group->unmatched_ends).text);
@@ -241,13 +253,17 @@ static void put_latency_row(struct text_table *table, struct group *group, const
 static struct sdt_error *put_latency_table(const struct page *page,
 					   const struct latencies *latencies)
 {
-	const struct key *by = &page->report->options->by;
+	const struct key *by = latencies->pair->key;
 	const struct group *all = latencies->all;
 	AUTO(group_list) ranked = { 0 };
 	AUTO(text_table) table = { 0 };
 
 	TRY(groups_rank(&latencies->groups, page->style->order, page->style->top, &ranked));
 	put_cells(&table, (const char *[]){ "count", "total", "p50", "p99", "max", NULL });
+	if (is_less_than_total(all->outermost_ns, all))
+		text_table_cell(&table, "outermost");
+	if (is_less_than_total(all->self_ns, all))
+		text_table_cell(&table, "self");
 	if (all->unmatched_begins || all->unmatched_ends)
 		text_table_cell(&table, "unmatched");
 	if (all->spanning_loss)
@@ -274,7 +290,8 @@ static void put_left_out(struct buf *out, const struct group *all)
 		uint64_t count;
 		const char *noun, *why;
 	} parts[] = {
-		{ all->unmatched_begins, "begin", "without an end" },
+		{ all->failed, "call", "that failed" },
+		{ all->unmatched_begins - all->failed, "begin", "without an end" },
 		{ all->unmatched_ends, "end", "without a begin" },
 		{ all->spanning_loss, "pair", "during a loss" },
 	};
@@ -289,6 +306,11 @@ static void put_left_out(struct buf *out, const struct group *all)
 		any = true;
 	}
 	buf_puts(out, any ? "\n" : "");
+	if (all->guessed)
+		buf_printf(out,
+			   "  guessed: the begin of %s call%s, since the arguments left doubt; "
+			   "--match names those that tell\n",
+			   format_count(all->guessed).text, plural(all->guessed));
 }
 
 static struct sdt_error *put_calls(const struct page *page, const char *heading,
@@ -302,17 +324,16 @@ static struct sdt_error *put_calls(const struct page *page, const char *heading,
 	buf_puts(text_table_last_cell(&table), "arguments");
 	text_table_end_row(&table);
 	vec_each(slow, calls) {
-		const struct trace_event *begin = &(*slow)->begin;
+		const struct trace_event *begin = slow->call->begin;
 		char text[32];
 
-		text_table_cell(&table, format_duration((*slow)->duration_ns).text);
+		text_table_cell(&table, format_duration(slow->call->duration_ns).text);
 		snprintf(text, sizeof(text), "%.6f",
 			 (double)(int64_t)(begin->time_ns - page->report->header->start_ns) / 1e9);
 		text_table_cell(&table, text);
 		snprintf(text, sizeof(text), "%" PRId32, begin->thread.tid);
 		text_table_cell(&table, begin->thread.tid < 0 ? "?" : text);
-		call_arguments_text(text_table_last_cell(&table), &begin->hit,
-				    (*slow)->end_values ? &(*slow)->end.hit : NULL);
+		call_arguments(text_table_last_cell(&table), slow->call);
 		text_table_end_row(&table);
 	}
 	buf_putc(page->out, '\n');
@@ -321,9 +342,9 @@ static struct sdt_error *put_calls(const struct page *page, const char *heading,
 
 static struct sdt_error *put_latencies(const struct page *page, const struct latencies *latencies)
 {
-	put_title(page, latencies->kind->begin);
+	put_title(page, latencies->pair->begin);
 	buf_puts(page->out, " to ");
-	put_name(page->out, latencies->kind->end);
+	put_name(page->out, latencies->pair->end);
 	buf_putc(page->out, '\n');
 	TRY(put_latency_table(page, latencies));
 	put_left_out(page->out, latencies->all);
@@ -349,7 +370,7 @@ struct sdt_error *report_text(struct report *report, const struct report_style *
 	if (report->values.list.count)
 		TRY(put_values(&page));
 	vec_each(latencies, &report->latencies)
-		if (report_shows(report, latencies))
+		if (report_shows(latencies))
 			TRY(put_latencies(&page, latencies));
 	return output_buffer_flush(output);
 }

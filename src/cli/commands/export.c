@@ -67,7 +67,7 @@ static struct sdt_error *settle_format(struct request *request)
 		return error_new(ERROR_USAGE,
 				 "%s has no calls, so it takes no --latency or --match",
 				 request->format->name);
-	if (options->by.count && request->format == &csv_format)
+	if (options->calls.by.count && request->format == &csv_format)
 		return error_new(ERROR_USAGE, "csv has a row for each hit, so it takes no --by");
 	if (request->format->is_binary &&
 	    destination_descriptor(request->output) == STDOUT_FILENO && isatty(STDOUT_FILENO))

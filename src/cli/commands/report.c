@@ -100,7 +100,9 @@ static void choose_defaults(struct request *request)
 	struct winsize window;
 
 	options->counts = !options->latency && !options->hist.count;
-	options->latency |= options->counts && !options->by.count;
+	options->latency |= options->counts && !options->calls.by.count;
+	if (options->calls.by.count || options->calls.filter)
+		options->calls.rules.others = OTHERS_FOR_ARGUMENTS;
 	if (!request->style.top)
 		request->style.top = request->json ? SIZE_MAX : DEFAULT_TOP;
 	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0)

@@ -1,0 +1,43 @@
+#include "analyze/report/call_text.h"
+
+#include "analyze/print/render.h"
+#include "base/json.h"
+
+static void put_id(struct buf *out, const char *before, int32_t id)
+{
+	buf_puts(out, before);
+	if (id < 0)
+		buf_puts(out, "null");
+	else
+		buf_signed(out, id);
+}
+
+void thread_json(struct buf *out, const struct trace_thread *thread)
+{
+	put_id(out, "\"pid\":", thread->pid);
+	put_id(out, ",\"tid\":", thread->tid);
+	json_text(out, ",\"comm\":", thread->comm);
+}
+
+void call_json(struct buf *out, const struct call *call)
+{
+	json_unsigned(out, call->end ? "\"duration_ns\":" : "\"open_ns\":", call->duration_ns);
+	json_unsigned(out, ",\"time_ns\":", call->begin->time_ns);
+	buf_putc(out, ',');
+	thread_json(out, &call->begin->thread);
+	buf_putc(out, ',');
+	arguments_json(out, &call->begin->hit);
+	if (call->outcome == CALL_WHOLE) {
+		buf_puts(out, ",\"end\":{");
+		arguments_json(out, &call->end->hit);
+		buf_putc(out, '}');
+	}
+	buf_puts(out, call->outcome == CALL_FAILED ? ",\"failed\":true" : "");
+	buf_puts(out, call->guessed ? ",\"guessed\":true" : "");
+}
+
+void call_arguments(struct buf *out, const struct call *call)
+{
+	call_arguments_text(out, &call->begin->hit,
+			    call->outcome == CALL_WHOLE ? &call->end->hit : NULL);
+}
