@@ -1,4 +1,4 @@
-/* From an operand's tree to what tracefs can fetch. */
+/* From an operand's tree to the registers and addresses that hold its value. */
 #include "probe-cache/operand/operand.h"
 
 #define REASON_MOVABLE "it needs the absolute address of a symbol in a file that can move"
@@ -88,7 +88,7 @@ static struct fetch plan_memory(const struct binary *binary, const struct site *
 		bool is_address = symbol && location->use == SYMBOL_ADDRESS;
 
 		if (binary->arch != ARCH_I386)
-			return unavailable("tracefs cannot form an address from half a register");
+			return unavailable("sdt cannot form an address from half a register");
 		fetch.offset = (int64_t)bits_extend((uint64_t)fetch.offset, 4, !is_address);
 		fetch.may_wrap = is_address;
 	} else if (binary->arch == ARCH_I386 && fetch.anchor == ANCHOR_ABSOLUTE) {

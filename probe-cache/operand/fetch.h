@@ -1,4 +1,5 @@
-/* How tracefs can get at an operand's value, or why it cannot. */
+/* An operand with its symbols resolved: where its value is at a hit, or why that is not known.
+ * Whether and how to read it there is an engine's matter. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,22 +14,22 @@ enum fetch_kind {
 };
 
 enum fetch_anchor {
-	ANCHOR_REGISTER, /* `base`: +OFFSET(%BASE) */
-	ANCHOR_FILE,	 /* @+OFFSET: address - site's address + site's file offset */
-	ANCHOR_ABSOLUTE, /* @OFFSET */
+	ANCHOR_REGISTER, /* `base` */
+	ANCHOR_FILE,	 /* the site's address in the process, less its offset in the file */
+	ANCHOR_ABSOLUTE, /* address 0 */
 };
 
 struct fetch {
 	enum fetch_kind kind;
 	enum fetch_anchor anchor;
-	const char *base, *index; /* as tracefs names them, without the %: "ax", "r8", "x3" */
+	const char *base, *index; /* as the kernel names them: "ax", "r8", "x3" */
 	int64_t offset;
 	uint64_t constant; /* the bits; of a float, its encoding */
 	uint8_t shift;
 	uint8_t scale;
 	uint8_t index_size; /* the bytes of the index register that count */
 	bool index_signed;
-	/* The CPU adds base and offset in 32 bits, tracefs in 64: they differ if the sum wraps. */
+	/* The offset is an address, so the sum may well wrap at 32 bits, as the CPU lets it. */
 	bool may_wrap;
-	const char *reason; /* a clause such as "tracefs cannot read vector registers" */
+	const char *reason; /* a clause such as "a probe cannot read vector registers" */
 };

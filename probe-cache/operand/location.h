@@ -5,7 +5,7 @@
 #include "probe-cache/binary.h"
 
 struct cpu_register {
-	const char *name; /* as tracefs names the whole register; NULL for none */
+	const char *name; /* as the kernel names the whole register; NULL for none */
 	uint8_t size;	  /* of the part that the operand names */
 	uint8_t shift;
 };
@@ -37,8 +37,8 @@ struct location {
 };
 
 #define REASON_SYNTAX "sdt does not understand this operand"
-#define REASON_VECTOR "tracefs cannot read floating-point or vector registers"
-#define REASON_THREAD_LOCAL "tracefs cannot find thread-local variables"
+#define REASON_VECTOR "a probe cannot read floating-point or vector registers"
+#define REASON_THREAD_LOCAL "a probe cannot find thread-local variables"
 
 /*
  * A bare number on x86 is an address in AT&T's syntax and a constant in Intel's. Unless it is

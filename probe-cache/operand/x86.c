@@ -3,7 +3,7 @@
 
 #define I386_REGISTERS 8
 
-/* tracefs's name, then the parts of 8, 4, 2 and 1 bytes, then the second byte. */
+/* The kernel's name, then the parts of 8, 4, 2 and 1 bytes, then the second byte. */
 static const char registers[][6][5] = {
 	{ "ax", "rax", "eax", "ax", "al", "ah" }, { "bx", "rbx", "ebx", "bx", "bl", "bh" },
 	{ "cx", "rcx", "ecx", "cx", "cl", "ch" }, { "dx", "rdx", "edx", "dx", "dl", "dh" },
@@ -82,7 +82,7 @@ static bool parse_register(struct parser *parser)
 	if (find_register(word, parser->arch, &parser->location.base))
 		return true;
 	parser->location.reason =
-		is_vector_register(word) ? REASON_VECTOR : "tracefs cannot read this register";
+		is_vector_register(word) ? REASON_VECTOR : "a probe cannot read this register";
 	return true;
 }
 

@@ -85,6 +85,20 @@ struct sdt_error *proc_list_threads(int32_t pid, struct ids *tids)
 						 : error_system(errno, "cannot read %s", path);
 }
 
+/* The list is in order, as in "0-3,8-11". glibc would count the CPUs, and miss a hole. */
+uint32_t cpu_number_limit(void)
+{
+	AUTO(buf) list = { 0 };
+	AUTO_PTR(sdt_error) error =
+		io_read_file(AT_FDCWD, "/sys/devices/system/cpu/possible", MIB, &list);
+	const char *last = buf_text(&list);
+
+	while (last[strcspn(last, "-,")])
+		last += strcspn(last, "-,") + 1;
+	return error ? (uint32_t)sysconf(_SC_NPROCESSORS_CONF)
+		     : (uint32_t)strtoul(last, NULL, 10) + 1;
+}
+
 /* "start-end perms offset major:minor inode path" */
 static bool parse_mapping(char *line, struct mapping *mapping)
 {

@@ -32,6 +32,9 @@ bool proc_thread_read(int32_t tid, struct proc_thread *thread);
 struct sdt_error *proc_list_processes(struct ids *pids);
 struct sdt_error *proc_list_threads(int32_t pid, struct ids *tids);
 
+/* One more than the highest number that a CPU can have. */
+uint32_t cpu_number_limit(void);
+
 struct mapping {
 	uint64_t start, end, offset;
 	/* As the kernel names the mapped file. On overlayfs and btrfs, stat() says otherwise. */

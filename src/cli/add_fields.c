@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "probe-cache/operand/expression.h"
+#include "reconcile/fetch_syntax.h"
 
 struct printer {
 	const struct site_request *request;

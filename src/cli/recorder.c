@@ -92,13 +92,12 @@ static void say_notice(void *context, enum notice_level level, const char *text)
 	       text);
 }
 
-static void print_step(void *context, const struct site_request *request, bool reused,
-		       const char *reason)
+static void print_step(void *context, const struct site_preview *step)
 {
 	AUTO(buf) line = { 0 };
 
-	buf_printf(&line, "%-6s  %s  %s:0x%" PRIx64 "  %s", reused ? "reuse" : "create",
-		   request->probe, request->path, request->offset, reason);
+	buf_printf(&line, "%-6s  %s  %s:0x%" PRIx64 "  %s", step->reused ? "reuse" : "create",
+		   step->probe, step->path, step->offset, step->reason);
 	escape_terminal(context, line.data, line.size);
 	buf_putc(context, '\n');
 }

@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "base/units.h"
+#include "engine/engine.h"
 
 enum {
 	FLAG_FILTER = RECORDER_FLAGS_FIRST,
@@ -80,7 +81,7 @@ static struct sdt_error *take_limit(struct recording_options *options, int id, c
 		return recorder_parse_size(value, KIB, MIB * MIB, &options->buffer_size);
 	case FLAG_MAX_STRING:
 		TRY(recorder_parse_size(value, 1, TEXT_MAX, &size));
-		options->capture.max_string = (uint32_t)size;
+		options->max_string = (uint32_t)size;
 		return NULL;
 	default:
 		return parse_number(value, 1, INT64_MAX, &options->max_rate);
@@ -107,7 +108,7 @@ struct sdt_error *recorder_take_flag(struct recorder_request *request, int id, c
 		request->dry_run = true;
 		return NULL;
 	case 'g':
-		options->capture.stack = true;
+		options->stack = true;
 		return NULL;
 	case 'u':
 		options->command.user = value;
@@ -152,7 +153,7 @@ struct sdt_error *recorder_parse(const struct command *command, int argc, char *
 	struct recording_options *options = &request->options;
 	struct words words;
 
-	options->capture.max_string = DEFAULT_MAX_STRING;
+	options->max_string = DEFAULT_MAX_STRING;
 	buf_puts(&request->command_line, "sdt");
 	for (int i = 0; i < argc; i++) {
 		buf_putc(&request->command_line, ' ');

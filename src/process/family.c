@@ -1,11 +1,10 @@
 #include "process/family.h"
 
 #include <errno.h>
-#include <inttypes.h>
 
 #include "base/map.h"
 
-#define CONFINE_ROUNDS 50
+#define COVER_ROUNDS 50
 
 struct sdt_error *family_add_process(int32_t pid, struct global_ids *global_ids,
 				     struct family *family)
@@ -96,73 +95,21 @@ struct sdt_error *family_scan(const struct ids *roots, struct global_ids *global
 	return NULL;
 }
 
-static struct sdt_error *read_listed(const struct lease *lease, struct intmap *listed)
+/* Those born between a scan and its covering are found by the next scan, until one finds nobody
+ * new. */
+struct sdt_error *family_cover(const struct ids *roots, struct global_ids *global_ids,
+			       family_coverer *cover, void *context,
+			       const struct notifier *notifier, struct family *family)
 {
-	AUTO(buf) listing = { 0 };
-	char *end;
+	for (int round = 0; round < COVER_ROUNDS; round++) {
+		bool any = false;
 
-	TRY(lease_read(lease, "set_event_pid", &listing));
-	for (const char *at = buf_text(&listing);; at = end) {
-		uint64_t id = strtoull(at, &end, 10);
-
-		if (end == at)
-			return NULL;
-		TRY(intmap_put(listed, id, listed));
-	}
-}
-
-struct sdt_error *family_recorded(const struct lease *lease, const struct ids *roots,
-				  struct global_ids *global_ids, struct family *family)
-{
-	AUTO(intmap) listed = { 0 };
-	size_t kept = 0;
-
-	TRY(family_scan(&(struct ids){ 0 }, global_ids, family));
-	TRY(read_listed(lease, &listed));
-	vec_each(member, family)
-		if (!roots->count || intmap_get(&listed, (uint64_t)member->global_id))
-			family->items[kept++] = *member;
-	family->count = kept;
-	return NULL;
-}
-
-/* The members that the kernel's list lacks, as the text that adds them. */
-static struct sdt_error *find_missing(const struct lease *lease, const struct family *family,
-				      struct buf *missing)
-{
-	AUTO(intmap) listed = { 0 };
-
-	TRY(read_listed(lease, &listed));
-	missing->size = 0;
-	vec_each(member, family) {
-		struct proc_thread thread;
-
-		if (!intmap_get(&listed, (uint64_t)member->global_id) &&
-		    proc_thread_read(member->tid, &thread))
-			buf_printf(missing, " %" PRId32, member->global_id);
-	}
-	return buf_check(missing);
-}
-
-/*
- * From the moment a thread is listed the kernel adds its children itself. Those born between a
- * scan and the write are found by the next scan, until one finds nobody new.
- */
-struct sdt_error *family_confine(struct lease *lease, const struct ids *roots,
-				 struct global_ids *global_ids, const struct notifier *notifier,
-				 struct family *family)
-{
-	AUTO(buf) missing = { 0 };
-
-	TRY(lease_write(lease, "options/event-fork", "1"));
-	for (int round = 0; round < CONFINE_ROUNDS; round++) {
 		TRY(family_scan(roots, global_ids, family));
-		TRY(find_missing(lease, family, &missing));
-		if (!missing.size && round == 0) /* without a list, all would be recorded */
+		TRY(cover(context, family, &any));
+		if (!any && round == 0)
 			return error_system(ESRCH, "the target ended before it could be recorded");
-		if (!missing.size)
+		if (!any)
 			return NULL;
-		TRY(lease_write(lease, "set_event_pid", buf_text(&missing)));
 	}
 	notify(notifier, NOTICE_WARNING,
 	       "the target starts threads so fast that some that it has now may not be recorded");

@@ -1,9 +1,9 @@
-/* The threads that a recording covers, as /proc shows them now, and the kernel's filter on them. */
+/* The threads that a recording covers, as /proc shows them now. */
 #pragma once
 
+#include "base/notice.h"
 #include "base/proc.h"
 #include "process/global_ids.h"
-#include "reconcile/lease/lease.h"
 
 struct member {
 	int32_t pid, tid, global_id;
@@ -25,14 +25,16 @@ static inline void family_release(struct family *family)
 struct sdt_error *family_scan(const struct ids *roots, struct global_ids *global_ids,
 			      struct family *family);
 
-/* Makes the instance record only that family, and all that it starts. Gives the last scan. */
-struct sdt_error *family_confine(struct lease *lease, const struct ids *roots,
-				 struct global_ids *global_ids, const struct notifier *notifier,
-				 struct family *family);
+/*
+ * Has the kernel record each of these threads that it does not yet, and all that they start from
+ * now on. Says whether there was any.
+ */
+typedef struct sdt_error *family_coverer(void *context, const struct family *family, bool *any);
 
-/* The living threads that the instance records now. The kernel's list misses no fork. */
-struct sdt_error *family_recorded(const struct lease *lease, const struct ids *roots,
-				  struct global_ids *global_ids, struct family *family);
+/* Covers the roots' whole family, though it may grow meanwhile. Gives the last scan. */
+struct sdt_error *family_cover(const struct ids *roots, struct global_ids *global_ids,
+			       family_coverer *cover, void *context,
+			       const struct notifier *notifier, struct family *family);
 
 /* Only the threads of one process, appended. */
 struct sdt_error *family_add_process(int32_t pid, struct global_ids *global_ids,

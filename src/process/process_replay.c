@@ -2,7 +2,7 @@
 #include <sys/wait.h>
 
 #include "base/units.h"
-#include "process/process_table.h"
+#include "process/table_state.h"
 
 /* The kernel reports a status once the address space is gone, which takes long for a large one. */
 #define STATUS_WAIT_NS (2 * NS_PER_S)
@@ -120,13 +120,13 @@ struct sdt_error *processes_apply(struct processes *table, const struct task_eve
 		return thread ? apply_mapping(table, thread, event) : NULL;
 	case TASK_EXIT:
 		if (thread && thread->process->exec_pending)
-			processes_doubt(table);
+			processes_request_check(table);
 		else if (thread)
 			table_end_thread(table, thread, event->time_ns);
 		return NULL;
 	case TASK_LOST:
 		table->losses++;
-		processes_doubt(table);
+		processes_request_check(table);
 		return NULL;
 	default:
 		return NULL;

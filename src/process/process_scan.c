@@ -1,6 +1,6 @@
 /* What the table learns from /proc: at the start, and where task events were lost. */
 #include "base/units.h"
-#include "process/process_table.h"
+#include "process/table_state.h"
 
 #define RESCAN_INTERVAL_NS NS_PER_S
 
@@ -67,7 +67,7 @@ static struct sdt_error *search_for(struct processes *table, int32_t global_id)
 			return NULL;
 		member.pid = thread.pid;
 		memcpy(member.comm, thread.comm, COMM_SIZE);
-		processes_doubt(table);
+		processes_request_check(table);
 		return adopt(table, &member);
 	}
 	if (now < table->rescan_ns)
@@ -98,19 +98,19 @@ struct sdt_error *processes_identify(struct processes *table, int32_t global_id,
 	return table_ensure_mapped(table, thread->process);
 }
 
-void processes_doubt(struct processes *table)
+void processes_request_check(struct processes *table)
 {
-	table->doubted = true;
+	table->needs_check = true;
 }
 
 /* A thread that is gone now may still have hits in the buffers, so it is marked, then removed. */
-struct sdt_error *processes_sweep(struct processes *table, uint64_t merged_ns)
+struct sdt_error *processes_check(struct processes *table, uint64_t merged_ns)
 {
 	AUTO(ids) gone = { 0 };
-	bool marking = !table->sweep_ns;
+	bool marking = !table->check_ns;
 	size_t position = 0;
 
-	if (marking ? !table->doubted : merged_ns < table->sweep_ns)
+	if (marking ? !table->needs_check : merged_ns < table->check_ns)
 		return NULL;
 	for (struct thread *thread; (thread = intmap_next(&table->by_tid, &position));) {
 		struct proc_thread now;
@@ -123,7 +123,7 @@ struct sdt_error *processes_sweep(struct processes *table, uint64_t merged_ns)
 	}
 	vec_each(tid, &gone)
 		table_end_thread(table, lookup(&table->by_tid, *tid), merged_ns);
-	table->doubted = table->doubted && !marking;
-	table->sweep_ns = marking ? clock_ns(CLOCK_MONOTONIC) : 0;
+	table->needs_check = table->needs_check && !marking;
+	table->check_ns = marking ? clock_ns(CLOCK_MONOTONIC) : 0;
 	return NULL;
 }

@@ -1,9 +1,14 @@
-#include "process/process_table.h"
+#include "process/table_state.h"
+
+void processes_set_sink(struct processes *table, struct trace_sink sink)
+{
+	table->sink = sink;
+}
 
 struct sdt_error *table_emit(const struct processes *table, const struct process *process,
 			     const struct trace_event *event)
 {
-	return process->shown ? table->options.sink.put(table->options.sink.context, event) : NULL;
+	return process->shown ? table->sink.put(table->sink.context, event) : NULL;
 }
 
 static void remove_thread(struct processes *table, struct thread *thread)

@@ -1,62 +1,52 @@
-/* The inside of the process table: threads by both their ids, and the processes that they form. */
+/*
+ * The process table. It replays task events in step with the hits, so it gives each hit the
+ * process and name of its moment, and it puts forks, execs, renames and exits in the trace.
+ */
 #pragma once
 
-#include <sys/queue.h>
+#include "process/exits.h"
+#include "process/family.h"
+#include "process/task_events.h"
+#include "stack/unwinder.h"
 
-#include "base/map.h"
-#include "process/processes.h"
-
-struct thread {
-	struct trace_thread who;
-	struct process *process;
-	int32_t global_id, last_child;
-	bool gone; /* /proc no longer had it at the last sweep */
-	LIST_ENTRY(thread) siblings;
+struct processes_options {
+	const struct ids *roots; /* none for the whole system */
+	int32_t launched;	 /* its status is always reported; or 0 */
+	bool exits_reported;	 /* so is everyone's */
+	struct global_ids *global_ids;
+	struct unwinder *unwinder; /* or NULL */
 };
 
-struct process {
-	int32_t pid, global_id;
-	uint64_t seen_ns; /* when it was read from /proc; 0 if its fork was seen */
-	bool shown;	  /* its life goes into the trace */
-	bool mapped;	  /* the unwinder knows its mappings */
-	bool exec_pending;
-	uint64_t losses_at_exec;
-	LIST_HEAD(, thread) threads;
+struct processes;
 
-	/* Each thread is reported with its own status, and one that just returned has 0. */
-	uint32_t unreported;
-	int status;
+struct sdt_error *processes_new(const struct processes_options *options, const struct family *seed,
+				struct processes **processes);
+void processes_free(struct processes *table);
+/* Where it puts its events. Set it before the first task event. */
+void processes_set_sink(struct processes *table, struct trace_sink sink);
 
-	/* Once it has no threads: */
-	struct trace_thread last;
-	uint64_t ended_ns;
-	bool waiting;
-	TAILQ_ENTRY(process) in_line;
-};
+struct sdt_error *processes_apply(struct processes *table, const struct task_event *event);
+/* A thread id of 0 reports on the whole process. */
+struct sdt_error *processes_report_exit(struct processes *table, const struct exit_report *report);
 
-struct processes {
-	struct processes_options options;
-	struct intmap by_pid, by_tid, by_global_id;
-	TAILQ_HEAD(, process) waiting;
-	uint64_t time_ns; /* of the last task event */
-	uint64_t losses, sweep_ns, rescan_ns;
-	int32_t nameless; /* the last id that could not be found */
-	bool doubted;
-};
+/* When the next process that has ended stops waiting for its status; UINT64_MAX for never. */
+uint64_t processes_deadline(const struct processes *table);
+/* Records that process's exit. */
+struct sdt_error *processes_expire(struct processes *table);
 
-static inline void *lookup(const struct intmap *map, int32_t id)
-{
-	return intmap_get(map, (uint64_t)id);
-}
+/* Who made a hit. The pid is -1 if that cannot be known. */
+struct sdt_error *processes_identify(struct processes *table, int32_t global_id,
+				     struct trace_thread *who);
 
-struct sdt_error *table_emit(const struct processes *table, const struct process *process,
-			     const struct trace_event *event);
-void table_clear_process(struct processes *table, struct process *process);
-struct sdt_error *table_finish_process(struct processes *table, struct process *process,
-				       uint64_t time_ns, struct trace_exit how);
-void table_end_thread(struct processes *table, struct thread *thread, uint64_t time_ns);
-struct sdt_error *table_bind_global_id(struct processes *table, struct thread *thread, int32_t id);
-struct sdt_error *table_add_thread(struct processes *table, struct process *process,
-				   const struct member *member);
-struct sdt_error *table_add_process(struct processes *table, int32_t pid, struct process **added);
-struct sdt_error *table_ensure_mapped(const struct processes *table, struct process *process);
+/* Gives the unwinder, if there is one, the mappings of a process in the table. */
+struct sdt_error *processes_read_mappings(struct processes *table, int32_t pid);
+/* After a loss: takes up the threads that it lacks, and the names that /proc shows now. */
+struct sdt_error *processes_refresh(struct processes *table, const struct family *family);
+/* Asks the next processes_check() to compare the table with /proc, because events were lost. */
+void processes_request_check(struct processes *table);
+/* Call it now and then, with the time up to which all has been merged. */
+struct sdt_error *processes_check(struct processes *table, uint64_t merged_ns);
+
+/* Living, or waiting for their status. */
+size_t processes_count(const struct processes *table);
+bool processes_has(const struct processes *table, int32_t pid);

@@ -50,7 +50,7 @@ const char *inode_check_obstacle(const struct site_request *requests, size_t cou
 	return "cannot be proven to be in this file while the site is being traced";
 }
 
-bool inode_check_is_refused(const struct site_request *request)
+static bool is_passed_over(const struct site_request *request)
 {
 	uint8_t first;
 
@@ -90,4 +90,13 @@ struct sdt_error *inode_check_run(struct tracefs *tracefs, const char *instance,
 	if (!*refusal)
 		*refusal = inode_check_obstacle(requests, count, plan, candidate);
 	return NULL;
+}
+
+struct sdt_error *inode_check_armed(const struct site_request *request)
+{
+	if (!is_passed_over(request))
+		return NULL;
+	return error_hint(error_new(ERROR_FAILED, "cannot arm %s: this kernel refuses its long nop",
+				    request->probe),
+			  "use a later kernel, or build %s with plain nops", request->path);
 }

@@ -19,10 +19,10 @@ struct sdt_error *inode_check_run(struct tracefs *tracefs, const char *instance,
 				  const char **refusal);
 
 /*
- * Whether the kernel passed over a site that is enabled. It examines an instruction only when the
+ * Fails if the kernel passed over a site that is enabled. It examines an instruction only when the
  * file is mapped, and tells nobody of a refusal at that time.
  */
-bool inode_check_is_refused(const struct site_request *request);
+struct sdt_error *inode_check_armed(const struct site_request *request);
 
 /* The clause for an event that could not be enabled. Frees the error. */
 const char *inode_check_explain(struct sdt_error *error);

@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "base/word.h"
 #include "probe-cache/binary.h"
-#include "probe-cache/operand/expression.h"
+#include "reconcile/fetch_syntax.h"
 #include "reconcile/lease/lease.h"
 
 /* Only the kernel writes it. The note names it, so it must keep its name under LTO too. */

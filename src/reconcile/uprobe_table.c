@@ -229,3 +229,8 @@ void uprobe_line_start(struct buf *line, const char *group, const char *event, c
 	if (semaphore_offset)
 		buf_printf(line, "(0x%" PRIx64 ")", semaphore_offset);
 }
+
+bool uprobe_field_is_text_buffer(const struct uprobe_field *field)
+{
+	return strchr(field->type, '[') && strstr(field->name, "_bytes");
+}

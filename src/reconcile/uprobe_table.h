@@ -53,6 +53,9 @@ bool uprobe_event_equal(const struct uprobe_event *left, const struct uprobe_eve
 bool uprobe_entry_has_string(const struct uprobe_entry *entry);
 bool uprobe_event_has_string(const struct uprobe_event *event);
 
+/* `sdt add` fetches a text as an array, which also holds whatever memory follows the text. */
+bool uprobe_field_is_text_buffer(const struct uprobe_field *field);
+
 /* The kernel's limits. A name's size counts its NUL. */
 #define UPROBE_NAME_SIZE 64
 #define UPROBE_LINE_MAX 4094

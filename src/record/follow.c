@@ -1,6 +1,24 @@
 #include "record/follow.h"
 
 #include "base/units.h"
+#include "record/semaphores.h"
+
+struct follower {
+	struct search *search;
+	struct sites *sites;
+	struct target *target;
+	const struct notifier *notifier;
+	enum follow_mode mode;
+	struct semaphores *semaphores;
+	bool semaphores_pending;
+
+	size_t noted;	      /* of the sites */
+	bool target_maps_any; /* of the armed binaries, as far as is known */
+	/* By pid: ahead of the process table, who is new to the target, and who has just execed. */
+	struct intmap newborn, execing;
+	struct intmap inodes;		     /* of the armed binaries */
+	VEC(const struct binary *) in_place; /* the binaries that their paths still lead to */
+};
 
 static bool path_leads_to(const struct binary *binary)
 {
@@ -27,7 +45,7 @@ static bool note_use(struct follower *follower, const struct mapping *mapping)
 	return is_armed;
 }
 
-bool follower_survey(struct follower *follower, int32_t pid)
+static bool maps_any(struct follower *follower, int32_t pid)
 {
 	AUTO(mappings) mappings = { 0 };
 
@@ -38,16 +56,28 @@ bool follower_survey(struct follower *follower, int32_t pid)
 	return false;
 }
 
-struct sdt_error *follower_take_sites(struct follower *follower)
+/* By the time that a hit is merged, its process may be gone: so its mappings are read now. */
+struct sdt_error *follower_scan(struct follower *follower, const struct family *family)
 {
-	for (const struct binary *last = NULL;
-	     follower->taken < selection_count(follower->selection);) {
-		const struct wanted_site *wanted =
-			selection_site(follower->selection, follower->taken++);
-		size_t before = probes_count(follower->probes);
+	const struct target *target = follower->target;
+	bool is_needed = target->roots.count || target->unwinder;
 
-		TRY(probes_add(follower->probes, wanted));
-		if (probes_count(follower->probes) == before)
+	vec_each(member, family) {
+		if (!is_needed || member->pid != member->tid || !maps_any(follower, member->pid))
+			continue;
+		TRY(processes_read_mappings(target->processes, member->pid));
+		is_needed = !target->roots.count;
+	}
+	return NULL;
+}
+
+static struct sdt_error *note_new_sites(struct follower *follower)
+{
+	for (const struct binary *last = NULL; follower->noted < sites_count(follower->sites);) {
+		const struct wanted_site *wanted =
+			sites_all(follower->sites)[follower->noted++]->wanted;
+
+		if (!wanted)
 			continue;
 		TRY(semaphores_add(follower->semaphores, wanted));
 		if (wanted->binary != last)
@@ -59,14 +89,14 @@ struct sdt_error *follower_take_sites(struct follower *follower)
 
 static void arm_mapping(struct follower *follower, const struct task_event *event)
 {
-	size_t before = probes_count(follower->probes), added;
+	size_t before = sites_count(follower->sites), added;
 	AUTO_PTR(sdt_error) error =
-		selection_add_mapping(follower->selection, event->pid, &event->mapping);
+		selection_add_mapping(follower->search->selection, event->pid, &event->mapping);
 
-	while (follower->taken < selection_count(follower->selection))
-		error = error_first(error, follower_take_sites(follower));
-	error = error_first(error, probes_arm(follower->probes, follower->lease, true));
-	added = probes_count(follower->probes) - before;
+	error = error_first(error, sites_take(follower->sites, follower->search));
+	error = error_first(error, sites_arm(follower->sites, true));
+	error = error_first(error, note_new_sites(follower));
+	added = sites_count(follower->sites) - before;
 	if (error)
 		notify(follower->notifier, NOTICE_WARNING, "'%s' is not armed%s: %s",
 		       event->mapping.path, added ? " in full" : "", error->message);
@@ -80,8 +110,8 @@ static void arm_mapping(struct follower *follower, const struct task_event *even
 
 static bool is_target(const struct follower *follower, int32_t pid)
 {
-	return follower->whole_system || intmap_get(&follower->newborn, (uint64_t)pid) ||
-	       processes_has(follower->processes, pid);
+	return !follower->target->roots.count || intmap_get(&follower->newborn, (uint64_t)pid) ||
+	       processes_has(follower->target->processes, pid);
 }
 
 static struct sdt_error *note_mapping(struct follower *follower, const struct task_event *event)
@@ -109,7 +139,7 @@ static struct sdt_error *note_event(struct follower *follower, const struct task
 	} else if (event->type == TASK_EXEC && is_target(follower, event->pid)) {
 		return intmap_put(&follower->execing, (uint64_t)event->pid, follower);
 	} else if (event->type == TASK_FORK && event->child.pid == event->child.tid &&
-		   !follower->whole_system && is_target(follower, event->pid)) {
+		   follower->target->roots.count && is_target(follower, event->pid)) {
 		return intmap_put(&follower->newborn, (uint64_t)event->child.pid, follower);
 	} else if (event->type == TASK_EXIT && event->pid == event->tid &&
 		   !intmap_get(&follower->execing, (uint64_t)event->pid)) {
@@ -118,9 +148,10 @@ static struct sdt_error *note_event(struct follower *follower, const struct task
 	return NULL;
 }
 
-struct sdt_error *follower_read(struct follower *follower, struct task_events *tasks,
-				uint64_t until_ns, bool *any)
+struct sdt_error *follower_read(struct follower *follower, uint64_t until_ns, bool *any)
 {
+	struct task_events *tasks = follower->target->tasks;
+
 	*any = false;
 	for (const struct task_event *event;
 	     (event = task_events_peek(tasks, PASS_EARLY, until_ns));) {
@@ -128,6 +159,7 @@ struct sdt_error *follower_read(struct follower *follower, struct task_events *t
 		task_events_pop(tasks, PASS_EARLY);
 		*any = true;
 	}
+	follower->semaphores_pending = semaphores_retry(follower->semaphores);
 	return NULL;
 }
 
@@ -152,10 +184,62 @@ void follower_check_paths(struct follower *follower)
 	follower->in_place.count = kept;
 }
 
-void follower_release(struct follower *follower)
+struct sdt_error *follower_new(struct search *search, struct sites *sites, struct target *target,
+			       const struct notifier *notifier, struct follower **follower)
 {
+	TRY_ALLOC(*follower = calloc(1, sizeof(**follower)));
+	**follower = (struct follower){ .search = search,
+					.sites = sites,
+					.target = target,
+					.notifier = notifier,
+					.mode = search->follow };
+	TRY(semaphores_new(notifier, &(*follower)->semaphores));
+	return note_new_sites(*follower);
+}
+
+void follower_free(struct follower *follower)
+{
+	semaphores_free(follower->semaphores);
 	intmap_release(&follower->newborn);
 	intmap_release(&follower->execing);
 	intmap_release(&follower->inodes);
 	vec_free(&follower->in_place);
+	free(follower);
+}
+
+bool follower_is_urgent(const struct follower *follower)
+{
+	return follower->mode != FOLLOW_NOTHING || semaphores_any(follower->semaphores);
+}
+
+struct sdt_error *follower_launch(struct follower *follower)
+{
+	return semaphores_launch(follower->semaphores, follower->target->launch);
+}
+
+bool follower_is_waiting(const struct follower *follower)
+{
+	return follower->semaphores_pending;
+}
+
+struct sdt_error *follower_stop(struct follower *follower)
+{
+	bool any;
+
+	follower->mode = FOLLOW_NOTHING;
+	TRY(follower_read(follower, clock_ns(CLOCK_MONOTONIC), &any));
+	while (semaphores_retry(follower->semaphores))
+		poll(NULL, 0, 1);
+	return NULL;
+}
+
+void follower_report(const struct follower *follower)
+{
+	semaphores_report(follower->semaphores);
+}
+
+bool follower_saw_no_use(const struct follower *follower)
+{
+	return follower->target->roots.count && follower->inodes.count &&
+	       !follower->target_maps_any;
 }

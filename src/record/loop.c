@@ -1,9 +1,9 @@
-/* The recorder's waiting and waking, and the causes for which it stops. */
+#include "record/loop.h"
+
 #include <errno.h>
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "record/state.h"
 
 #define ROUND_NS (400 * NS_PER_MS)
 #define QUICK_ROUND_NS (30 * NS_PER_MS)
@@ -14,15 +14,17 @@
 #define SLACK_MAX_NS (16 * NS_PER_MS)
 
 struct loop {
-	struct recording *recording;
-	struct stream *stream;
-	struct pollfd *set; /* the command, the task events, the rings */
+	struct loop_parts parts;
+	struct target *target;
+	const struct merge_status *status;
+	enum stop_cause cause;
+	struct pollfd *set; /* the command, the task events, the engine's buffers */
 	uint32_t cpus;
 	uint64_t period_ns, slack_ns;
 	uint64_t now_ns, merged_ns;
 	uint64_t round_ns, listen_ns, flush_ns, chores_ns, grace_ns, end_ns; /* when each is due */
 	uint64_t repaired_troubles;
-	bool behind, semaphores_pending, command_reported, told_of_survivors;
+	bool behind, command_reported, told_of_survivors;
 };
 
 /*
@@ -35,23 +37,14 @@ static uint64_t slack_for(uint64_t buffer_size)
 	return MAX(MIN(buffer_size, SLACK_MAX_NS), SLACK_MIN_NS);
 }
 
-bool loop_take_signal(struct recording *recording)
+bool interruption_pass_on(struct interruption *interruption, const struct launch *launch)
 {
-	struct interruption *interruption = recording->observer->interruption;
-	const struct launch *launch = recording->launch;
-
 	if (!interruption->unhandled)
 		return false;
 	interruption->unhandled = false;
 	if (!interruption->from_terminal || getpgid(launch->pid) != getpgrp())
 		launch_signal(launch, interruption->number);
 	return true;
-}
-
-struct exit_report loop_command_exit(const struct recording *recording)
-{
-	return (struct exit_report){ clock_ns(CLOCK_MONOTONIC), recording->launch->pid, 0,
-				     recording->launch->status };
 }
 
 static void merge_soon(struct loop *loop)
@@ -61,117 +54,91 @@ static void merge_soon(struct loop *loop)
 
 static struct sdt_error *watch_processes(struct loop *loop)
 {
-	struct recording *recording = loop->recording;
 	bool any;
 
-	TRY(follower_read(&recording->follower, loop->stream->tasks, loop->now_ns, &any));
-	loop->semaphores_pending = semaphores_retry(recording->follower.semaphores);
-	if (!loop->command_reported && launch_reap(recording->launch, false)) {
-		loop->stream->command_exit = loop_command_exit(recording);
+	TRY(follower_read(loop->parts.follower, loop->now_ns, &any));
+	if (!loop->command_reported && launch_reap(loop->target->launch, false)) {
+		loop->target->command_exit = target_command_exit(loop->target);
 		loop->command_reported = any = true;
 	}
-	if (any || loop->stream->command_exit.pid)
+	if (any || loop->target->command_exit.pid)
 		merge_soon(loop);
 	return NULL;
 }
 
 static struct sdt_error *merge(struct loop *loop)
 {
-	struct stream *stream = loop->stream;
-	const struct recording_observer *observer = loop->recording->observer;
+	const struct recording_observer *observer = loop->parts.observer;
 	uint64_t until_ns = loop->now_ns - loop->slack_ns;
 	bool arrived;
 
-	TRY(stream_advance(stream, until_ns, &arrived));
+	TRY(merge_advance(loop->parts.merge, until_ns, &arrived));
 	loop->behind = !arrived;
 	loop->merged_ns = arrived ? until_ns : loop->merged_ns;
 	loop->round_ns = loop->now_ns + loop->period_ns;
 	/* What was held back as too recent, and a status that is on its way. */
-	if (task_events_peek(stream->tasks, PASS_MERGE, UINT64_MAX) ||
-	    processes_deadline(stream->processes) != UINT64_MAX)
+	if (task_events_peek(loop->target->tasks, PASS_MERGE, UINT64_MAX) ||
+	    processes_deadline(loop->target->processes) != UINT64_MAX)
 		merge_soon(loop);
-	TRY(journal_store(&loop->recording->journal, &stream->sink, stream->last_ns));
+	TRY(note_queue_flush(loop->parts.notes, &loop->parts.sink, loop->status->last_ns));
 	if (loop->now_ns < loop->flush_ns)
 		return NULL;
 	loop->flush_ns = loop->now_ns + loop->period_ns / 2;
-	observer->progress(observer->context, &stream->totals, loop->merged_ns, true);
-	return stream->sink.flush ? stream->sink.flush(stream->sink.context) : NULL;
-}
-
-static bool roots_ended(const struct loop *loop)
-{
-	vec_each(pid, &loop->recording->roots)
-		if (processes_has(loop->stream->processes, *pid))
-			return false;
-	return loop->recording->roots.count;
-}
-
-/* An exit may be among events that were lost, and that the kernel has not told of yet. */
-static bool may_have_missed_the_end(const struct loop *loop)
-{
-	vec_each(pid, &loop->recording->roots) {
-		struct proc_thread root;
-
-		if (proc_thread_read(*pid, &root) && !root.ended)
-			return false;
-	}
-	return loop->recording->roots.count;
+	observer->progress(observer->context, &loop->status->totals, loop->merged_ns, true);
+	return loop->parts.sink.flush ? loop->parts.sink.flush(loop->parts.sink.context) : NULL;
 }
 
 static struct sdt_error *repair_table(struct loop *loop, bool in_any_case)
 {
-	const struct recording *recording = loop->recording;
-	uint64_t troubles = task_events_troubles(loop->stream->tasks);
+	uint64_t troubles = task_events_troubles(loop->target->tasks);
 	AUTO(family) family = { 0 };
 
 	if (!in_any_case && troubles == loop->repaired_troubles)
 		return NULL;
 	loop->repaired_troubles = troubles;
-	processes_doubt(loop->stream->processes);
-	TRY(family_recorded(recording->lease, &recording->roots, recording->global_ids, &family));
-	return processes_refresh(loop->stream->processes, &family);
+	processes_request_check(loop->target->processes);
+	TRY(loop->parts.engine->type->list_threads(loop->parts.engine, &family));
+	return processes_refresh(loop->target->processes, &family);
 }
 
 static struct sdt_error *do_chores(struct loop *loop)
 {
-	struct recording *recording = loop->recording;
-	size_t survivors = processes_count(loop->stream->processes);
+	size_t survivors = processes_count(loop->target->processes);
 	bool new_cpus;
 
 	loop->chores_ns = loop->now_ns + CHORES_NS;
-	follower_check_paths(&recording->follower);
-	TRY(task_events_follow_cpus(loop->stream->tasks, &new_cpus));
+	follower_check_paths(loop->parts.follower);
+	TRY(task_events_follow_cpus(loop->target->tasks, &new_cpus));
 	if (new_cpus)
-		notify(&recording->journal.notifier, NOTICE_WARNING,
+		notify(&loop->parts.notes->notifier, NOTICE_WARNING,
 		       "a CPU came online: its process events of up to a second were not seen");
 	if (!loop->behind || new_cpus)
 		TRY(repair_table(loop, new_cpus));
-	if (may_have_missed_the_end(loop))
-		processes_doubt(loop->stream->processes);
-	if (survivors && roots_ended(loop) && !loop->told_of_survivors) {
+	if (target_roots_are_gone(loop->target))
+		processes_request_check(loop->target->processes);
+	if (survivors && target_roots_ended(loop->target) && !loop->told_of_survivors) {
 		loop->told_of_survivors = true;
-		notify(&recording->journal.notifier, NOTICE_INFO,
+		notify(&loop->parts.notes->notifier, NOTICE_INFO,
 		       "the target has ended, but %zu of the processes that it started run%s on: "
 		       "recording until they end, or Ctrl-C",
 		       survivors, survivors == 1 ? "s" : "");
 	}
-	return processes_sweep(loop->stream->processes, loop->merged_ns);
+	return processes_check(loop->target->processes, loop->merged_ns);
 }
 
 static enum stop_cause find_cause(struct loop *loop)
 {
-	struct recording *recording = loop->recording;
-	bool command_runs = recording->launch->pid && !recording->launch->ended;
+	bool command_runs = loop->target->launch->pid && !loop->target->launch->ended;
 
-	if (loop_take_signal(recording))
+	if (interruption_pass_on(loop->parts.observer->interruption, loop->target->launch))
 		loop->grace_ns = command_runs && loop->grace_ns == UINT64_MAX
 					 ? clock_ns(CLOCK_MONOTONIC) + GRACE_NS
 					 : 0;
-	if (loop->stream->full)
+	if (loop->status->full)
 		return STOP_FULL;
-	if (loop->stream->too_fast)
+	if (loop->status->too_fast)
 		return STOP_RATE;
-	if (recording->roots.count && !processes_count(loop->stream->processes))
+	if (loop->target->roots.count && !processes_count(loop->target->processes))
 		return STOP_TARGET_ENDED;
 	if (loop->now_ns >= loop->grace_ns)
 		return STOP_SIGNAL;
@@ -186,21 +153,21 @@ static struct sdt_error *sleep_until_needed(struct loop *loop)
 	/* Right after it woke us, a buffer may still be full of records too recent to merge. */
 	bool listening = now_ns >= loop->listen_ns;
 
-	if (loop->semaphores_pending)
+	if (follower_is_waiting(loop->parts.follower))
 		wake_ns = MIN(wake_ns, now_ns + SLACK_MIN_NS);
 	if (!listening)
 		wake_ns = MIN(wake_ns, loop->listen_ns);
 	wait_ns = wake_ns > now_ns ? wake_ns - now_ns : 0;
-	loop->set[0] = (struct pollfd){ .fd = loop->recording->launch->pidfd, .events = POLLIN };
-	task_events_poll_set(loop->stream->tasks, loop->set + 1);
-	rings_poll_set(loop->stream->rings, ring_set);
-	if (ppoll(loop->set, 1 + loop->cpus * (listening ? 2 : 1),
+	loop->set[0] = (struct pollfd){ .fd = loop->target->launch->pidfd, .events = POLLIN };
+	task_events_poll_set(loop->target->tasks, loop->set + 1);
+	loop->parts.engine->type->poll_set(loop->parts.engine, ring_set);
+	if (ppoll(loop->set, 1 + loop->cpus + (listening ? loop->parts.engine->poll_count : 0),
 		  &(struct timespec){ (time_t)(wait_ns / NS_PER_S), (long)(wait_ns % NS_PER_S) },
 		  NULL) < 0 &&
 	    errno != EINTR)
 		return error_system(errno, "cannot wait for hits");
-	for (uint32_t cpu = 0; cpu < loop->cpus; cpu++) {
-		if (ring_set[cpu].revents) {
+	for (size_t i = 0; i < loop->parts.engine->poll_count; i++) {
+		if (ring_set[i].revents) {
 			loop->round_ns = 0;
 			loop->listen_ns = clock_ns(CLOCK_MONOTONIC) + loop->slack_ns / 2;
 			break;
@@ -217,34 +184,36 @@ static struct sdt_error *turn(struct loop *loop)
 		TRY(merge(loop));
 	if (loop->now_ns >= loop->chores_ns)
 		TRY(do_chores(loop));
-	if (!processes_count(loop->stream->processes))
+	if (!processes_count(loop->target->processes))
 		TRY(repair_table(loop, false));
-	loop->recording->cause = find_cause(loop);
-	return loop->behind || loop->recording->cause ? NULL : sleep_until_needed(loop);
+	loop->cause = find_cause(loop);
+	return loop->behind || loop->cause ? NULL : sleep_until_needed(loop);
 }
 
-struct sdt_error *loop_run(struct recording *recording)
+struct sdt_error *loop_run(const struct loop_parts *parts, enum stop_cause *cause)
 {
-	const struct recording_options *options = recording->options;
-	struct stream *stream = &recording->stream;
-	uint32_t cpus = rings_cpu_count(stream->rings);
-	AUTO_FREE struct pollfd *set = calloc(1 + 2 * (size_t)cpus, sizeof(*set));
+	const struct recording_options *options = parts->options;
+	const struct engine *engine = parts->engine;
+	AUTO_FREE struct pollfd *set =
+		calloc(1 + engine->cpu_count + engine->poll_count, sizeof(*set));
 	struct loop loop = {
-		.recording = recording,
-		.stream = stream,
+		.parts = *parts,
+		.target = parts->target,
+		.status = merge_status(parts->merge),
 		.set = set,
-		.cpus = cpus,
+		.cpus = engine->cpu_count,
 		.period_ns = options->live || options->max_rate ? QUICK_ROUND_NS : ROUND_NS,
-		.slack_ns = slack_for(rings_buffer_size(stream->rings)),
-		.chores_ns = stream->start_ns + CHORES_NS,
+		.slack_ns = slack_for(engine->buffer_size),
+		.chores_ns = parts->start_ns + CHORES_NS,
 		.grace_ns = UINT64_MAX,
 		.end_ns = UINT64_MAX,
 	};
 
 	TRY_ALLOC(set);
-	if (options->duration_ns && options->duration_ns < UINT64_MAX - stream->start_ns)
-		loop.end_ns = stream->start_ns + options->duration_ns;
-	while (!recording->cause)
+	if (options->duration_ns && options->duration_ns < UINT64_MAX - parts->start_ns)
+		loop.end_ns = parts->start_ns + options->duration_ns;
+	while (!loop.cause)
 		TRY(turn(&loop));
+	*cause = loop.cause;
 	return NULL;
 }

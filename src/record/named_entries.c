@@ -1,7 +1,5 @@
 #include "record/named_entries.h"
 
-#include "engine/tracefs/named_event.h"
-
 #define PERF_PREFIX "sdt_"
 #define NAME_SIZE 64
 
@@ -31,17 +29,19 @@ static bool entry_matches(const struct spec *spec, const struct uprobe_entry *en
 	return spec_matches(spec, found->provider, found->name);
 }
 
-struct sdt_error *named_entries_read(const struct search *search, struct named_entries *entries)
+struct sdt_error *named_entries_read(struct named_entries *entries, const struct tracefs *tracefs)
 {
 	error_free(ledger_read(&entries->ledger)); /* it only improves on the listed paths */
-	return uprobe_table_read(search->tracefs, &entries->table);
+	return uprobe_table_read(tracefs, &entries->table);
 }
 
 void named_entries_release(struct named_entries *entries)
 {
 	uprobe_table_release(&entries->table);
 	ledger_release(&entries->ledger);
-	intmap_release(&entries->taken);
+	vec_free(&entries->taken);
+	arena_release(&entries->arena);
+	intmap_release(&entries->taken_events);
 }
 
 /* `sdt add` may have named the binary by a descriptor, which is long closed. */
@@ -53,30 +53,29 @@ static const char *path_of(const struct named_entries *entries, const struct upr
 	return added ? added->path : entry->path;
 }
 
-struct sdt_error *named_entries_search_binaries(const struct search *search,
-						const struct named_entries *entries)
+struct sdt_error *named_entries_search_binaries(const struct named_entries *entries)
 {
 	struct entry_name found;
 
-	vec_each(spec, &search->options->specs)
+	vec_each(spec, &entries->options->specs)
 		vec_each(entry, &entries->table)
 			if (entry_matches(spec, entry, &found))
-				TRY(selection_search_file(search->selection,
+				TRY(selection_search_file(entries->selection,
 							  path_of(entries, entry)));
 	return NULL;
 }
 
-static struct sdt_error *borrow(const struct search *search, struct named_entries *entries,
-				const struct spec *spec, struct uprobe_entry entry,
-				const struct entry_name *found)
+static struct sdt_error *take(struct named_entries *entries, const struct spec *spec,
+			      struct uprobe_entry entry, const struct entry_name *found)
 {
 	const struct uprobe_event *event =
 		uprobe_table_find(&entries->table, entry.group, entry.event);
+	struct named_entry taken;
 
-	selection_mark_matched(search->selection, spec);
-	if (intmap_get(&entries->taken, (uintptr_t)event))
+	selection_mark_matched(entries->selection, spec);
+	if (intmap_get(&entries->taken_events, (uintptr_t)event))
 		return NULL;
-	TRY(intmap_put(&entries->taken, (uintptr_t)event, entries));
+	TRY(intmap_put(&entries->taken_events, (uintptr_t)event, entries));
 	if (uprobe_event_has_string(event))
 		return error_hint(
 			error_new(ERROR_FAILED,
@@ -84,38 +83,48 @@ static struct sdt_error *borrow(const struct search *search, struct named_entrie
 				  "damage the kernel",
 				  entry.group, entry.event),
 			"name the binary with -b, and sdt makes an event of its own");
-	notify(search->notifier, NOTICE_WARNING,
+	notify(entries->notifier, NOTICE_WARNING,
 	       "%s/%s is recorded with the fields that it has, under their names%s; the probe may "
 	       "have other sites, and its provider other probes, which -b BINARY would find",
 	       entry.group, entry.event, spec->has_arguments ? " and not as typed" : "");
 	entry.path = path_of(entries, &entry);
-	return probes_add_event(search->probes, &entry, found->provider, found->name);
+	taken = (struct named_entry){
+		entry, found->provider, arena_strdup(&entries->arena, found->name),
+		arena_printf(&entries->arena, "%s:%s", found->provider, found->name)
+	};
+	TRY_ALLOC(taken.name && taken.probe);
+	return vec_push(&entries->taken, taken);
 }
 
-static bool asks_for_entries(const struct search *search, const struct named_entries *entries,
-			     const struct spec *spec)
+static bool fits_a_trace(const struct uprobe_entry *entry)
+{
+	for (size_t i = 0; i < entry->field_count; i++)
+		if (uprobe_field_is_text_buffer(&entry->fields[i]))
+			return false;
+	return entry->field_count <= ARGS_MAX;
+}
+
+static bool asks_for_entries(const struct named_entries *entries, const struct spec *spec)
 {
 	struct entry_name found;
 
 	vec_each(entry, &entries->table)
-		if (entry_matches(spec, entry, &found) &&
-		    named_event_field_count(entry) < entry->field_count)
+		if (entry_matches(spec, entry, &found) && !fits_a_trace(entry))
 			return false;
-	return spec->perf_spelling && !spec->has_arguments && !search->options->capture.stack;
+	return spec->perf_spelling && !spec->has_arguments && !entries->options->stack;
 }
 
-struct sdt_error *named_entries_borrow(const struct search *search, struct named_entries *entries,
-				       bool only_if_asked)
+struct sdt_error *named_entries_take(struct named_entries *entries, bool only_if_asked)
 {
 	struct entry_name found;
 
-	vec_each(spec, &search->options->specs) {
-		if (search->options->no_reuse || selection_is_matched(search->selection, spec) ||
-		    (only_if_asked && !asks_for_entries(search, entries, spec)))
+	vec_each(spec, &entries->options->specs) {
+		if (entries->options->no_reuse || selection_is_matched(entries->selection, spec) ||
+		    (only_if_asked && !asks_for_entries(entries, spec)))
 			continue;
 		vec_each(entry, &entries->table)
 			if (entry_matches(spec, entry, &found))
-				TRY(borrow(search, entries, spec, *entry, &found));
+				TRY(take(entries, spec, *entry, &found));
 	}
 	return NULL;
 }

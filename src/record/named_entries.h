@@ -2,23 +2,35 @@
 #pragma once
 
 #include "reconcile/ledger.h"
-#include "record/search.h"
+#include "record/options.h"
+#include "select/search/selection.h"
 
-struct named_entries {
-	struct uprobe_table table;
-	struct ledger ledger;
-	struct intmap taken; /* the events that are borrowed, by their address */
+/* One that is recorded as it is. Its path is the best that is known. */
+struct named_entry {
+	struct uprobe_entry entry;
+	const char *provider, *name, *probe;
 };
 
-struct sdt_error *named_entries_read(const struct search *search, struct named_entries *entries);
+/* All zeros but for the first three is an empty set. */
+struct named_entries {
+	const struct recording_options *options;
+	struct selection *selection;
+	const struct notifier *notifier;
+
+	struct uprobe_table table;
+	struct ledger ledger;
+	VEC(struct named_entry) taken;
+	struct intmap taken_events; /* by their address */
+	struct arena arena;
+};
+
+struct sdt_error *named_entries_read(struct named_entries *entries, const struct tracefs *tracefs);
 void named_entries_release(struct named_entries *entries);
 
 /* Both serve only the specs that are still unmatched. */
-struct sdt_error *named_entries_search_binaries(const struct search *search,
-						const struct named_entries *entries);
+struct sdt_error *named_entries_search_binaries(const struct named_entries *entries);
 /*
  * Takes the entries as they are. With `only_if_asked`, just for a spec in perf's spelling that
  * wants nothing more than they give.
  */
-struct sdt_error *named_entries_borrow(const struct search *search, struct named_entries *entries,
-				       bool only_if_asked);
+struct sdt_error *named_entries_take(struct named_entries *entries, bool only_if_asked);

@@ -2,14 +2,15 @@
 #pragma once
 
 #include "base/proc.h"
-#include "engine/tracefs/capture.h"
 #include "process/launch.h"
+#include "select/spec/spec.h"
 
 struct recording_options {
 	struct specs specs;
 	struct strings binaries, signature_files;
 	const char *filter; /* or NULL */
-	struct capture_options capture;
+	uint32_t max_string;
+	bool stack;
 
 	/* With neither pids nor a command, the whole system. */
 	struct ids pids;

@@ -1,13 +1,32 @@
 #include "record/recording.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <sys/utsname.h>
 
 #include "base/units.h"
 #include "record/environment.h"
-#include "record/search.h"
-#include "record/state.h"
+#include "record/loop.h"
+
+/* Its parts, in the order in which they are made. */
+struct recording {
+	const struct recording_options *options;
+	const struct recording_observer *observer;
+	struct note_queue notes;
+	struct filter *filter;
+	struct search search;
+	struct target target;
+	struct tracefs *tracefs;
+	struct engine *engine; /* NULL once the kernel is released */
+	struct sites *sites;
+	struct follower *follower;
+	struct merge *merge;
+
+	struct trace_sink sink;
+	struct trace_header header;
+	struct utsname system;
+	enum stop_cause cause;
+	uint64_t buffer_size;
+	bool trace_open; /* all is merged, and the end is still to be put */
+};
 
 struct sdt_error *recording_new(const struct recording_options *options,
 				const struct recording_observer *observer, struct launch *launch,
@@ -18,268 +37,199 @@ struct sdt_error *recording_new(const struct recording_options *options,
 	TRY_ALLOC(recording);
 	recording->options = options;
 	recording->observer = observer;
-	recording->launch = launch;
-	recording->exits.socket = -1;
-	journal_init(&recording->journal, observer->notifier);
+	recording->target = TARGET_NONE;
+	recording->target.launch = launch;
+	note_queue_init(&recording->notes, observer->notifier);
 	if (options->filter)
 		TRY(filter_parse(options->filter, &recording->filter));
-	return signatures_load(&options->signature_files, &recording->signatures);
-}
-
-static struct sdt_error *add_root(struct recording *recording, int32_t pid)
-{
-	AUTO(family) threads = { 0 };
-	struct proc_thread thread;
-
-	if (proc_thread_read(pid, &thread))
-		TRY(family_add_process(thread.pid, NULL, &threads));
-	if (!threads.count)
-		return error_hint(error_new(ERROR_FAILED, "there is no process %" PRId32, pid),
-				  "it may have ended; 'ps ax' lists those that run");
-	if (thread.pid != pid)
-		notify(&recording->journal.notifier, NOTICE_INFO,
-		       "%" PRId32 " is a thread: recording its whole process, %" PRId32, pid,
-		       thread.pid);
-	return vec_push(&recording->roots, thread.pid);
+	return search_init(&recording->search, options);
 }
 
 static struct sdt_error *find_target(struct recording *recording)
 {
 	const struct recording_options *options = recording->options;
+	struct target *target = &recording->target;
 
 	if (options->command.argv)
-		TRY(launch_prepare(recording->launch, &options->command));
+		TRY(launch_prepare(target->launch, &options->command));
 	TRY(tracefs_open(&recording->tracefs));
 	TRY(environment_prepare());
 	if (options->command.argv)
-		return vec_push(&recording->roots, recording->launch->pid);
+		return vec_push(&target->roots, target->launch->pid);
 	vec_each(pid, &options->pids)
-		TRY(add_root(recording, *pid));
+		TRY(target_add_process(target, *pid, &recording->notes.notifier));
 	return NULL;
 }
 
-static struct sdt_error *make_parts(struct recording *recording)
+static struct sdt_error *open_engine(struct recording *recording)
 {
 	const struct recording_options *options = recording->options;
-	const struct notifier *notifier = &recording->journal.notifier;
-	struct follower *follower = &recording->follower;
-	const struct probes_options probing = {
-		.capture = options->capture,
-		.filter = recording->filter,
-		/* The brake must see the hits that the filter drops: they cost as much. */
-		.filter_in_kernel = !options->max_rate,
+	const struct engine_options engine = {
+		.max_string = options->max_string,
+		.stack = options->stack,
+		.buffer_size = options->buffer_size,
 		.reuse = !options->no_reuse,
+		/* The brake must see the hits that the filter drops: they cost as much. */
+		.filter_early = !options->max_rate,
 		.tracefs = recording->tracefs,
-		.notifier = notifier,
+		.notifier = &recording->notes.notifier,
 	};
 
-	TRY(cache_open(&recording->cache));
-	TRY(selection_new(&options->specs, recording->signatures, recording->cache, notifier,
-			  &recording->selection));
-	TRY(probes_new(&probing, &recording->stream.probes));
-	follower->whole_system = !recording->roots.count;
-	follower->selection = recording->selection;
-	follower->probes = recording->stream.probes;
-	follower->notifier = notifier;
-	return semaphores_new(notifier, &follower->semaphores);
-}
-
-static enum follow_mode choose_following(const struct recording *recording, bool wanted)
-{
-	/* The binary behind a borrowed event is not known, and must not be armed a second time. */
-	if (probes_count(recording->stream.probes))
-		return FOLLOW_NOTHING;
-	if (wanted)
-		return FOLLOW_ALL;
-	return recording->roots.count && !recording->options->binaries.count ? FOLLOW_PROGRAMS
-									     : FOLLOW_NOTHING;
+	TRY(tracefs_engine.open(&engine, &recording->engine));
+	recording->header.engine = recording->engine->type->name;
+	return NULL;
 }
 
 struct sdt_error *recording_search(struct recording *recording)
 {
-	const struct recording_options *options = recording->options;
-	bool follow;
+	const struct notifier *notifier = &recording->notes.notifier;
+	struct target *target = &recording->target;
 
 	TRY(find_target(recording));
-	TRY(make_parts(recording));
-	TRY(search_run(&(struct search){ options, &recording->roots, recording->launch->path,
-					 recording->signatures, recording->tracefs,
-					 &recording->journal.notifier, recording->selection,
-					 recording->stream.probes },
-		       &follow));
-	recording->follower.mode = choose_following(recording, follow);
-	TRY(follower_take_sites(&recording->follower));
-	if (search_unmatched(&options->specs, recording->selection))
+	TRY(search_run(&recording->search,
+		       &(struct search_scope){ &target->roots, target->launch->path,
+					       recording->tracefs, notifier }));
+	TRY(open_engine(recording));
+	TRY(sites_new(recording->engine, recording->filter, notifier, &recording->sites));
+	TRY(sites_take(recording->sites, &recording->search));
+	TRY(follower_new(&recording->search, recording->sites, target, notifier,
+			 &recording->follower));
+	if (search_unmatched(&recording->search))
 		return NULL;
-	if (!probes_count(recording->stream.probes))
+	if (!sites_count(recording->sites))
 		return error_hint(
 			error_new(ERROR_FAILED, "none of the selected sites is safe to arm"),
 			"'sdt list -v BINARY' shows why");
 	return recording->filter ? filter_check_names(recording->filter) : NULL;
 }
 
-struct sdt_error *recording_preview(struct recording *recording, preview_site *show, void *context)
+struct sdt_error *recording_preview(struct recording *recording, preview_handler *show,
+				    void *context)
 {
-	const struct probes *probes = recording->stream.probes;
-	AUTO_FREE struct site_request *requests =
-		calloc(probes_count(probes) + 1, sizeof(*requests));
-	AUTO(buf) reason = { 0 };
-	size_t count = 0;
-
-	TRY_ALLOC(requests);
-	for (size_t i = 0; i < probes_count(probes); i++) {
-		const struct armed_site *site = probes_site(probes, i);
-		const struct site_request entry = { .probe = site->trace.probe,
-						    .path = site->trace.binary,
-						    .offset = site->trace.address };
-
-		if (site->wanted) {
-			requests[count++] = site->capture.request;
-			continue;
-		}
-		reason.size = 0;
-		buf_printf(&reason, "%s/%s has that name", site->binding.group,
-			   site->binding.event);
-		show(context, &entry, true, buf_text(&reason));
-	}
-	return preview_plan(recording->tracefs, requests, count, !recording->options->no_reuse,
-			    show, context);
-}
-
-/* By the time that a hit is merged, its process may be gone: so its mappings are read now. */
-static struct sdt_error *survey(struct recording *recording, const struct family *family)
-{
-	struct follower *follower = &recording->follower;
-	bool is_needed = recording->roots.count || recording->stream.unwinder;
-
-	vec_each(member, family) {
-		if (!is_needed || member->pid != member->tid ||
-		    !follower_survey(follower, member->pid))
-			continue;
-		TRY(processes_read_mappings(recording->stream.processes, member->pid));
-		is_needed = follower->whole_system;
-	}
-	return NULL;
-}
-
-/* The task events are opened first, so that nothing falls between them and the scan. */
-static struct sdt_error *watch_target(struct recording *recording)
-{
-	struct stream *stream = &recording->stream;
-	const struct task_options tasks = {
-		.cpu_count = rings_cpu_count(stream->rings),
-		.global_ids = recording->global_ids,
-		.prompt = recording->roots.count || recording->follower.mode != FOLLOW_NOTHING ||
-			  semaphores_any(recording->follower.semaphores),
-	};
-	AUTO(family) family = { 0 };
-
-	TRY(task_events_open(recording->tracefs, &tasks, &stream->tasks));
-	if (!recording->global_ids)
-		exits_open(&recording->exits);
-	stream->exits = &recording->exits;
-	if (recording->options->capture.stack)
-		TRY(unwinder_new(&stream->unwinder));
-	if (recording->roots.count)
-		TRY(family_confine(recording->lease, &recording->roots, recording->global_ids,
-				   &recording->journal.notifier, &family));
-	else
-		TRY(family_scan(&recording->roots, recording->global_ids, &family));
-	TRY(processes_new(&(struct processes_options){ &recording->roots, recording->launch->pid,
-						       recording->exits.socket >= 0,
-						       recording->global_ids, stream->unwinder,
-						       stream_process_sink(stream) },
-			  &family, &stream->processes));
-	return survey(recording, &family);
+	return recording->engine->type->preview(recording->engine, sites_all(recording->sites),
+						sites_count(recording->sites), show, context);
 }
 
 struct sdt_error *recording_arm(struct recording *recording)
 {
-	struct stream *stream = &recording->stream;
+	const struct target_options options = {
+		.tracefs = recording->tracefs,
+		.prompt = recording->target.roots.count || follower_is_urgent(recording->follower),
+		.stacks = recording->options->stack,
+		.notifier = &recording->notes.notifier,
+	};
+	AUTO(family) family = { 0 };
 
-	TRY(lease_acquire(recording->tracefs, &recording->journal.notifier, &recording->lease));
-	TRY(lease_write(recording->lease, "tracing_on", "0"));
-	TRY(rings_open(recording->lease, recording->options->buffer_size, &stream->rings));
-	TRY(global_ids_open(recording->tracefs, &recording->global_ids));
-	TRY(watch_target(recording));
-	recording->follower.lease = recording->lease;
-	recording->follower.processes = stream->processes;
-	TRY(probes_arm(stream->probes, recording->lease, false));
-	stream->max_rate = recording->options->max_rate;
-	stream->last_ns = stream->start_ns = clock_ns(CLOCK_MONOTONIC);
+	TRY(target_watch(&recording->target, recording->engine, &options, &family));
+	TRY(follower_scan(recording->follower, &family));
+	TRY(sites_arm(recording->sites, false));
+	recording->buffer_size = recording->engine->buffer_size;
+	recording->header.start_ns = clock_ns(CLOCK_MONOTONIC);
 	recording->header.wall_ns = clock_ns(CLOCK_REALTIME);
-	return lease_write(recording->lease, "tracing_on", "1");
+	return recording->engine->type->start(recording->engine);
 }
 
 struct sdt_error *recording_launch(struct recording *recording)
 {
-	return semaphores_launch(recording->follower.semaphores, recording->launch);
+	return follower_launch(recording->follower);
 }
 
 static struct sdt_error *open_trace(struct recording *recording, const char *command_line)
 {
 	struct trace_header *header = &recording->header;
-	struct stream *stream = &recording->stream;
-	struct utsname *system = arena_alloc(&recording->arena, 1, sizeof(*system));
-	const struct trace_event event = { .type = TRACE_HEADER,
-					   .cpu = -1,
-					   .time_ns = stream->start_ns,
-					   .thread = NO_THREAD,
+	const struct trace_event event = { TRACE_HEADER, -1, header->start_ns, NO_THREAD,
 					   .header = header };
 
-	TRY_ALLOC(system);
-	uname(system);
+	TRY(merge_new(&(struct merge_options){ recording->engine, recording->sites,
+					       &recording->target, recording->sink,
+					       header->start_ns, recording->options->max_rate },
+		      &recording->merge));
+	uname(&recording->system);
 	header->sdt_version = SDT_VERSION;
-	header->arch = system->machine;
-	header->host = system->nodename;
-	header->kernel = system->release;
+	header->arch = recording->system.machine;
+	header->host = recording->system.nodename;
+	header->kernel = recording->system.release;
 	header->command_line = command_line;
-	header->cpu_count = rings_cpu_count(stream->rings);
-	header->start_ns = stream->start_ns;
-	TRY(stream->sink.put(stream->sink.context, &event));
-	return stream_announce(stream, stream->start_ns);
+	header->cpu_count = recording->engine->cpu_count;
+	TRY(recording->sink.put(recording->sink.context, &event));
+	return merge_announce(recording->merge, header->start_ns);
 }
 
 static struct sdt_error *stop(struct recording *recording)
 {
-	struct stream *stream = &recording->stream;
 	const struct recording_observer *observer = recording->observer;
 	uint64_t stop_ns;
 	bool any;
 
-	TRY(lease_write(recording->lease, "tracing_on", "0"));
-	recording->follower.mode = FOLLOW_NOTHING;
-	TRY(follower_read(&recording->follower, stream->tasks, clock_ns(CLOCK_MONOTONIC), &any));
-	while (semaphores_retry(recording->follower.semaphores))
-		poll(NULL, 0, 1);
-	/* This also waits for the hits that are under way. Reused events go with the lease. */
-	TRY(lease_disable(recording->lease));
+	TRY(follower_stop(recording->follower));
+	TRY(recording->engine->type->stop(recording->engine, &stop_ns));
 	stop_ns = clock_ns(CLOCK_MONOTONIC);
-	TRY(follower_read(&recording->follower, stream->tasks, stop_ns, &any));
+	TRY(follower_read(recording->follower, stop_ns, &any));
 	for (bool arrived = false; !arrived;) {
-		observer->progress(observer->context, &stream->totals, 0, false);
-		TRY(stream_advance(stream, stop_ns, &arrived));
+		observer->progress(observer->context, &merge_status(recording->merge)->totals, 0,
+				   false);
+		TRY(merge_advance(recording->merge, stop_ns, &arrived));
 	}
-	TRY(stream_finish(stream, stop_ns));
-	stream->last_ns = MAX(stream->last_ns, stop_ns);
+	return merge_finish(recording->merge, stop_ns);
+}
+
+static void explain_stop(const struct recording *recording, const struct notifier *notifier)
+{
+	const struct sdt_error *full = merge_status(recording->merge)->full;
+
+	if (recording->cause == STOP_RATE)
+		notify(notifier, NOTICE_WARNING,
+		       "disarmed: the probes fired more than %s times in a second (--max-rate)",
+		       format_count(recording->options->max_rate).text);
+	if (full)
+		notify(notifier, NOTICE_WARNING, "stopped: %s", full->message);
+}
+
+/* What can be said only when the recording is over. */
+static struct sdt_error *give_final_warnings(struct recording *recording)
+{
+	const struct notifier *notifier = &recording->notes.notifier;
+	const struct merge_status *status = merge_status(recording->merge);
+	bool lost_events = status->totals.lost_process_events;
+
+	explain_stop(recording, notifier);
+	follower_report(recording->follower);
+	search_warn_unmatched(&recording->search, notifier);
+	if (status->nameless)
+		notify(notifier, NOTICE_WARNING, "%s hit%s no pid: %s",
+		       format_count(status->nameless).text,
+		       status->nameless == 1 ? " has" : "s have",
+		       recording->target.global_ids && !lost_events
+			       ? "the process is outside sdt's PID namespace"
+			       : "the thread's start was lost, and it had ended before sdt looked");
+	if (!follower_saw_no_use(recording->follower) || status->totals.hits || lost_events)
+		return sites_explain_silence(recording->sites);
+	notify(notifier, NOTICE_WARNING,
+	       "no process of the target ran '%s'; if another does, such as a server, record it "
+	       "with -p or -a",
+	       sites_all(recording->sites)[0]->trace.binary);
 	return NULL;
 }
 
 static struct sdt_error *release_kernel(struct recording *recording)
 {
-	rings_close(TAKE(recording->stream.rings));
-	task_events_close(TAKE(recording->stream.tasks));
-	exits_close(&recording->exits);
-	return recording->lease ? lease_release(TAKE(recording->lease)) : NULL;
+	struct engine *engine = TAKE(recording->engine);
+
+	target_stop_watching(&recording->target);
+	return engine ? engine->type->close(engine) : NULL;
 }
 
 static struct sdt_error *record(struct recording *recording, const char *command_line)
 {
 	TRY(open_trace(recording, command_line));
-	TRY(loop_run(recording));
+	TRY(loop_run(&(struct loop_parts){ recording->options, recording->observer,
+					   recording->engine, &recording->target,
+					   recording->follower, recording->merge, &recording->notes,
+					   recording->sink, recording->header.start_ns },
+		     &recording->cause));
 	TRY(stop(recording));
 	recording->trace_open = true;
-	return final_warnings_give(recording);
+	return give_final_warnings(recording);
 }
 
 struct sdt_error *recording_run(struct recording *recording, const struct trace_sink *sink,
@@ -287,8 +237,7 @@ struct sdt_error *recording_run(struct recording *recording, const struct trace_
 {
 	struct sdt_error *error;
 
-	recording->stream.sink = *sink;
-	recording->buffer_size = rings_buffer_size(recording->stream.rings);
+	recording->sink = *sink;
 	error = record(recording, command_line);
 	if (sink->flush)
 		error = error_first(error, sink->flush(sink->context));
@@ -297,22 +246,21 @@ struct sdt_error *recording_run(struct recording *recording, const struct trace_
 
 struct sdt_error *recording_await_command(struct recording *recording)
 {
-	struct launch *launch = recording->launch;
-	struct sdt_error *error = NULL;
+	struct launch *launch = recording->target.launch;
+	struct sdt_error *error;
 	struct exit_report report;
 
 	if (!launch->started)
 		return NULL;
-	if (recording->lease) /* the recording could not start */
-		error = release_kernel(recording);
+	error = release_kernel(recording); /* if the recording could not start */
 	/* The timeout closes the gap between looking at the signals and going to sleep. */
 	while (!launch_reap(launch, false))
-		if (!loop_take_signal(recording))
+		if (!interruption_pass_on(recording->observer->interruption, launch))
 			poll(&(struct pollfd){ .fd = launch->pidfd, .events = POLLIN }, 1, 250);
-	report = loop_command_exit(recording);
+	report = target_command_exit(&recording->target);
 	if (error || !recording->trace_open)
 		return error;
-	return processes_report_exit(recording->stream.processes, &report);
+	return processes_report_exit(recording->target.processes, &report);
 }
 
 struct sdt_error *recording_finish(struct recording *recording)
@@ -323,37 +271,37 @@ struct sdt_error *recording_finish(struct recording *recording)
 		[STOP_DURATION] = "the time was up",
 		[STOP_RATE] = "the probes fired faster than --max-rate",
 	};
-	struct stream *stream = &recording->stream;
-	const struct trace_event end = {
-		.type = TRACE_END,
-		.cpu = -1,
-		.time_ns = stream->last_ns,
-		.thread = NO_THREAD,
-		.end = { stream->totals,
-			 stream->full ? stream->full->message : reasons[recording->cause] },
-	};
+	const struct trace_sink *sink = &recording->sink;
+	const struct merge_status *status;
 
 	if (!recording->trace_open)
 		return NULL;
 	recording->trace_open = false;
-	TRY(journal_store(&recording->journal, &stream->sink, stream->last_ns));
-	TRY(stream->sink.put(stream->sink.context, &end));
-	return stream->sink.flush ? stream->sink.flush(stream->sink.context) : NULL;
+	status = merge_status(recording->merge);
+	TRY(note_queue_flush(&recording->notes, sink, status->last_ns));
+	TRY(sink->put(
+		sink->context,
+		&(struct trace_event){
+			TRACE_END, -1, status->last_ns, NO_THREAD,
+			.end = { status->totals, status->full ? status->full->message
+							      : reasons[recording->cause] } }));
+	return sink->flush ? sink->flush(sink->context) : NULL;
 }
 
 struct recording_status recording_status(const struct recording *recording)
 {
-	const struct probes *probes = recording->stream.probes;
-	struct recording_status status = { .sites = probes_count(probes),
-					   .totals = recording->stream.totals,
+	struct recording_status status = { .engine = recording->header.engine,
+					   .sites = sites_count(recording->sites),
 					   .buffer_size = recording->buffer_size,
 					   .cause = recording->cause };
 	AUTO(strmap) names = { 0 };
 
+	if (recording->merge)
+		status.totals = merge_status(recording->merge)->totals;
 	for (size_t i = 0; i < status.sites; i++) {
-		const struct armed_site *site = probes_site(probes, i);
+		const struct armed_site *site = sites_all(recording->sites)[i];
 
-		status.reused_sites += site->binding.reused;
+		status.reused_sites += site->is_reused;
 		error_free(
 			strmap_put(&names, site->trace.probe, strlen(site->trace.probe), &names));
 	}
@@ -363,8 +311,8 @@ struct recording_status recording_status(const struct recording *recording)
 
 struct sdt_error *recording_binaries(const struct recording *recording, struct strings *paths)
 {
-	for (size_t i = 0; i < probes_count(recording->stream.probes); i++) {
-		const char *path = probes_site(recording->stream.probes, i)->trace.binary;
+	for (size_t i = 0; i < sites_count(recording->sites); i++) {
+		const char *path = sites_all(recording->sites)[i]->trace.binary;
 
 		if (!paths->count || strcmp(path, paths->items[paths->count - 1]) != 0)
 			TRY(vec_push(paths, path));
@@ -379,21 +327,13 @@ void recording_free(struct recording *recording)
 	if (error)
 		notify(recording->observer->notifier, NOTICE_WARNING, "%s; run 'sdt cleanup'",
 		       error->message);
-	error_free(recording->stream.full);
-	processes_free(recording->stream.processes);
-	if (recording->stream.unwinder)
-		unwinder_free(recording->stream.unwinder);
-	probes_free(recording->stream.probes);
-	semaphores_free(recording->follower.semaphores);
-	follower_release(&recording->follower);
-	global_ids_close(recording->global_ids);
-	filter_auto_free(&recording->filter);
-	selection_auto_free(&recording->selection);
-	signatures_auto_free(&recording->signatures);
-	cache_auto_free(&recording->cache);
+	merge_auto_free(&recording->merge);
+	follower_auto_free(&recording->follower);
+	sites_auto_free(&recording->sites);
 	tracefs_auto_free(&recording->tracefs);
-	ids_release(&recording->roots);
-	journal_release(&recording->journal);
-	arena_release(&recording->arena);
+	target_release(&recording->target);
+	search_release(&recording->search);
+	filter_auto_free(&recording->filter);
+	note_queue_release(&recording->notes);
 	free(recording);
 }

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "reconcile/preview.h"
+#include "engine/engine.h"
 #include "record/options.h"
 #include "trace/event.h"
 
@@ -24,6 +24,7 @@ enum stop_cause {
 };
 
 struct recording_status {
+	const char *engine;
 	size_t sites, reused_sites, probes;
 	struct trace_totals totals;
 	uint64_t buffer_size;
@@ -54,7 +55,8 @@ DEFINE_AUTO_PTR(recording, recording_free)
 
 /* The steps, in their order. The first two leave the kernel alone. */
 struct sdt_error *recording_search(struct recording *recording);
-struct sdt_error *recording_preview(struct recording *recording, preview_site *show, void *context);
+struct sdt_error *recording_preview(struct recording *recording, preview_handler *show,
+				    void *context);
 struct sdt_error *recording_arm(struct recording *recording);
 /* Lets the command exec. */
 struct sdt_error *recording_launch(struct recording *recording);

@@ -3,27 +3,36 @@
 #include <errno.h>
 
 #include "process/family.h"
-#include "record/named_entries.h"
 
-const struct spec *search_unmatched(const struct specs *specs, const struct selection *selection)
+struct sdt_error *search_init(struct search *search, const struct recording_options *options)
 {
-	vec_each(spec, specs)
-		if (!selection_is_matched(selection, spec))
+	search->options = options;
+	return signatures_load(&options->signature_files, &search->signatures);
+}
+
+void search_release(struct search *search)
+{
+	named_entries_release(&search->named);
+	selection_auto_free(&search->selection);
+	signatures_auto_free(&search->signatures);
+	cache_auto_free(&search->cache);
+}
+
+const struct spec *search_unmatched(const struct search *search)
+{
+	vec_each(spec, &search->options->specs)
+		if (!selection_is_matched(search->selection, spec))
 			return spec;
 	return NULL;
 }
 
-static const struct spec *unmatched(const struct search *search)
-{
-	return search_unmatched(&search->options->specs, search->selection);
-}
-
-static struct sdt_error *search_family(const struct search *search)
+static struct sdt_error *search_family(const struct search *search,
+				       const struct search_scope *scope)
 {
 	AUTO(family) family = { 0 };
 	int32_t last = 0;
 
-	TRY(family_scan(search->roots, NULL, &family));
+	TRY(family_scan(scope->roots, NULL, &family));
 	vec_each(member, &family) {
 		struct sdt_error *error =
 			member->pid == last ? NULL
@@ -37,43 +46,48 @@ static struct sdt_error *search_family(const struct search *search)
 	return NULL;
 }
 
-static struct sdt_error *search_target(const struct search *search, bool *follow)
+static struct sdt_error *search_target(struct search *search, const struct search_scope *scope,
+				       bool *follow)
 {
 	vec_each(path, &search->options->binaries)
 		TRY(selection_add_file(search->selection, *path));
-	if (search->options->binaries.count || !search->roots->count)
+	if (search->options->binaries.count || !scope->roots->count)
 		return NULL;
-	if (!search->program)
-		return search_family(search);
-	TRY(selection_add_program(search->selection, search->program));
-	if (!unmatched(search))
+	if (!scope->program)
+		return search_family(search, scope);
+	TRY(selection_add_program(search->selection, scope->program));
+	if (!search_unmatched(search))
 		return NULL;
-	TRY(selection_add_wrapped(search->selection, search->program,
+	TRY(selection_add_wrapped(search->selection, scope->program,
 				  search->options->command.argv));
-	*follow = *follow || !unmatched(search);
+	*follow = *follow || !search_unmatched(search);
 	return NULL;
 }
 
-/* An entry's own binary gives all the probe's sites, with their types, so the bare entry is last.
- */
-static struct sdt_error *search_elsewhere(const struct search *search, bool *follow)
+/* An entry's own binary gives all the probe's sites with their types, so a bare entry is last. */
+static struct sdt_error *search_elsewhere(struct search *search, const struct search_scope *scope,
+					  bool *follow)
 {
-	AUTO(named_entries) entries = { 0 };
+	struct named_entries *named = &search->named;
 	size_t before;
 
-	TRY(named_entries_read(search, &entries));
-	TRY(named_entries_borrow(search, &entries, true));
-	TRY(named_entries_search_binaries(search, &entries));
+	*named = (struct named_entries){ .options = search->options,
+					 .selection = search->selection,
+					 .notifier = scope->notifier };
+	TRY(named_entries_read(named, scope->tracefs));
+	TRY(named_entries_take(named, true));
+	TRY(named_entries_search_binaries(named));
 	before = selection_count(search->selection);
 	TRY(selection_search_cache(search->selection));
-	if (search->roots->count)
+	if (scope->roots->count)
 		*follow = *follow || selection_count(search->selection) > before;
 	else
 		TRY(selection_search_processes(search->selection));
-	return named_entries_borrow(search, &entries, false);
+	return named_entries_take(named, false);
 }
 
-static struct sdt_error *no_match(const struct search *search, const struct spec *spec)
+static struct sdt_error *no_match(const struct search *search, const struct search_scope *scope,
+				  const struct spec *spec)
 {
 	struct sdt_error *error = selection_explain(search->selection, spec);
 	const char *nearest = error->hint ? error->hint : "";
@@ -81,30 +95,62 @@ static struct sdt_error *no_match(const struct search *search, const struct spec
 	if (search->options->binaries.count)
 		return error;
 	return error_hint(error, "%s%s%s", nearest, *nearest ? " Otherwise, " : "",
-			  search->roots->count
+			  scope->roots->count
 				  ? "if the program loads it later, add --follow-libs or -b BINARY"
 				  : "name the binary with -b, or run 'sdt cache add PATH' once");
 }
 
-struct sdt_error *search_run(const struct search *search, bool *follow)
+static struct sdt_error *search_all(struct search *search, const struct search_scope *scope,
+				    bool *follow)
 {
 	const struct recording_options *options = search->options;
-	bool may_wait = search->roots->count && !options->binaries.count;
+	bool may_wait = scope->roots->count && !options->binaries.count;
 
 	*follow = options->follow_libs;
-	TRY(search_target(search, follow));
-	if (unmatched(search) && !options->binaries.count)
-		TRY(search_elsewhere(search, follow));
+	TRY(search_target(search, scope, follow));
+	if (search_unmatched(search) && !options->binaries.count)
+		TRY(search_elsewhere(search, scope, follow));
 	vec_each(spec, &options->specs) {
 		if (selection_is_matched(search->selection, spec))
 			continue;
 		if (!options->follow_libs &&
 		    !(may_wait && signatures_know(search->signatures, spec)))
-			return no_match(search, spec);
+			return no_match(search, scope, spec);
 		*follow = true;
-		notify(search->notifier, NOTICE_INFO,
+		notify(scope->notifier, NOTICE_INFO,
 		       "no binary has '%s' yet: sdt will arm it in any that is loaded",
 		       spec->pattern);
 	}
 	return NULL;
+}
+
+struct sdt_error *search_run(struct search *search, const struct search_scope *scope)
+{
+	bool follows_all;
+
+	TRY(cache_open(&search->cache));
+	TRY(selection_new(&search->options->specs, search->signatures, search->cache,
+			  scope->notifier, &search->selection));
+	TRY(search_all(search, scope, &follows_all));
+	/* The binary behind a named entry is not known, and must not be armed a second time. */
+	if (search->named.taken.count)
+		search->follow = FOLLOW_NOTHING;
+	else if (follows_all)
+		search->follow = FOLLOW_ALL;
+	else if (scope->roots->count && !search->options->binaries.count)
+		search->follow = FOLLOW_PROGRAMS;
+	return NULL;
+}
+
+void search_warn_unmatched(const struct search *search, const struct notifier *notifier)
+{
+	vec_each(spec, &search->options->specs) {
+		AUTO_PTR(sdt_error) unmatched = NULL;
+
+		if (selection_is_matched(search->selection, spec))
+			continue;
+		unmatched = selection_explain(search->selection, spec);
+		notify(notifier, NOTICE_WARNING, "%s%s%s", unmatched->message,
+		       unmatched->hint ? "; " : "", unmatched->hint ? unmatched->hint : "");
+	}
 }

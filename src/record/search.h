@@ -1,26 +1,43 @@
-/* Where a recording looks for the probes that it was asked for, in which order. */
+/* Where a recording looks for the probes that it was asked for, in which order, and what it found.
+ */
 #pragma once
 
-#include "engine/tracefs/probes.h"
+#include "record/named_entries.h"
 #include "record/options.h"
 #include "select/search/selection.h"
 
-struct search {
-	const struct recording_options *options;
-	const struct ids *roots;
-	const char *program; /* the command's, or NULL */
-	const struct signatures *signatures;
-	const struct tracefs *tracefs;
-	const struct notifier *notifier;
-	struct selection *selection;
-	struct probes *probes; /* receives the events that are found by name */
+enum follow_mode {
+	FOLLOW_NOTHING,
+	FOLLOW_PROGRAMS, /* what the target execs */
+	FOLLOW_ALL,	 /* and every library */
 };
 
-/*
- * Fills the selection. Sets *follow if the probes may turn up in code that is loaded later;
- * otherwise a spec that matches nothing is an error.
- */
-struct sdt_error *search_run(const struct search *search, bool *follow);
+/* All zeros is one that has not run. */
+struct search {
+	const struct recording_options *options;
+	struct signatures *signatures;
+	struct cache *cache;
+
+	struct selection *selection; /* the sites in binaries; it grows while they are followed */
+	struct named_entries named;  /* the entries of uprobe_events that are taken as they are */
+	enum follow_mode follow;
+};
+
+/* Reads the signature files, so that a bad one stops sdt before anything is started. */
+struct sdt_error *search_init(struct search *search, const struct recording_options *options);
+void search_release(struct search *search);
+
+struct search_scope {
+	const struct ids *roots;
+	const char *program; /* the command's, or NULL */
+	const struct tracefs *tracefs;
+	const struct notifier *notifier;
+};
+
+/* A spec that matches nothing is an error, unless its probes may turn up in code loaded later. */
+struct sdt_error *search_run(struct search *search, const struct search_scope *scope);
 
 /* The first spec that matches nothing so far, or NULL. */
-const struct spec *search_unmatched(const struct specs *specs, const struct selection *selection);
+const struct spec *search_unmatched(const struct search *search);
+/* At the end: warns of each such spec. */
+void search_warn_unmatched(const struct search *search, const struct notifier *notifier);

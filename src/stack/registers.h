@@ -10,7 +10,7 @@
 struct register_set {
 	enum arch arch;
 	uint8_t count;
-	const char *names[REGISTERS_MAX]; /* as tracefs names them, without the % */
+	const char *names[REGISTERS_MAX]; /* as the kernel names them */
 	const char *stack_pointer;	  /* one of the names */
 
 	/* DWARF's numbers: of each name, of the stack pointer, and of the program counter. */

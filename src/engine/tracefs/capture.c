@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-#include "probe-cache/operand/expression.h"
+#include "reconcile/fetch_syntax.h"
 
 #define WORD 8U
 /* Room that windows leave for the numbers after them, and for buffers. */
@@ -266,17 +266,10 @@ struct sdt_error *capture_make(const struct wanted_site *wanted,
 	if (set)
 		add_stack(&builder, capture);
 
-	capture->request = (struct site_request){
-		.probe = wanted->probe,
-		.path = wanted->binary->path,
-		.fd = wanted->binary->fd,
-		.file = wanted->binary->id,
-		.offset = wanted->site->offset,
-		.semaphore_offset = wanted->site->semaphore_offset,
-		.fields =
-			arena_copy(arena, builder.fields, builder.count * sizeof(*builder.fields)),
-		.field_count = builder.count,
-	};
+	capture->request = request_for(wanted);
+	capture->request.fields =
+		arena_copy(arena, builder.fields, builder.count * sizeof(*builder.fields));
+	capture->request.field_count = builder.count;
 	TRY_ALLOC(capture->request.fields);
 	return NULL;
 }

@@ -1,11 +1,8 @@
 /* From a wanted site to the fields that tracefs must fetch there. */
 #pragma once
 
-#include "reconcile/request.h"
-#include "select/wanted.h"
-#include "stack/registers.h"
+#include "engine/engine.h"
 
-#define DEFAULT_MAX_STRING 256
 /* tracefs has no index registers, so this many elements are fetched and sdt picks one. */
 #define WINDOW_ELEMENTS 64
 #define NO_FIELD (-1)

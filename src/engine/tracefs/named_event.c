@@ -44,27 +44,13 @@ static void capture_field(struct shape shape, uint8_t index, struct operand *ope
 	};
 }
 
-/* `sdt add` fetches a text as an array, which also holds whatever memory follows the text. */
-static bool is_kept(const struct uprobe_field *field)
-{
-	return !strchr(field->type, '[') || !strstr(field->name, "_bytes");
-}
-
-size_t named_event_field_count(const struct uprobe_entry *entry)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < entry->field_count; i++)
-		count += is_kept(&entry->fields[i]);
-	return MIN(count, (size_t)ARGS_MAX);
-}
-
 static struct sdt_error *take_fields(const struct uprobe_entry *entry, struct arena *arena,
 				     struct armed_site *site)
 {
 	struct field_request *fields = arena_alloc(arena, ARGS_MAX, sizeof(*fields));
 	struct operand *operands = arena_alloc(arena, ARGS_MAX, sizeof(*operands));
 	const char **names = arena_alloc(arena, ARGS_MAX, sizeof(*names));
+	struct site_plan *plan = plan_of(site);
 	uint32_t bytes = 0;
 	uint8_t count = 0;
 
@@ -72,41 +58,35 @@ static struct sdt_error *take_fields(const struct uprobe_entry *entry, struct ar
 	for (size_t i = 0; i < entry->field_count && count < ARGS_MAX; i++) {
 		struct shape shape = shape_of(entry->fields[i].type);
 
-		if (!is_kept(&entry->fields[i]))
+		if (uprobe_field_is_text_buffer(&entry->fields[i]))
 			continue;
-		capture_field(shape, count, &operands[count], &site->capture.arguments[count]);
+		capture_field(shape, count, &operands[count], &plan->capture.arguments[count]);
 		bytes += operands[count].size;
 		if (bytes > REQUEST_BYTES_MAX)
 			break;
 		fields[count] = (struct field_request){ .size = shape.size, .count = shape.count };
-		TRY_ALLOC(names[count] = arena_strdup(arena, entry->fields[i].name));
+		names[count] = entry->fields[i].name;
 		site->trace.arguments[count] = (struct argument){ names[count], shape.type };
 		site->trace.positions[count] = count;
 		count++;
 	}
-	site->trace.argument_count = site->capture.argument_count = count;
-	site->capture.request = (struct site_request){ .fields = fields, .field_count = count };
-	site->binding.field_names = names;
+	site->trace.argument_count = plan->capture.argument_count = count;
+	plan->capture.request = (struct site_request){ .fields = fields, .field_count = count };
+	plan->binding.field_names = names;
 	return NULL;
 }
 
-struct sdt_error *named_event_describe(const struct uprobe_entry *entry, const char *provider,
-				       const char *name, const struct notifier *notifier,
-				       struct arena *arena, struct armed_site *site)
+struct sdt_error *named_event_plan(struct armed_site *site, const struct notifier *notifier,
+				   struct arena *arena)
 {
-	struct trace_site *trace = &site->trace;
+	const struct uprobe_entry *entry = site->entry;
 
-	TRY_ALLOC(trace->provider = arena_strdup(arena, provider));
-	TRY_ALLOC(trace->name = arena_strdup(arena, name));
-	TRY_ALLOC(trace->probe = arena_printf(arena, "%s:%s", provider, name));
-	TRY_ALLOC(trace->binary = arena_strdup(arena, entry->path));
-	trace->address = entry->offset;
-	TRY_ALLOC(site->binding.group = arena_strdup(arena, entry->group));
-	TRY_ALLOC(site->binding.event = arena_strdup(arena, entry->event));
-	site->binding.reused = true;
+	plan_of(site)->binding = (struct site_binding){ .group = entry->group,
+							.event = entry->event,
+							.reused = true };
 	TRY(take_fields(entry, arena, site));
-	if (trace->argument_count < entry->field_count)
+	if (site->trace.argument_count < entry->field_count)
 		notify(notifier, NOTICE_WARNING, "only %u of the %zu fields of %s/%s are kept",
-		       trace->argument_count, entry->field_count, entry->group, entry->event);
+		       site->trace.argument_count, entry->field_count, entry->group, entry->event);
 	return NULL;
 }

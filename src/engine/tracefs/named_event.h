@@ -1,12 +1,8 @@
 /* An entry of uprobe_events that was found by its name, and is recorded as it is. */
 #pragma once
 
-#include "engine/tracefs/probes.h"
+#include "engine/tracefs/events.h"
 
-/* How many of the entry's fields a trace can take. */
-size_t named_event_field_count(const struct uprobe_entry *entry);
-
-/* Fills in the site's description, capture and binding, all in `arena`. */
-struct sdt_error *named_event_describe(const struct uprobe_entry *entry, const char *provider,
-				       const char *name, const struct notifier *notifier,
-				       struct arena *arena, struct armed_site *site);
+/* Fills in the site's arguments, and the capture and binding of its plan. */
+struct sdt_error *named_event_plan(struct armed_site *site, const struct notifier *notifier,
+				   struct arena *arena);

@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/folder.h"
+#include "base/proc.h"
 #include "base/units.h"
 #include "engine/tracefs/page.h"
 
@@ -74,19 +74,6 @@ static struct sdt_error *configure(struct rings *rings)
 	return size_buffers(rings);
 }
 
-static struct sdt_error *count_cpus(struct rings *rings)
-{
-	AUTO_FD int fd = -1;
-	AUTO_DIR folder = NULL;
-
-	TRY(lease_open(rings->lease, "per_cpu", &fd));
-	TRY_ALLOC(folder = folder_adopt(&fd));
-	for (const char *name; (name = folder_next(folder));)
-		if (strncmp(name, "cpu", 3) == 0)
-			rings->count = MAX(rings->count, (uint32_t)strtoul(name + 3, NULL, 10) + 1);
-	return NULL;
-}
-
 static struct sdt_error *open_ring(struct rings *rings, uint32_t cpu)
 {
 	struct ring *ring = &rings->by_cpu[cpu];
@@ -112,7 +99,7 @@ struct sdt_error *rings_open(struct lease *lease, uint64_t buffer_size, struct r
 	rings->lease = lease;
 	rings->buffer_size = buffer_size ? buffer_size : default_buffer_size();
 	TRY(configure(rings));
-	TRY(count_cpus(rings));
+	rings->count = cpu_number_limit();
 	TRY_ALLOC(rings->heap = calloc(rings->count + 1, sizeof(*rings->heap)));
 	TRY_ALLOC(rings->by_cpu = calloc(rings->count + 1, sizeof(*rings->by_cpu)));
 	for (uint32_t cpu = 0; cpu < rings->count; cpu++)

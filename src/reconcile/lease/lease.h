@@ -34,7 +34,7 @@ struct sdt_error *lease_open(const struct lease *lease, const char *path, int *f
 struct sdt_error *lease_provide(struct lease *lease, const struct site_request *requests,
 				size_t count, bool reuse, struct site_binding *bindings);
 /* Enables another's event as it is, unless it fetches a string or perf holds it. */
-struct sdt_error *lease_borrow(struct lease *lease, const char *group, const char *event);
+struct sdt_error *lease_enable_named(struct lease *lease, const char *group, const char *event);
 
 /* Enables the own events made since the last call. */
 struct sdt_error *lease_enable(struct lease *lease);

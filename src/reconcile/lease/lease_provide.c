@@ -46,7 +46,7 @@ static struct sdt_error *hold(struct lease *lease, const struct uprobe_event *ev
 	return NULL;
 }
 
-struct sdt_error *lease_borrow(struct lease *lease, const char *group, const char *event)
+struct sdt_error *lease_enable_named(struct lease *lease, const char *group, const char *event)
 {
 	AUTO(uprobe_table) table = { 0 };
 	const struct uprobe_event *found;

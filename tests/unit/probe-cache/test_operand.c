@@ -126,7 +126,7 @@ TEST(every_addressing_form)
 	X86_64("4@65536", "u4 null: a bare number...");
 	X86_64("4@(%rax,%rbx,3)", "u4 null: " REASON_SYNTAX);
 	X86_64("4@(%rax", "u4 null: " REASON_SYNTAX);
-	X86_64("4@(%eax)", "u4 null: tracefs cannot form...");
+	X86_64("4@(%eax)", "u4 null: sdt cannot form...");
 	X86_64("4@16(%rip)", "u4 null...");
 	X86_64("4@1f(%rip)", "u4 null: " REASON_SYNTAX);
 	I386("4@4294967292(%eax) 4@-16", "u4 [ax-4]; u4 [zero+4294967280]");

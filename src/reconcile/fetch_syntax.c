@@ -1,4 +1,4 @@
-#include "probe-cache/operand/expression.h"
+#include "reconcile/fetch_syntax.h"
 
 #include <inttypes.h>
 #include <stdio.h>

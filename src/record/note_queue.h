@@ -4,15 +4,15 @@
 #include "base/notice.h"
 #include "trace/event.h"
 
-struct journal {
+struct note_queue {
 	struct notifier notifier;
 	const struct notifier *user;
 	VEC(struct trace_note) notes;
 };
 
-void journal_init(struct journal *journal, const struct notifier *user);
-void journal_release(struct journal *journal);
+void note_queue_init(struct note_queue *queue, const struct notifier *user);
+void note_queue_release(struct note_queue *queue);
 
 /* Puts the notices so far into the sink, and forgets them. */
-struct sdt_error *journal_store(struct journal *journal, const struct trace_sink *sink,
-				uint64_t time_ns);
+struct sdt_error *note_queue_flush(struct note_queue *queue, const struct trace_sink *sink,
+				   uint64_t time_ns);

@@ -1,0 +1,141 @@
+/*
+ * An engine arms sites and gives back their hits. It owns its resources in the kernel, the decoding
+ * of records, their order across its buffers, and the part of a filter that it can run early. The
+ * recorder owns the sites' ids, the processes, the final filter, unwinding, limits and the sink.
+ */
+#pragma once
+
+#include <poll.h>
+
+#include "filter/filter.h"
+#include "process/family.h"
+#include "reconcile/request.h"
+#include "reconcile/uprobe_table.h"
+#include "select/wanted.h"
+#include "stack/unwinder.h"
+#include "trace/event.h"
+
+#define DEFAULT_MAX_STRING 256
+
+struct engine_options {
+	uint32_t max_string;
+	bool stack;
+	uint64_t buffer_size; /* for each CPU, or 0 for the default */
+	bool reuse;	      /* an event that someone else made may serve a site */
+	bool filter_early;    /* hits that the filter rejects need not be passed on */
+	struct tracefs *tracefs;
+	const struct notifier *notifier;
+};
+
+/* A site of a recording. The recorder owns it, and it stays at one address. */
+struct armed_site {
+	/* It is a binary's site, or else an entry of uprobe_events that bears the probe's name. */
+	const struct wanted_site *wanted;
+	const struct uprobe_entry *entry;
+	struct trace_site trace;     /* `plan` adds the arguments of an entry */
+	struct bound_filter *filter; /* or NULL */
+
+	/* What `plan` finds. */
+	struct argument_gap {
+		const char *unavailable; /* why the argument is null in every hit, or NULL */
+		const char *caveat;	 /* a clause on when it is null or cut, or NULL */
+	} gaps[ARGS_MAX];
+	const char *no_stack; /* why its hits get no stacks, though they are asked for; or NULL */
+	void *plan;	      /* the engine's own */
+
+	bool is_armed, is_reused;
+	uint64_t armed_ns; /* of a late site */
+	uint64_t hits;
+};
+
+/* Whose hits are wanted. */
+struct engine_target {
+	const struct ids *roots; /* these and their descendants; none for the whole system */
+	struct global_ids *global_ids;
+};
+
+/* All that an item points to is valid until the next one is taken. */
+struct engine_item {
+	enum item_kind {
+		ITEM_HIT,
+		ITEM_LOSS,
+	} kind;
+	int32_t cpu;
+	uint64_t time_ns;
+	int32_t global_id; /* of the thread, in the first PID namespace */
+	struct armed_site *site;
+	const struct value *values;
+	struct trace_loss loss;
+};
+
+/* What an engine would do at a site, and why. */
+struct site_preview {
+	const char *probe, *path;
+	uint64_t offset;
+	bool reused;
+	const char *reason;
+};
+
+typedef void preview_handler(void *context, const struct site_preview *preview);
+
+struct engine {
+	const struct engine_type *type;
+	/* Known once the target is set. */
+	uint32_t cpu_count; /* one more than the highest CPU number */
+	uint64_t buffer_size;
+	size_t poll_count;
+};
+
+/* The operations, in the order of a recording. The first three leave the kernel as it is. */
+struct engine_type {
+	const char *name;
+	struct sdt_error *(*open)(const struct engine_options *options, struct engine **engine);
+	struct sdt_error *(*plan)(struct engine *engine, struct armed_site *site);
+	struct sdt_error *(*preview)(struct engine *engine, struct armed_site *const *sites,
+				     size_t count, preview_handler *show, void *context);
+
+	/* Makes the buffers, and gives the threads that are covered so far. */
+	struct sdt_error *(*set_target)(struct engine *engine, const struct engine_target *target,
+					struct family *family);
+	/* All or nothing. It may be called again, with more sites. */
+	struct sdt_error *(*arm)(struct engine *engine, struct armed_site *const *sites,
+				 size_t count);
+	struct sdt_error *(*start)(struct engine *engine);
+
+	/* Fills in `poll_count` descriptors. One is readable when a buffer is filling. */
+	void (*poll_set)(const struct engine *engine, struct pollfd *set);
+	/* Looks at the buffers again. Take the time to read up to before this. */
+	struct sdt_error *(*refill)(struct engine *engine);
+	/* The oldest item up to that time, or NULL. */
+	struct sdt_error *(*next)(struct engine *engine, uint64_t until_ns,
+				  const struct engine_item **item);
+	/* The registers and the stack of the hit at hand; false if it has none. */
+	bool (*stack)(struct engine *engine, struct stack_sample *sample);
+	/* The living threads that are covered now, for when process events were lost. */
+	struct sdt_error *(*list_threads)(struct engine *engine, struct family *family);
+
+	/* No hit is taken after `stop_ns`, and those before it can all be read on return. */
+	struct sdt_error *(*stop)(struct engine *engine, uint64_t *stop_ns);
+	/* Once all is read: what was lost on a CPU that no item has told of. */
+	struct sdt_error *(*final_loss)(struct engine *engine, uint32_t cpu,
+					struct engine_item *item);
+	/* Releases the kernel, and frees the engine and the sites' plans. */
+	struct sdt_error *(*close)(struct engine *engine);
+};
+
+extern const struct engine_type tracefs_engine;
+
+#define LOSS_BUFFER_FULL "the kernel's buffer was full"
+
+/* The site of a binary, as the reconciler wants it asked for; without fields. */
+static inline struct site_request request_for(const struct wanted_site *wanted)
+{
+	return (struct site_request){
+		.probe = wanted->probe,
+		.path = wanted->binary->path,
+		.fd = wanted->binary->fd,
+		.file = wanted->binary->id,
+		.offset = wanted->site->offset,
+		.semaphore_offset = wanted->site->semaphore_offset,
+	};
+}

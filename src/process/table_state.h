@@ -1,0 +1,63 @@
+/* The inside of the process table: threads by both their ids, and the processes that they form. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "base/map.h"
+#include "process/process_table.h"
+
+struct thread {
+	struct trace_thread who;
+	struct process *process;
+	int32_t global_id, last_child;
+	bool gone; /* /proc no longer had it at the last check */
+	LIST_ENTRY(thread) siblings;
+};
+
+struct process {
+	int32_t pid, global_id;
+	uint64_t seen_ns; /* when it was read from /proc; 0 if its fork was seen */
+	bool shown;	  /* its life goes into the trace */
+	bool mapped;	  /* the unwinder knows its mappings */
+	bool exec_pending;
+	uint64_t losses_at_exec;
+	LIST_HEAD(, thread) threads;
+
+	/* Each thread is reported with its own status, and one that just returned has 0. */
+	uint32_t unreported;
+	int status;
+
+	/* Once it has no threads: */
+	struct trace_thread last;
+	uint64_t ended_ns;
+	bool waiting;
+	TAILQ_ENTRY(process) in_line;
+};
+
+struct processes {
+	struct processes_options options;
+	struct trace_sink sink;
+	struct intmap by_pid, by_tid, by_global_id;
+	TAILQ_HEAD(, process) waiting;
+	uint64_t time_ns; /* of the last task event */
+	uint64_t losses, check_ns, rescan_ns;
+	int32_t nameless; /* the last id that could not be found */
+	bool needs_check;
+};
+
+static inline void *lookup(const struct intmap *map, int32_t id)
+{
+	return intmap_get(map, (uint64_t)id);
+}
+
+struct sdt_error *table_emit(const struct processes *table, const struct process *process,
+			     const struct trace_event *event);
+void table_clear_process(struct processes *table, struct process *process);
+struct sdt_error *table_finish_process(struct processes *table, struct process *process,
+				       uint64_t time_ns, struct trace_exit how);
+void table_end_thread(struct processes *table, struct thread *thread, uint64_t time_ns);
+struct sdt_error *table_bind_global_id(struct processes *table, struct thread *thread, int32_t id);
+struct sdt_error *table_add_thread(struct processes *table, struct process *process,
+				   const struct member *member);
+struct sdt_error *table_add_process(struct processes *table, int32_t pid, struct process **added);
+struct sdt_error *table_ensure_mapped(const struct processes *table, struct process *process);

@@ -1,0 +1,289 @@
+/*
+ * Each source is in the order of time, and all are read only after the time to merge up to was
+ * taken. An event that caused another was therefore readable first: a thread's hits keep their
+ * order, and come after its fork and before its exit, on whichever CPUs they happened.
+ */
+#include "record/merge.h"
+
+#include "base/units.h"
+
+/* Between such batches the recorder looks at its signals and limits. */
+#define BATCH_ITEMS 2048
+
+struct merge {
+	struct merge_options options;
+	struct merge_status status;
+	size_t announced; /* sites put out */
+	uint64_t window_ns, window_hits;
+	uint64_t refused[2]; /* by enum loss_kind */
+};
+
+/* What the refused event stands for is told in one loss at the end. */
+static void refuse(struct merge *merge, const struct trace_event *event)
+{
+	if (event->type == TRACE_LOST)
+		merge->refused[event->loss.kind] += event->loss.count;
+	else if (event->type != TRACE_SITE)
+		merge->refused[event->type == TRACE_HIT ? LOSS_HITS : LOSS_PROCESS_EVENTS]++;
+}
+
+static inline struct sdt_error *put(struct merge *merge, const struct trace_event *event)
+{
+	struct sdt_error *error =
+		merge->status.full ? NULL
+				   : merge->options.sink.put(merge->options.sink.context, event);
+
+	if (unlikely(error) && error->kind == ERROR_LIMIT)
+		merge->status.full = TAKE(error);
+	if (unlikely(merge->status.full)) {
+		refuse(merge, event);
+	} else if (likely(!error)) {
+		trace_totals_add(&merge->status.totals, event);
+		merge->status.last_ns = MAX(merge->status.last_ns, event->time_ns);
+	}
+	return error;
+}
+
+/* Only a hit keeps a time that is earlier than the last. */
+static struct sdt_error *put_in_order(struct merge *merge, struct trace_event event)
+{
+	event.time_ns = MAX(event.time_ns, merge->status.last_ns);
+	return put(merge, &event);
+}
+
+static struct sdt_error *put_process_event(void *context, const struct trace_event *event)
+{
+	struct merge *merge = context;
+
+	return event->time_ns < merge->options.start_ns ? NULL : put_in_order(merge, *event);
+}
+
+static struct trace_event loss_event(const struct merge *merge, int32_t cpu, uint64_t since_ns,
+				     struct trace_loss loss)
+{
+	since_ns = MAX(since_ns, merge->status.last_ns);
+	loss.until_ns = MAX(loss.until_ns, since_ns);
+	return (struct trace_event){ .type = TRACE_LOST,
+				     .cpu = cpu,
+				     .time_ns = since_ns,
+				     .thread = NO_THREAD,
+				     .loss = loss };
+}
+
+static struct sdt_error *put_loss(struct merge *merge, int32_t cpu, uint64_t since_ns,
+				  struct trace_loss loss)
+{
+	return put_in_order(merge, loss_event(merge, cpu, since_ns, loss));
+}
+
+static uint64_t next_site_time(const struct merge *merge)
+{
+	if (merge->announced == sites_count(merge->options.sites))
+		return UINT64_MAX;
+	return sites_all(merge->options.sites)[merge->announced]->armed_ns;
+}
+
+static struct sdt_error *announce_next(struct merge *merge, uint64_t time_ns)
+{
+	const struct armed_site *site = sites_all(merge->options.sites)[merge->announced++];
+
+	return put_in_order(merge, (struct trace_event){ .type = TRACE_SITE,
+							 .cpu = -1,
+							 .time_ns = time_ns,
+							 .thread = NO_THREAD,
+							 .site = &site->trace });
+}
+
+struct sdt_error *merge_announce(struct merge *merge, uint64_t until_ns)
+{
+	for (uint64_t time_ns;
+	     (time_ns = next_site_time(merge)) <= until_ns && time_ns < UINT64_MAX;)
+		TRY(announce_next(merge, time_ns));
+	return NULL;
+}
+
+static inline bool passes_filter(const struct armed_site *site, const struct trace_event *hit)
+{
+	const struct filter_subject subject = { hit->hit.values, hit->thread.pid, hit->thread.tid,
+						hit->cpu, hit->thread.comm };
+
+	return !site->filter || bound_filter_test(site->filter, &subject);
+}
+
+static inline void count_rate(struct merge *merge, const struct engine_item *item)
+{
+	uint64_t since_ns = MAX(item->time_ns, merge->options.start_ns);
+	bool is_hit = item->kind == ITEM_HIT;
+	uint64_t seconds = is_hit ? 0 : (MAX(item->loss.until_ns, since_ns) - since_ns) / NS_PER_S;
+
+	if (item->time_ns >= merge->window_ns + NS_PER_S) {
+		merge->window_ns = item->time_ns;
+		merge->window_hits = 0;
+	}
+	merge->window_hits += is_hit ? 1 : item->loss.count / (seconds + 1);
+	merge->status.too_fast |= merge->window_hits > merge->options.max_rate;
+}
+
+static struct sdt_error *put_with_stack(struct merge *merge, struct trace_event *hit)
+{
+	struct stack_sample sample;
+	struct trace_stack stack;
+
+	if (!merge->options.engine->type->stack(merge->options.engine, &sample))
+		return put(merge, hit);
+	TRY(unwinder_walk(merge->options.target->unwinder, hit->thread.pid, &sample, &stack));
+	return put(merge,
+		   &(struct trace_event){ TRACE_HIT, hit->cpu, hit->time_ns, hit->thread,
+					  .hit = { hit->hit.site, hit->hit.values, &stack } });
+}
+
+static inline struct sdt_error *put_hit(struct merge *merge, const struct engine_item *item)
+{
+	struct armed_site *site = item->site;
+	struct trace_event event;
+
+	while (unlikely(site->trace.id >= merge->announced))
+		TRY(announce_next(merge, item->time_ns));
+	event.type = TRACE_HIT;
+	event.cpu = item->cpu;
+	event.time_ns = item->time_ns;
+	event.hit = (struct trace_hit){ &site->trace, item->values, NULL };
+	event.selection = EVENT_SELECTED;
+	TRY(processes_identify(merge->options.target->processes, item->global_id, &event.thread));
+	site->hits++;
+	if (!passes_filter(site, &event))
+		return NULL;
+	merge->status.nameless += event.thread.pid < 0;
+	return merge->options.target->unwinder && !merge->status.full
+		       ? put_with_stack(merge, &event)
+		       : put(merge, &event);
+}
+
+static struct sdt_error *merge_items(struct merge *merge, uint64_t until_ns, uint32_t *budget)
+{
+	struct engine *engine = merge->options.engine;
+
+	for (const struct engine_item *item; *budget; --*budget) {
+		TRY(engine->type->next(engine, until_ns, &item));
+		if (!item)
+			break;
+		if (merge->options.max_rate)
+			count_rate(merge, item);
+		if (likely(item->kind == ITEM_HIT))
+			TRY(put_hit(merge, item));
+		else
+			TRY(put_loss(merge, item->cpu, item->time_ns, item->loss));
+	}
+	return NULL;
+}
+
+static struct sdt_error *merge_task_event(struct merge *merge, const struct task_event *event)
+{
+	if (event->type == TASK_LOST)
+		TRY(put_loss(merge, event->cpu, event->time_ns,
+			     (struct trace_loss){ LOSS_PROCESS_EVENTS, event->lost, 0,
+						  LOSS_BUFFER_FULL }));
+	TRY(processes_apply(merge->options.target->processes, event));
+	task_events_pop(merge->options.target->tasks, PASS_MERGE);
+	return NULL;
+}
+
+/* Merges the engine's items before the next event of any other source, and then that event. */
+static struct sdt_error *merge_step(struct merge *merge, uint64_t until_ns, uint32_t *budget,
+				    bool *arrived)
+{
+	const struct task_event *task =
+		task_events_peek(merge->options.target->tasks, PASS_MERGE, until_ns);
+	const struct exit_report *report = exits_peek(&merge->options.target->exits, until_ns);
+	struct exit_report command = merge->options.target->command_exit;
+	uint64_t deadline = processes_deadline(merge->options.target->processes),
+		 site = next_site_time(merge);
+	uint64_t next = MIN(MIN(deadline, site), until_ns);
+
+	next = task ? MIN(next, task->time_ns) : next;
+	next = report ? MIN(next, report->time_ns) : next;
+	next = command.pid ? MIN(next, command.time_ns) : next;
+	TRY(merge_items(merge, next, budget));
+	if (!*budget)
+		return NULL;
+	--*budget;
+	if (task && task->time_ns == next)
+		return merge_task_event(merge, task);
+	if (report && report->time_ns == next) {
+		merge->options.target->exits.has_next = false;
+		return processes_report_exit(merge->options.target->processes, report);
+	}
+	if (command.pid && command.time_ns == next) {
+		merge->options.target->command_exit.pid = 0;
+		return processes_report_exit(merge->options.target->processes, &command);
+	}
+	if (processes_deadline(merge->options.target->processes) <= next)
+		return processes_expire(merge->options.target->processes);
+	*arrived = next == until_ns;
+	return merge_announce(merge, next);
+}
+
+struct sdt_error *merge_advance(struct merge *merge, uint64_t until_ns, bool *arrived)
+{
+	TRY(merge->options.engine->type->refill(merge->options.engine));
+	*arrived = false;
+	for (uint32_t budget = BATCH_ITEMS; budget && !*arrived;)
+		TRY(merge_step(merge, until_ns, &budget, arrived));
+	return NULL;
+}
+
+static struct sdt_error *put_untold(struct merge *merge, uint32_t cpu, uint64_t stop_ns)
+{
+	uint64_t tasks = task_events_untold(merge->options.target->tasks, cpu);
+	struct engine_item last;
+
+	TRY(merge->options.engine->type->final_loss(merge->options.engine, cpu, &last));
+	last.loss.until_ns = stop_ns;
+	if (last.loss.count)
+		TRY(put_loss(merge, last.cpu, last.time_ns, last.loss));
+	if (!tasks)
+		return NULL;
+	return put_loss(
+		merge, (int32_t)cpu, 0,
+		(struct trace_loss){ LOSS_PROCESS_EVENTS, tasks, stop_ns, LOSS_BUFFER_FULL });
+}
+
+struct sdt_error *merge_finish(struct merge *merge, uint64_t stop_ns)
+{
+	while (processes_deadline(merge->options.target->processes) != UINT64_MAX)
+		TRY(processes_expire(merge->options.target->processes));
+	for (uint32_t cpu = 0; cpu < merge->options.engine->cpu_count; cpu++)
+		TRY(put_untold(merge, cpu, stop_ns));
+	for (enum loss_kind kind = 0; kind < ARRAY_SIZE(merge->refused); kind++) {
+		struct trace_loss loss = { kind, merge->refused[kind], stop_ns,
+					   "the trace had no more room" };
+		struct trace_event event = loss_event(merge, -1, 0, loss);
+
+		if (loss.count)
+			TRY(merge->options.sink.put(merge->options.sink.context, &event));
+		trace_totals_add(&merge->status.totals, &event);
+	}
+	merge->status.last_ns = MAX(merge->status.last_ns, stop_ns);
+	return NULL;
+}
+
+struct sdt_error *merge_new(const struct merge_options *options, struct merge **merge)
+{
+	TRY_ALLOC(*merge = calloc(1, sizeof(**merge)));
+	(*merge)->options = *options;
+	(*merge)->status.last_ns = options->start_ns;
+	processes_set_sink(options->target->processes,
+			   (struct trace_sink){ .put = put_process_event, .context = *merge });
+	return NULL;
+}
+
+void merge_free(struct merge *merge)
+{
+	error_free(merge->status.full);
+	free(merge);
+}
+
+const struct merge_status *merge_status(const struct merge *merge)
+{
+	return &merge->status;
+}

@@ -1,0 +1,40 @@
+/* Joins an engine's hits with task events and exit reports, as events in the order of time. */
+#pragma once
+
+#include "record/sites.h"
+#include "record/target.h"
+
+struct merge_options {
+	struct engine *engine;
+	struct sites *sites;
+	struct target *target;
+	struct trace_sink sink;
+	uint64_t start_ns; /* what happened before is replayed, but not put out */
+	uint64_t max_rate; /* hits in a second, or 0 */
+};
+
+struct merge_status {
+	struct trace_totals totals;
+	uint64_t last_ns;  /* the latest time put out */
+	uint64_t nameless; /* hits whose process is not known */
+	bool too_fast;
+	/* Why the sink takes no more (ERROR_LIMIT), or NULL. What follows is counted as lost. */
+	struct sdt_error *full;
+};
+
+struct merge;
+
+/* It becomes the sink of the target's process table. */
+struct sdt_error *merge_new(const struct merge_options *options, struct merge **merge);
+void merge_free(struct merge *merge);
+DEFINE_AUTO_PTR(merge, merge_free)
+
+/* It stays up to date. */
+const struct merge_status *merge_status(const struct merge *merge);
+
+/* Puts out the sites that were armed by that time. */
+struct sdt_error *merge_announce(struct merge *merge, uint64_t until_ns);
+/* Merges up to that time, or for a bounded while. Says whether it got there. */
+struct sdt_error *merge_advance(struct merge *merge, uint64_t until_ns, bool *arrived);
+/* Once all is merged: puts out the exits and losses that are still untold. */
+struct sdt_error *merge_finish(struct merge *merge, uint64_t stop_ns);

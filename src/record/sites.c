@@ -1,0 +1,208 @@
+#include "record/sites.h"
+
+#include "base/units.h"
+
+#define SITES_ARMED_MAX 65535
+
+struct sites {
+	struct engine *engine;
+	struct filter *filter;
+	const struct notifier *notifier;
+	VEC(struct armed_site *) list;
+	size_t armed_count;
+	size_t taken_sites, taken_entries; /* of the search's */
+	struct strmap warned;
+	struct arena arena;
+};
+
+struct sdt_error *sites_new(struct engine *engine, struct filter *filter,
+			    const struct notifier *notifier, struct sites **sites)
+{
+	TRY_ALLOC(*sites = calloc(1, sizeof(**sites)));
+	**sites = (struct sites){ .engine = engine, .filter = filter, .notifier = notifier };
+	return NULL;
+}
+
+static void drop_from(struct sites *sites, size_t first)
+{
+	while (sites->list.count > first) {
+		struct armed_site *site = sites->list.items[--sites->list.count];
+
+		if (site->filter)
+			bound_filter_free(site->filter);
+	}
+}
+
+void sites_free(struct sites *sites)
+{
+	drop_from(sites, 0);
+	vec_free(&sites->list);
+	strmap_release(&sites->warned);
+	arena_release(&sites->arena);
+	free(sites);
+}
+
+/* Sites of one probe mostly have the same trouble, which is said once. */
+static struct sdt_error *warn_once(struct sites *sites, struct buf *text)
+{
+	TRY(buf_check(text));
+	if (strmap_get(&sites->warned, text->data, text->size))
+		return NULL;
+	notify(sites->notifier, NOTICE_WARNING, "%s", buf_text(text));
+	return strmap_put(&sites->warned, text->data, text->size, sites);
+}
+
+static struct sdt_error *warn_of_gaps(struct sites *sites, const struct armed_site *site)
+{
+	AUTO(buf) text = { 0 };
+
+	for (uint8_t i = 0; i < site->trace.argument_count; i++) {
+		const struct argument_gap *argument = &site->gaps[i];
+
+		if (!argument->unavailable && !argument->caveat)
+			continue;
+		text.size = 0;
+		buf_printf(&text, "%s: %s ", site->trace.probe, site->trace.arguments[i].name);
+		if (argument->unavailable)
+			buf_printf(&text, "will be null where it is '%s': %s",
+				   site->wanted->site->operands[site->trace.positions[i]].text,
+				   argument->unavailable);
+		else
+			buf_puts(&text, argument->caveat);
+		TRY(warn_once(sites, &text));
+	}
+	if (!site->no_stack)
+		return NULL;
+	text.size = 0;
+	buf_printf(&text, "%s will have no stacks: %s", site->trace.probe, site->no_stack);
+	return warn_once(sites, &text);
+}
+
+static struct sdt_error *add(struct sites *sites, const struct armed_site *found)
+{
+	struct armed_site *site;
+
+	if (sites->list.count == SITES_ARMED_MAX)
+		return error_hint(
+			error_new(ERROR_LIMIT, "more than %d sites are selected", SITES_ARMED_MAX),
+			"select fewer probes");
+	TRY_ALLOC(site = arena_copy(&sites->arena, found, sizeof(*found)));
+	site->trace.id = (uint32_t)sites->list.count;
+	TRY(vec_reserve(&sites->list, sites->list.count + 1));
+	TRY(sites->engine->type->plan(sites->engine, site));
+	TRY(warn_of_gaps(sites, site));
+	if (sites->filter)
+		TRY(filter_bind(sites->filter, site->trace.arguments, site->trace.positions,
+				site->trace.argument_count, &site->filter));
+	return vec_push(&sites->list, site);
+}
+
+static struct trace_site describe(const struct wanted_site *wanted)
+{
+	const struct site *site = wanted->site;
+	struct trace_site trace = { .provider = site->provider,
+				    .name = site->name,
+				    .probe = wanted->probe,
+				    .binary = wanted->binary->path,
+				    .address = site->note_address,
+				    .function = site->function,
+				    .file = site->file,
+				    .line = site->line,
+				    .argument_count = wanted->argument_count };
+
+	for (uint8_t i = 0; i < wanted->argument_count; i++) {
+		const struct wanted_argument *argument = &wanted->arguments[i];
+
+		trace.arguments[i] = (struct argument){ argument->name, argument->type };
+		trace.positions[i] = argument->position;
+	}
+	return trace;
+}
+
+static struct sdt_error *add_wanted(struct sites *sites, const struct wanted_site *wanted)
+{
+	AUTO_PTR(sdt_error) unsafe = binary_check_site(wanted->binary, wanted->site);
+
+	if (!unsafe)
+		return add(sites,
+			   &(struct armed_site){ .wanted = wanted, .trace = describe(wanted) });
+	notify(sites->notifier, NOTICE_WARNING, "a site of %s is not armed: %s", wanted->probe,
+	       unsafe->message);
+	return NULL;
+}
+
+static struct sdt_error *add_entry(struct sites *sites, const struct named_entry *named)
+{
+	const struct trace_site trace = { .provider = named->provider,
+					  .name = named->name,
+					  .probe = named->probe,
+					  .binary = named->entry.path,
+					  .address = named->entry.offset };
+
+	return add(sites, &(struct armed_site){ .entry = &named->entry, .trace = trace });
+}
+
+/* One site that fails does not keep the others from being taken. */
+struct sdt_error *sites_take(struct sites *sites, const struct search *search)
+{
+	struct sdt_error *error = NULL;
+
+	while (sites->taken_entries < search->named.taken.count)
+		TRY(add_entry(sites, &search->named.taken.items[sites->taken_entries++]));
+	while (sites->taken_sites < selection_count(search->selection))
+		error = error_first(error, add_wanted(sites, selection_site(search->selection,
+									    sites->taken_sites++)));
+	return error;
+}
+
+struct sdt_error *sites_arm(struct sites *sites, bool late)
+{
+	size_t count = sites->list.count - sites->armed_count;
+	struct sdt_error *error;
+
+	if (!count)
+		return NULL;
+	error = sites->engine->type->arm(sites->engine, sites->list.items + sites->armed_count,
+					 count);
+	if (error)
+		drop_from(sites, sites->armed_count);
+	for (uint64_t now = clock_ns(CLOCK_MONOTONIC); sites->armed_count < sites->list.count;) {
+		struct armed_site *site = sites->list.items[sites->armed_count++];
+
+		site->trace.late = late;
+		site->armed_ns = late ? now : 0;
+		site->is_armed = true;
+	}
+	return error;
+}
+
+size_t sites_count(const struct sites *sites)
+{
+	return sites->list.count;
+}
+
+struct armed_site *const *sites_all(const struct sites *sites)
+{
+	return sites->list.items;
+}
+
+struct sdt_error *sites_explain_silence(const struct sites *sites)
+{
+	AUTO(strmap) settled = { 0 };
+
+	for (int silent = 0; silent <= 1; silent++) {
+		for (size_t i = 0; i < sites->list.count; i++) {
+			const struct armed_site *site = sites->list.items[i];
+			const char *hint = site->wanted ? site->wanted->silence_hint : NULL;
+
+			if (!hint || (!silent && !site->hits) ||
+			    strmap_get(&settled, hint, strlen(hint)))
+				continue;
+			TRY(strmap_put(&settled, hint, strlen(hint), &settled));
+			if (silent)
+				notify(sites->notifier, NOTICE_WARNING, "%s never fired: %s",
+				       site->trace.probe, hint);
+		}
+	}
+	return NULL;
+}

@@ -1,0 +1,28 @@
+/* The sites of a recording. Each arrives the same way, whenever and wherever it was found. */
+#pragma once
+
+#include "engine/engine.h"
+#include "record/search.h"
+
+struct sites;
+
+/* The filter may be NULL. All must outlive the sites. */
+struct sdt_error *sites_new(struct engine *engine, struct filter *filter,
+			    const struct notifier *notifier, struct sites **sites);
+void sites_free(struct sites *sites);
+DEFINE_AUTO_PTR(sites, sites_free)
+
+/*
+ * Plans the sites that the search has found since the last call, and warns of what they will not
+ * give. The kernel is not touched.
+ */
+struct sdt_error *sites_take(struct sites *sites, const struct search *search);
+/* Arms the sites that were taken since the last call. If that fails, they are dropped. */
+struct sdt_error *sites_arm(struct sites *sites, bool late);
+
+size_t sites_count(const struct sites *sites);
+/* By their ids. Those of one binary are adjacent. */
+struct armed_site *const *sites_all(const struct sites *sites);
+
+/* At the end: gives the hint of each probe that has one and never fired. */
+struct sdt_error *sites_explain_silence(const struct sites *sites);

@@ -1,0 +1,84 @@
+#include "record/target.h"
+
+#include <inttypes.h>
+
+#include "base/units.h"
+
+struct sdt_error *target_add_process(struct target *target, int32_t pid,
+				     const struct notifier *notifier)
+{
+	AUTO(family) threads = { 0 };
+	struct proc_thread thread;
+
+	if (proc_thread_read(pid, &thread))
+		TRY(family_add_process(thread.pid, NULL, &threads));
+	if (!threads.count)
+		return error_hint(error_new(ERROR_FAILED, "there is no process %" PRId32, pid),
+				  "it may have ended; 'ps ax' lists those that run");
+	if (thread.pid != pid)
+		notify(notifier, NOTICE_INFO,
+		       "%" PRId32 " is a thread: recording its whole process, %" PRId32, pid,
+		       thread.pid);
+	return vec_push(&target->roots, thread.pid);
+}
+
+/* The task events are opened first, so that nothing falls between them and the engine's scan. */
+struct sdt_error *target_watch(struct target *target, struct engine *engine,
+			       const struct target_options *options, struct family *family)
+{
+	TRY(global_ids_open(options->tracefs, &target->global_ids));
+	TRY(task_events_open(
+		options->tracefs,
+		&(struct task_options){ cpu_number_limit(), target->global_ids, options->prompt },
+		&target->tasks));
+	if (!target->global_ids)
+		exits_open(&target->exits);
+	if (options->stacks)
+		TRY(unwinder_new(&target->unwinder));
+	TRY(engine->type->set_target(
+		engine, &(struct engine_target){ &target->roots, target->global_ids }, family));
+	return processes_new(&(struct processes_options){ &target->roots, target->launch->pid,
+							  target->exits.socket >= 0,
+							  target->global_ids, target->unwinder },
+			     family, &target->processes);
+}
+
+void target_stop_watching(struct target *target)
+{
+	task_events_close(TAKE(target->tasks));
+	exits_close(&target->exits);
+}
+
+void target_release(struct target *target)
+{
+	target_stop_watching(target);
+	processes_free(target->processes);
+	unwinder_free(target->unwinder);
+	global_ids_close(target->global_ids);
+	ids_release(&target->roots);
+}
+
+struct exit_report target_command_exit(const struct target *target)
+{
+	return (struct exit_report){ clock_ns(CLOCK_MONOTONIC), target->launch->pid, 0,
+				     target->launch->status };
+}
+
+bool target_roots_ended(const struct target *target)
+{
+	vec_each(pid, &target->roots)
+		if (processes_has(target->processes, *pid))
+			return false;
+	return target->roots.count;
+}
+
+bool target_roots_are_gone(const struct target *target)
+{
+	vec_each(pid, &target->roots) {
+		struct proc_thread root;
+
+		if (proc_thread_read(*pid, &root) && !root.ended)
+			return false;
+	}
+	return target->roots.count;
+}
