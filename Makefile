@@ -6,7 +6,7 @@ CFLAGS ?= -O2 -g
 SUDO ?=
 
 .DEFAULT_GOAL := all
-PACKAGES := libelf libdw libtraceevent libzstd zlib
+PACKAGES := libelf libdw libtraceevent libzstd liblzma zlib
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 \
 	-Wundef -Wvla -Wwrite-strings -Wpointer-arith -Wimplicit-fallthrough $(WERROR)

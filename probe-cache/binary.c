@@ -44,8 +44,8 @@ static bool runs_here(enum arch arch)
 #endif
 }
 
-static struct sdt_error *place(const struct elf_file *elf, const struct binary *binary,
-			       struct site *sites, size_t count)
+static struct sdt_error *locate_sites(const struct elf_file *elf, const struct binary *binary,
+				      struct site *sites, size_t count)
 {
 	return layout_place(elf, binary->arch, (uint64_t)sysconf(_SC_PAGESIZE), sites, count);
 }
@@ -56,7 +56,7 @@ static struct sdt_error *find_sites(struct cache *cache, const struct elf_file *
 	if (cache && cache_load(cache, &elf->status, binary))
 		return NULL;
 	TRY(notes_read_sites(elf, binary));
-	TRY(place(elf, binary, binary->sites, binary->site_count));
+	TRY(locate_sites(elf, binary, binary->sites, binary->site_count));
 	/* No path leads to a deleted file. */
 	if (cache && binary->site_count && elf->status.st_nlink)
 		cache_store(cache, &elf->status, binary);
@@ -96,6 +96,10 @@ struct sdt_error *binary_open_fd(struct cache *cache, int fd, const char *path,
 	TRY_ALLOC(opened->path = arena_strdup(&opened->arena, path));
 	TRY(elf_file_open(&elf, fd, opened->path));
 	opened->id = file_id_of(&elf.status);
+	opened->stamp = file_stamp_of(&elf.status);
+	if (elf_file_segment(&elf, PT_LOAD))
+		opened->first_address = elf_file_segment(&elf, PT_LOAD)->p_vaddr -
+					elf_file_segment(&elf, PT_LOAD)->p_offset;
 	set_arch(&elf, opened);
 	TRY(notes_read_build_id(&elf, &opened->arena, &opened->build_id));
 	if (notes_may_have_sites(&elf)) {
@@ -151,8 +155,11 @@ static struct sdt_error *describe_all(struct binary *binary)
 	if (binary->needs_no_functions)
 		return NULL;
 	table = debug_file_symtab(&elf, &debug);
-	if (!table.elf)
-		table = symtab_of(&elf, SHT_DYNSYM, 0);
+	if (table.elf)
+		TRY(symtab_name_functions(&table, &index, &binary->arena));
+	if (table.elf && !debug.is_mini)
+		return NULL;
+	table = symtab_of(&elf, SHT_DYNSYM, 0);
 	return symtab_name_functions(&table, &index, &binary->arena);
 }
 
@@ -176,7 +183,7 @@ struct sdt_error *binary_check_site(const struct binary *binary, const struct si
 
 	if (!site->unsafe) {
 		TRY(elf_file_open(&elf, binary->fd, binary->path));
-		TRY(place(&elf, binary, &now, 1));
+		TRY(locate_sites(&elf, binary, &now, 1));
 	}
 	if (!now.unsafe && !runs_here(binary->arch))
 		now.unsafe = "the file is for another architecture";

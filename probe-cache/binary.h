@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/io.h"
+#include "base/stamp.h"
 #include "base/value.h"
 #include "probe-cache/operand/fetch.h"
 
@@ -62,6 +62,9 @@ struct binary {
 	const char *path; /* for people: absolute, but it may lead nowhere or elsewhere by now */
 	int fd;		  /* the file that was checked; open until binary_close() */
 	struct file_id id;
+	struct file_stamp stamp; /* when it was scanned */
+	bool is_outdated;	 /* the file has been overwritten since */
+	uint64_t first_address;	 /* that the start of the file is linked for */
 	enum arch arch;
 	const char *arch_name;
 	uint8_t pointer_size;

@@ -4,6 +4,7 @@
 #include <elfutils/libdwelf.h>
 
 #include "base/units.h"
+#include "probe-cache/dwarf/compressed.h"
 
 /* libdw reads and unpacks whole sections. */
 #define DWARF_MAX (256 * MIB)
@@ -71,12 +72,14 @@ static bool texts_are_ended(const struct elf_file *file, Elf *elf)
 	return true;
 }
 
-static const char *begin(const struct elf_file *file, Elf **elf, Dwarf **dwarf)
+static const char *begin(const struct elf_file *file, struct arena *arena, Elf **elf, Dwarf **dwarf)
 {
 	if (is_too_large(file))
 		return "its debug data is over the limit of 256 MiB";
 	*elf = elf_begin(file->fd, ELF_C_READ, NULL);
-	*dwarf = *elf ? dwarf_begin_elf(*elf, DWARF_C_READ, NULL) : NULL;
+	*dwarf = *elf && sections_expand_zstd(*elf, arena)
+			 ? dwarf_begin_elf(*elf, DWARF_C_READ, NULL)
+			 : NULL;
 	return *dwarf && texts_are_ended(file, *elf) ? NULL : "its debug data is damaged";
 }
 
@@ -86,15 +89,19 @@ static struct sdt_error *attach_shared(struct debug_data *data, const struct elf
 	const char *name;
 	const void *build_id;
 	ssize_t size = dwelf_dwarf_gnu_debugaltlink(data->dwarf, &name, &build_id);
+	bool has_supplement = false;
 
 	if (!size)
+		TRY(debug_file_find_supplement(file, &data->shared, &has_supplement));
+	if (!size && !has_supplement)
 		return NULL;
 	if (size > 0)
 		TRY(debug_file_find_shared(file, name, cursor_over(build_id, (size_t)size),
 					   &data->shared));
 	data->refusal = data->shared.fd < 0
 				? "the file that holds the shared part of its debug data is missing"
-				: begin(&data->shared.elf, &data->shared_elf, &data->shared_dwarf);
+				: begin(&data->shared.elf, &data->arena, &data->shared_elf,
+					&data->shared_dwarf);
 	if (!data->refusal && dwelf_dwarf_gnu_debugaltlink(data->shared_dwarf, &name, &build_id))
 		data->refusal = "the shared part of its debug data names yet another file";
 	if (!data->refusal)
@@ -134,7 +141,7 @@ struct sdt_error *debug_data_open(struct debug_data *data, const struct elf_file
 	TRY_ALLOC(data->units = calloc(index->count + 1, sizeof(*data->units)));
 	if (!index->count || !debug_data_exists(file))
 		return NULL;
-	data->refusal = begin(file, &data->elf, &data->dwarf);
+	data->refusal = begin(file, &data->arena, &data->elf, &data->dwarf);
 	if (!data->refusal)
 		TRY(attach_shared(data, file));
 	if (data->refusal)
@@ -152,6 +159,7 @@ void debug_data_release(struct debug_data *data)
 	elf_end(data->shared_elf);
 	debug_file_release(&data->shared);
 	free(data->units);
+	arena_release(&data->arena);
 }
 
 bool debug_data_next_site(struct debug_data *data, struct site_walk *walk)

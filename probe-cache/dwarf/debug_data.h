@@ -17,6 +17,7 @@ struct debug_data {
 	Elf *elf, *shared_elf;
 	Dwarf *shared_dwarf;
 	struct debug_file shared;
+	struct arena arena; /* of expanded sections */
 };
 
 #define DEBUG_DATA_NONE ((struct debug_data){ .shared.fd = -1 })

@@ -156,7 +156,7 @@ static struct sdt_error *read_symbols(struct resolver *resolver)
 
 	TRY(debug_file_find(resolver->elf, resolver->binary->build_id, &resolver->debug));
 	full = debug_file_symtab(resolver->elf, &resolver->debug);
-	resolver->has_symtab = full.elf;
+	resolver->has_symtab = full.elf && !resolver->debug.is_mini;
 	TRY(read_table(resolver, &full, false));
 	TRY(read_table(resolver, &dynamic, true));
 	TRY(got_find(resolver->elf, got->count == 1 ? got->first->symbol.address : 0,

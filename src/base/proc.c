@@ -12,6 +12,7 @@
 #include "base/units.h"
 
 #define MAPS_MAX (256 * MIB)
+#define SPLIT_ATTEMPTS 3
 
 static int32_t status_number(const char *status, const char *key)
 {
@@ -202,13 +203,44 @@ static bool open_if_mapped(const char *path, struct file_id file, int *fd)
 	return true;
 }
 
+static bool open_range(int32_t tid, const struct mapping *range, struct file_id file, int *fd)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%" PRId32 "/map_files/%" PRIx64 "-%" PRIx64, tid,
+		 range->start, range->end);
+	return open_if_mapped(path, file, fd);
+}
+
+/* The loader maps a whole library at once and then splits that mapping, so its range may be gone.
+ */
+static bool open_any_range(int32_t tid, const struct mapping *mapping, int *fd)
+{
+	AUTO(mappings) now = { 0 };
+
+	for (int attempt = 0; attempt < SPLIT_ATTEMPTS; attempt++) {
+		bool is_mapped = false;
+
+		error_free(proc_read_mappings(tid, &now));
+		vec_each(range, &now) {
+			if (range->file.inode != mapping->file.inode ||
+			    range->start >= mapping->end || range->end <= mapping->start)
+				continue;
+			if (open_range(tid, range, mapping->file, fd))
+				return true;
+			is_mapped = true;
+		}
+		if (!is_mapped)
+			break;
+	}
+	return false;
+}
+
 static bool open_through(int32_t tid, const struct mapping *mapping, int *fd)
 {
 	char path[PATH_MAX + 32];
 
-	snprintf(path, sizeof(path), "/proc/%" PRId32 "/map_files/%" PRIx64 "-%" PRIx64, tid,
-		 mapping->start, mapping->end);
-	if (open_if_mapped(path, mapping->file, fd))
+	if (open_range(tid, mapping, mapping->file, fd) || open_any_range(tid, mapping, fd))
 		return true;
 	snprintf(path, sizeof(path), "/proc/%" PRId32 "/root%s", tid, mapping->path);
 	if (open_if_mapped(path, mapping->file, fd))
@@ -222,11 +254,14 @@ struct sdt_error *proc_open_mapping(int32_t pid, const struct mapping *mapping, 
 	AUTO(buf) text = { 0 };
 	int32_t live;
 
+	errno = 0;
 	if (open_through(pid, mapping, fd) || open_if_mapped(mapping->path, mapping->file, fd))
 		return NULL;
 	live = read_live_maps(pid, &text);
 	if (live > 0 && live != pid && open_through(live, mapping, fd))
 		return NULL;
+	if (errno == EMFILE)
+		return error_system(errno, "cannot open '%s'", mapping->path);
 	return error_new(ERROR_FAILED, "cannot open '%s' as process %" PRId32 " mapped it",
 			 mapping->path, pid);
 }

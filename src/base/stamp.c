@@ -17,29 +17,27 @@ struct file_stamp file_stamp_of(const struct stat *status)
 
 static bool stamp_through(const char *path, struct file_stamp *stamp)
 {
-	struct file_id id = stamp->id;
 	struct stat status;
 
-	if (stat(path, &status) < 0 || status.st_ino != id.inode)
+	if (stat(path, &status) < 0 || status.st_ino != stamp->id.inode)
 		return false;
 	*stamp = file_stamp_of(&status);
-	stamp->id = id;
 	return true;
 }
 
+/* The device is stat()'s if possible: that of a mapping is the same for all snapshots of btrfs. */
 struct file_stamp file_stamp_of_mapping(int32_t pid, const struct mapping *mapping)
 {
 	struct file_stamp stamp = { .id = mapping->file };
 	char path[PATH_MAX + 32];
 
-	if (stamp_through(mapping->path, &stamp))
-		return stamp;
 	snprintf(path, sizeof(path), "/proc/%" PRId32 "/map_files/%" PRIx64 "-%" PRIx64, pid,
 		 mapping->start, mapping->end);
 	if (stamp_through(path, &stamp))
 		return stamp;
 	snprintf(path, sizeof(path), "/proc/%" PRId32 "/root%s", pid, mapping->path);
-	stamp_through(path, &stamp);
+	if (!stamp_through(path, &stamp))
+		stamp_through(mapping->path, &stamp);
 	return stamp;
 }
 

@@ -46,7 +46,9 @@ void say_more(const char *format, ...)
 void say_error(const struct sdt_error *error)
 {
 	say("%s", error->message);
-	if (error->hint)
+	if (error->errnum == EMFILE)
+		say_more("sdt has run out of file descriptors; raise the limit with 'ulimit -n'");
+	else if (error->hint)
 		say_more("%s", error->hint);
 }
 

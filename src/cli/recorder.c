@@ -2,20 +2,15 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <sys/wait.h>
 
 #include "base/escape.h"
 #include "base/units.h"
 #include "cli/live_count.h"
 #include "cli/output.h"
+#include "cli/signals.h"
 
-/* How long a stalled reader may keep sdt from obeying a signal or -d. */
-#define STALL_SECONDS 5
 #define BINARIES_SHOWN 4
-
-static struct interruption interruption;
-static volatile sig_atomic_t output_may_block;
 
 struct recorder {
 	struct recorder_request *request;
@@ -26,58 +21,12 @@ struct recorder {
 	bool ran;
 };
 
-static void give_up(int number)
-{
-	static const char message[] =
-		"sdt: giving up, as nothing reads the output; the guardian removes the probes\n";
-	struct pollfd messages = { .fd = STDERR_FILENO, .events = POLLOUT };
-
-	(void)number;
-	if (poll(&messages, 1, 0) > 0)
-		(void)!write(STDERR_FILENO, message, sizeof(message) - 1);
-	_exit(interruption.number ? 128 + interruption.number : STATUS_FAILED);
-}
-
-static void note_signal(int number, siginfo_t *info, void *unused)
-{
-	(void)unused;
-	if (output_may_block && !interruption.number)
-		alarm(STALL_SECONDS);
-	interruption.number = number;
-	/* A hang-up goes to the session's leader alone. */
-	interruption.from_terminal = info->si_code == SI_KERNEL && number != SIGHUP;
-	interruption.unhandled = true;
-}
-
-/* After the command was forked, which so keeps what it inherited. */
-static void catch_signals(void)
-{
-	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
-	const struct sigaction action = { .sa_sigaction = note_signal,
-					  .sa_flags = SA_SIGINFO | SA_RESTART };
-	sigset_t set;
-
-	sigemptyset(&set);
-	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
-		struct sigaction old;
-
-		sigaction(numbers[i], NULL, &old);
-		if (numbers[i] != SIGHUP || old.sa_handler != SIG_IGN) /* nohup */
-			sigaction(numbers[i], &action, NULL);
-		sigaddset(&set, numbers[i]);
-	}
-	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = give_up }, NULL);
-	sigaddset(&set, SIGALRM);
-	sigprocmask(SIG_UNBLOCK, &set, NULL);
-}
-
 static void show_progress(void *context, const struct trace_totals *totals, uint64_t merged_ns,
 			  bool armed)
 {
 	struct recorder *recorder = context;
 
-	if (output_may_block && (interruption.number || !armed))
-		alarm(interruption.number ? STALL_SECONDS : 0);
+	signals_note_progress(armed);
 	if (recorder->output->set_time)
 		recorder->output->set_time(recorder->output->context, merged_ns);
 	live_count_update(&recorder->count, totals);
@@ -159,16 +108,15 @@ static struct sdt_error *record(struct recorder *recorder)
 		return print_plan(recorder);
 	if (output->prepare)
 		TRY(output->prepare(output->context));
-	catch_signals();
+	signals_catch();
 	TRY(recording_arm(recorder->recording));
-	if (interruption.number)
+	if (signals_interruption()->number)
 		return error_new(ERROR_FAILED, "interrupted before the recording began");
 	TRY(start(recorder, &sink));
 	recorder->ran = true;
-	output_may_block = output->may_block;
-	if (output->may_block && duration_ns)
-		alarm((unsigned int)MIN(duration_ns / NS_PER_S + 1 + STALL_SECONDS,
-					(uint64_t)INT32_MAX));
+	if (output->may_block)
+		signals_watch_for_stall(duration_ns,
+					recorder->launch.pid ? STATUS_SDT_FAILED : STATUS_FAILED);
 	return recording_run(recorder->recording, &sink,
 			     buf_text(&recorder->request->command_line));
 }
@@ -213,7 +161,8 @@ static bool say_summary(const struct recorder *recorder)
 static struct sdt_error *end_trace(struct recorder *recorder)
 {
 	struct launch *launch = &recorder->launch;
-	bool is_ending = recording_status(recorder->recording).cause == STOP_SIGNAL;
+	bool is_ending = recording_status(recorder->recording).cause == STOP_SIGNAL &&
+			 signals_interruption()->is_for_command;
 
 	if (launch->started && !launch_reap(launch, false))
 		say("the probes are removed; waiting for the command (pid %" PRId32 ") to end",
@@ -263,8 +212,7 @@ static int conclude(const struct command *command, struct recorder *recorder,
 	int status = STATUS_OK;
 
 	live_count_clear(&recorder->count);
-	output_may_block = false;
-	alarm(0);
+	signals_stop_watching();
 	if (recorder->output->close)
 		recorder->output->close(recorder->output->context);
 	if (recorder->ran)
@@ -288,8 +236,8 @@ int recorder_run(const struct command *command, struct recorder_request *request
 {
 	struct recorder recorder = { .request = request, .output = output, .launch = LAUNCH_NONE };
 	const struct notifier notifier = { say_notice, &recorder };
-	const struct recording_observer observer = { &notifier, &interruption, show_progress,
-						     &recorder };
+	const struct recording_observer observer = { &notifier, signals_interruption(),
+						     show_progress, &recorder };
 	struct sdt_error *error;
 	int status;
 

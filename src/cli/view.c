@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "base/units.h"
+#include "cli/signals.h"
 #include "trace/series.h"
 
 enum {
@@ -94,6 +95,8 @@ struct sdt_error *view_read(struct view *view, struct view_files files,
 	/* The reader frees and refills a megabyte of strings over and over: keep its pages. */
 	mallopt(M_TRIM_THRESHOLD, 4 * MIB);
 	mallopt(M_MMAP_THRESHOLD, MIB);
+	if (strcmp(files.paths[0], "-") == 0)
+		signals_outlast_writer();
 	TRY(selector_new(&view->selection, view->mode, *sink, &selector));
 	trace_series_close(TAKE(view->series));
 	TRY(trace_series_open(files.paths, files.count, &view->series));

@@ -44,7 +44,8 @@ struct armed_site {
 	void *plan;	      /* the engine's own */
 
 	bool is_armed, is_reused;
-	uint64_t armed_ns; /* of a late site */
+	uint64_t armed_ns;    /* of a late site */
+	uint64_t outdated_ns; /* when its file was overwritten, or 0 */
 	uint64_t hits;
 };
 
@@ -100,6 +101,8 @@ struct engine_type {
 	/* All or nothing. It may be called again, with more sites. */
 	struct sdt_error *(*arm)(struct engine *engine, struct armed_site *const *sites,
 				 size_t count);
+	/* Each site of a binary, or none. */
+	struct sdt_error *(*disarm)(struct engine *engine, struct armed_site *site);
 	struct sdt_error *(*start)(struct engine *engine);
 
 	/* Fills in `poll_count` descriptors. One is readable when a buffer is filling. */

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -215,6 +216,17 @@ bool evtr_input_is_compressed(const struct evtr_input *input)
 	return input->zstd;
 }
 
+/* A recorder holds a lock on its file, until it ends in whatever way. */
+bool evtr_input_is_being_written(const struct evtr_input *input)
+{
+	if (input->start < 0)
+		return false;
+	if (flock(input->fd, LOCK_SH | LOCK_NB) < 0)
+		return errno == EWOULDBLOCK;
+	flock(input->fd, LOCK_UN);
+	return false;
+}
+
 uint64_t evtr_input_size(const struct evtr_input *input)
 {
 	return MAX(input->file_size, input->progress.taken);
@@ -225,6 +237,13 @@ struct sdt_error *evtr_input_damage(const struct evtr_input *input, uint64_t off
 {
 	const char *of = input->zstd ? " of its expanded data" : "";
 
+	if (!cause && evtr_input_is_being_written(input))
+		return error_hint(
+			error_new(ERROR_DAMAGED,
+				  "%s is still being written, and ends at offset %" PRIu64
+				  "%s so far",
+				  input->name, offset, of),
+			"the events before that were read; read it again later for the rest");
 	if (!input->progress.taken)
 		return error_new(ERROR_DAMAGED, "%s is empty: it ends at offset 0", input->name);
 	if (cause && !offset)
@@ -237,8 +256,8 @@ struct sdt_error *evtr_input_damage(const struct evtr_input *input, uint64_t off
 					    "%s is damaged at offset %" PRIu64 "%s: %s",
 					    input->name, offset, of, cause),
 				  "only the events before that were read");
-	return error_hint(
-		error_new(ERROR_DAMAGED, "%s is cut short at offset %" PRIu64 "%s", input->name,
-			  offset, of),
-		"the events before that were read; the recording may still run, or was killed");
+	return error_hint(error_new(ERROR_DAMAGED, "%s is cut short at offset %" PRIu64 "%s",
+				    input->name, offset, of),
+			  "the events before that were read; its recorder was killed, or this is a "
+			  "part of the file");
 }

@@ -31,6 +31,7 @@ struct sdt_error *evtr_input_rewind(struct evtr_input *input);
 const char *evtr_input_name(const struct evtr_input *input);
 /* Known after the first read. */
 bool evtr_input_is_compressed(const struct evtr_input *input);
+bool evtr_input_is_being_written(const struct evtr_input *input);
 /* Of the file; for a pipe, what came through it so far. */
 uint64_t evtr_input_size(const struct evtr_input *input);
 

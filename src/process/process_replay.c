@@ -24,7 +24,7 @@ static struct sdt_error *start_child(struct processes *table, const struct threa
 	TRY(table_ensure_mapped(table, parent->process));
 	TRY(table_add_process(table, fork->child.pid, child));
 	(*child)->shown = parent->process->shown;
-	(*child)->mapped = parent->process->mapped;
+	(*child)->mapped = parent->process->mapped && processes_know_mappings(table, fork->time_ns);
 	if (table->options.unwinder && (*child)->mapped)
 		TRY(unwinder_fork(table->options.unwinder, fork->pid, fork->child.pid));
 	event.child_pid = fork->child.pid;
@@ -63,7 +63,8 @@ static struct sdt_error *apply_exec(struct processes *table, struct process *pro
 	table_clear_process(table, process);
 	process->last.comm[0] = '\0';
 	process->status = 0;
-	process->mapped = process->exec_pending = true;
+	process->mapped = processes_know_mappings(table, exec->time_ns);
+	process->exec_pending = true;
 	process->losses_at_exec = table->losses;
 	return table_add_thread(table, process, &only);
 }
@@ -75,7 +76,8 @@ static struct sdt_error *apply_mapping(struct processes *table, const struct thr
 	struct process *process = thread->process;
 	struct trace_event event = event_at(TRACE_EXEC, map, thread);
 
-	if (table->options.unwinder && process->mapped)
+	if (table->options.unwinder && process->mapped &&
+	    processes_know_mappings(table, map->time_ns))
 		TRY(unwinder_map(table->options.unwinder, process->pid, &map->mapping));
 	if (!process->exec_pending || !map->mapping.file.inode)
 		return NULL;
@@ -122,7 +124,7 @@ struct sdt_error *processes_apply(struct processes *table, const struct task_eve
 		if (thread && thread->process->exec_pending)
 			processes_request_check(table);
 		else if (thread)
-			table_end_thread(table, thread, event->time_ns);
+			return table_end_thread(table, thread, event->time_ns);
 		return NULL;
 	case TASK_LOST:
 		table->losses++;

@@ -35,12 +35,35 @@ struct sdt_error *processes_refresh(struct processes *table, const struct family
 	vec_each(member, family) {
 		struct thread *thread = lookup(&table->by_global_id, member->global_id);
 
-		if (thread) {
+		if (thread)
 			memcpy(thread->who.comm, member->comm, COMM_SIZE);
-			thread->process->mapped = false;
-		}
 	}
 	return adopt_all(table, family);
+}
+
+void processes_lose_mappings(struct processes *table)
+{
+	table->mappings_ns = UINT64_MAX;
+}
+
+struct sdt_error *processes_regain_mappings(struct processes *table)
+{
+	size_t position = 0;
+
+	if (table->mappings_ns != UINT64_MAX || !table->options.unwinder)
+		return NULL;
+	for (struct process *process; (process = intmap_next(&table->by_pid, &position));) {
+		unwinder_forget(table->options.unwinder, process->pid);
+		if (process->mapped)
+			TRY(unwinder_seed(table->options.unwinder, process->pid));
+	}
+	table->mappings_ns = clock_ns(CLOCK_MONOTONIC);
+	return NULL;
+}
+
+bool processes_know_mappings(const struct processes *table, uint64_t time_ns)
+{
+	return time_ns >= table->mappings_ns;
 }
 
 struct sdt_error *processes_new(const struct processes_options *options, const struct family *seed,
@@ -94,7 +117,7 @@ struct sdt_error *processes_identify(struct processes *table, int32_t global_id,
 		return NULL;
 	}
 	*who = thread->who;
-	thread->process->shown = true;
+	thread->has_hits = thread->process->shown = true;
 	return table_ensure_mapped(table, thread->process);
 }
 
@@ -122,7 +145,7 @@ struct sdt_error *processes_check(struct processes *table, uint64_t merged_ns)
 			TRY(vec_push(&gone, thread->who.tid));
 	}
 	vec_each(tid, &gone)
-		table_end_thread(table, lookup(&table->by_tid, *tid), merged_ns);
+		TRY(table_end_thread(table, lookup(&table->by_tid, *tid), merged_ns));
 	table->needs_check = table->needs_check && !marking;
 	table->check_ns = marking ? clock_ns(CLOCK_MONOTONIC) : 0;
 	return NULL;

@@ -52,18 +52,23 @@ struct sdt_error *table_finish_process(struct processes *table, struct process *
 	return table_emit(table, owned, &event);
 }
 
-void table_end_thread(struct processes *table, struct thread *thread, uint64_t time_ns)
+struct sdt_error *table_end_thread(struct processes *table, struct thread *thread, uint64_t time_ns)
 {
+	const struct trace_event event = { TRACE_THREAD_END, -1, time_ns, .thread = thread->who };
 	struct process *process = thread->process;
+	bool has_hits = thread->has_hits;
 
 	remove_thread(table, thread);
 	process->unreported++;
-	if (!LIST_EMPTY(&process->threads))
-		return;
-	process->ended_ns = time_ns;
-	process->waiting = process->pid != table->options.launched;
-	if (process->waiting)
-		TAILQ_INSERT_TAIL(&table->waiting, process, in_line);
+	/* The end of the last thread is told by the exit of its process. */
+	if (LIST_EMPTY(&process->threads)) {
+		process->ended_ns = time_ns;
+		process->waiting = process->pid != table->options.launched;
+		if (process->waiting)
+			TAILQ_INSERT_TAIL(&table->waiting, process, in_line);
+		return NULL;
+	}
+	return has_hits ? table_emit(table, process, &event) : NULL;
 }
 
 struct sdt_error *table_bind_global_id(struct processes *table, struct thread *thread, int32_t id)
@@ -90,7 +95,7 @@ struct sdt_error *table_add_thread(struct processes *table, struct process *proc
 	process->waiting = false;
 	LIST_INSERT_HEAD(&process->threads, thread, siblings);
 	if (stale)
-		table_end_thread(table, stale, table->time_ns);
+		TRY(table_end_thread(table, stale, table->time_ns));
 	TRY(intmap_put(&table->by_tid, (uint64_t)member->tid, thread));
 	return table_bind_global_id(table, thread, member->global_id);
 }

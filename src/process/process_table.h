@@ -40,6 +40,13 @@ struct sdt_error *processes_identify(struct processes *table, int32_t global_id,
 
 /* Gives the unwinder, if there is one, the mappings of a process in the table. */
 struct sdt_error *processes_read_mappings(struct processes *table, int32_t pid);
+/*
+ * Once task events may have been lost, no mapping can be trusted until all have been read again,
+ * and then only for the hits after that.
+ */
+void processes_lose_mappings(struct processes *table);
+struct sdt_error *processes_regain_mappings(struct processes *table);
+bool processes_know_mappings(const struct processes *table, uint64_t time_ns);
 /* After a loss: takes up the threads that it lacks, and the names that /proc shows now. */
 struct sdt_error *processes_refresh(struct processes *table, const struct family *family);
 /* Asks the next processes_check() to compare the table with /proc, because events were lost. */

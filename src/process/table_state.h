@@ -10,6 +10,7 @@ struct thread {
 	struct trace_thread who;
 	struct process *process;
 	int32_t global_id, last_child;
+	bool has_hits;
 	bool gone; /* /proc no longer had it at the last check */
 	LIST_ENTRY(thread) siblings;
 };
@@ -41,7 +42,9 @@ struct processes {
 	TAILQ_HEAD(, process) waiting;
 	uint64_t time_ns; /* of the last task event */
 	uint64_t losses, check_ns, rescan_ns;
-	int32_t nameless; /* the last id that could not be found */
+	uint64_t mappings_ns; /* the unwinder's are right from then on; UINT64_MAX while they are
+				 lost */
+	int32_t nameless;     /* the last id that could not be found */
 	bool needs_check;
 };
 
@@ -55,7 +58,8 @@ struct sdt_error *table_emit(const struct processes *table, const struct process
 void table_clear_process(struct processes *table, struct process *process);
 struct sdt_error *table_finish_process(struct processes *table, struct process *process,
 				       uint64_t time_ns, struct trace_exit how);
-void table_end_thread(struct processes *table, struct thread *thread, uint64_t time_ns);
+struct sdt_error *table_end_thread(struct processes *table, struct thread *thread,
+				   uint64_t time_ns);
 struct sdt_error *table_bind_global_id(struct processes *table, struct thread *thread, int32_t id);
 struct sdt_error *table_add_thread(struct processes *table, struct process *process,
 				   const struct member *member);

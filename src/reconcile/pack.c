@@ -47,13 +47,13 @@ static struct sdt_error *check_field(const struct site_request *request,
 			 request->probe);
 }
 
-/* `key` gets the list of arrays. */
+/* `key` gets what the sites of one event must share: the binary, and the list of arrays. */
 static struct sdt_error *measure(const struct site_request *request, struct shape *shape,
 				 struct buf *key)
 {
 	*shape = (struct shape){ 0 };
 	key->size = 0;
-	buf_putc(key, 'a');
+	buf_put(key, &request->fd, sizeof(request->fd));
 	for (size_t i = 0; i < request->field_count; i++) {
 		const struct field_request *field = &request->fields[i];
 
@@ -144,7 +144,7 @@ struct sdt_error *pack_sites(struct packed_site *sites, size_t count, struct are
 			     size_t *event_count)
 {
 	AUTO_FREE struct packed_event *events = calloc(count + 1, sizeof(*events));
-	AUTO(strmap) latest = { 0 }; /* for each list of arrays, the event being filled */
+	AUTO(strmap) latest = { 0 }; /* for each key, the event being filled */
 	AUTO(buf) key = { 0 };
 
 	TRY_ALLOC(events);

@@ -2,7 +2,7 @@
  * Puts sites into as few events as the kernel allows. Pure. The sites of one event must agree in
  * the names and types of their fields, so a site that has fewer scalars of some size than the
  * others is padded with immediates. An array cannot be one, so sites that differ in their arrays
- * go to different events.
+ * go to different events. So do those of different binaries, so that each can be disarmed alone.
  */
 #pragma once
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
@@ -9,15 +10,23 @@
 #include "base/io.h"
 #include "base/units.h"
 
+#define DESCRIPTORS_MIN 20
+
 /* Several for each CPU, and one for each binary. */
-static void allow_all_descriptors(void)
+static struct sdt_error *allow_all_descriptors(void)
 {
+	uint64_t needed = DESCRIPTORS_MIN + 3 * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
 	struct rlimit limit;
 
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+		return NULL;
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+	/* Found out later, it could look like a process that is gone. */
+	return limit.rlim_max < needed
+		       ? error_system(EMFILE, "a recording needs %" PRIu64 " file descriptors",
+				      needed)
+		       : NULL;
 }
 
 /* NSpid lists a process's ids from the namespace of this /proc down to its own. */
@@ -58,7 +67,7 @@ static struct sdt_error *check_clock(void)
 
 struct sdt_error *environment_prepare(void)
 {
-	allow_all_descriptors();
+	TRY(allow_all_descriptors());
 	TRY(ensure_own_proc());
 	return check_clock();
 }

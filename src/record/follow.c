@@ -1,7 +1,11 @@
 #include "record/follow.h"
 
 #include "base/units.h"
+#include "record/armed_files.h"
 #include "record/semaphores.h"
+
+/* So many processes that run an armed binary are checked for code that they have moved. */
+#define CHECKED_PROCESSES_MAX 16
 
 struct follower {
 	struct search *search;
@@ -16,30 +20,12 @@ struct follower {
 	bool target_maps_any; /* of the armed binaries, as far as is known */
 	/* By pid: ahead of the process table, who is new to the target, and who has just execed. */
 	struct intmap newborn, execing;
-	struct intmap inodes;		     /* of the armed binaries */
-	VEC(const struct binary *) in_place; /* the binaries that their paths still lead to */
+	struct armed_files *files;
 };
-
-static bool path_leads_to(const struct binary *binary)
-{
-	struct stat status;
-
-	return stat(binary->path, &status) == 0 && file_id_equal(file_id_of(&status), binary->id);
-}
-
-static struct sdt_error *note_binary(struct follower *follower, const struct binary *binary)
-{
-	struct file_id mapped_as;
-
-	TRY(proc_mapped_id(binary->fd, &mapped_as));
-	TRY(intmap_put(&follower->inodes, mapped_as.inode, follower));
-	TRY(intmap_put(&follower->inodes, binary->id.inode, follower));
-	return path_leads_to(binary) ? vec_push(&follower->in_place, binary) : NULL;
-}
 
 static bool note_use(struct follower *follower, const struct mapping *mapping)
 {
-	bool is_armed = intmap_get(&follower->inodes, mapping->file.inode);
+	bool is_armed = armed_files_may_include(follower->files, mapping);
 
 	follower->target_maps_any |= is_armed;
 	return is_armed;
@@ -51,8 +37,10 @@ static bool maps_any(struct follower *follower, int32_t pid)
 
 	error_free(proc_read_mappings(pid, &mappings));
 	vec_each(mapping, &mappings)
-		if (note_use(follower, mapping))
+		if (note_use(follower, mapping)) {
+			armed_files_check_process(follower->files, pid, &mappings);
 			return true;
+		}
 	return false;
 }
 
@@ -60,13 +48,15 @@ static bool maps_any(struct follower *follower, int32_t pid)
 struct sdt_error *follower_scan(struct follower *follower, const struct family *family)
 {
 	const struct target *target = follower->target;
-	bool is_needed = target->roots.count || target->unwinder;
+	size_t users = 0;
 
 	vec_each(member, family) {
-		if (!is_needed || member->pid != member->tid || !maps_any(follower, member->pid))
+		if (member->pid != member->tid ||
+		    (users >= CHECKED_PROCESSES_MAX && !target->unwinder) ||
+		    !maps_any(follower, member->pid))
 			continue;
 		TRY(processes_read_mappings(target->processes, member->pid));
-		is_needed = !target->roots.count;
+		users++;
 	}
 	return NULL;
 }
@@ -81,7 +71,7 @@ static struct sdt_error *note_new_sites(struct follower *follower)
 			continue;
 		TRY(semaphores_add(follower->semaphores, wanted));
 		if (wanted->binary != last)
-			TRY(note_binary(follower, wanted->binary));
+			TRY(armed_files_add(follower->files, wanted->binary));
 		last = wanted->binary;
 	}
 	return NULL;
@@ -100,7 +90,12 @@ static void arm_mapping(struct follower *follower, const struct task_event *even
 	if (error)
 		notify(follower->notifier, NOTICE_WARNING, "'%s' is not armed%s: %s",
 		       event->mapping.path, added ? " in full" : "", error->message);
-	if (added)
+	if (added && !event->time_ns)
+		notify(follower->notifier, NOTICE_WARNING,
+		       "armed %zu site%s in %s, which was loaded while process events were lost; "
+		       "hits before that were not seen",
+		       added, plural(added), event->mapping.path);
+	else if (added)
 		notify(follower->notifier, NOTICE_INFO,
 		       "armed %zu site%s in %s, %s after it was loaded; hits before that were not "
 		       "seen",
@@ -114,11 +109,12 @@ static bool is_target(const struct follower *follower, int32_t pid)
 	       processes_has(follower->target->processes, pid);
 }
 
-static struct sdt_error *note_mapping(struct follower *follower, const struct task_event *event)
+static struct sdt_error *take_mapping(struct follower *follower, const struct task_event *event,
+				      bool is_program, bool recorded)
 {
-	bool is_program = intmap_remove(&follower->execing, (uint64_t)event->pid);
-	bool recorded = is_target(follower, event->pid);
-
+	/* This may be the new code of a file whose old sites must go first. */
+	if (armed_files_may_include(follower->files, &event->mapping))
+		TRY(armed_files_check(follower->files, false));
 	if (recorded && follower->mode >= (is_program ? FOLLOW_PROGRAMS : FOLLOW_ALL))
 		arm_mapping(follower, event);
 	if (recorded)
@@ -128,14 +124,16 @@ static struct sdt_error *note_mapping(struct follower *follower, const struct ta
 
 static struct sdt_error *note_event(struct follower *follower, const struct task_event *event)
 {
-	if (event->type ==
-	    TASK_LOST) { /* the exits that would have removed them may be among those */
+	if (event->type == TASK_LOST) {
+		/* The exits that would have removed them may be among those. */
 		intmap_release(&follower->newborn);
 		intmap_release(&follower->execing);
 	} else if (!event->pid || event->pid == getpid()) {
 		return NULL;
 	} else if (event->type == TASK_MAP && event->mapping.file.inode) {
-		return note_mapping(follower, event);
+		return take_mapping(follower, event,
+				    intmap_remove(&follower->execing, (uint64_t)event->pid),
+				    is_target(follower, event->pid));
 	} else if (event->type == TASK_EXEC && is_target(follower, event->pid)) {
 		return intmap_put(&follower->execing, (uint64_t)event->pid, follower);
 	} else if (event->type == TASK_FORK && event->child.pid == event->child.tid &&
@@ -153,6 +151,7 @@ struct sdt_error *follower_read(struct follower *follower, uint64_t until_ns, bo
 	struct task_events *tasks = follower->target->tasks;
 
 	*any = false;
+	TRY(armed_files_check(follower->files, false));
 	for (const struct task_event *event;
 	     (event = task_events_peek(tasks, PASS_EARLY, until_ns));) {
 		TRY(note_event(follower, event));
@@ -163,25 +162,37 @@ struct sdt_error *follower_read(struct follower *follower, uint64_t until_ns, bo
 	return NULL;
 }
 
-void follower_check_paths(struct follower *follower)
+/* The first code that /proc lists is the program's, as the first that an exec maps is. */
+struct sdt_error *follower_rescan(struct follower *follower, const struct family *family)
 {
-	size_t kept = 0;
+	AUTO(mappings) mappings = { 0 };
 
-	vec_each(binary, &follower->in_place) {
-		if (path_leads_to(*binary) || access((*binary)->path, F_OK) < 0)
-			follower->in_place.items[kept++] = *binary;
-		else
-			notify(follower->notifier, NOTICE_WARNING,
-			       "'%s' was replaced: processes of the old file are still recorded, "
-			       "and "
-			       "the new one %s",
-			       (*binary)->path,
-			       follower->mode == FOLLOW_ALL ? "is armed once it is loaded"
-			       : follower->mode == FOLLOW_PROGRAMS
-				       ? "is armed if the target execs it"
-				       : "is not armed");
+	for (size_t i = 0; follower_is_urgent(follower) && i < family->count; i++) {
+		struct task_event event = { TASK_MAP, .pid = family->items[i].pid };
+		bool is_program = true;
+
+		if (event.pid != family->items[i].tid || event.pid == getpid())
+			continue;
+		error_free(proc_read_mappings(event.pid, &mappings));
+		vec_each(mapping, &mappings) {
+			if (!mapping->executable || !mapping->file.inode)
+				continue;
+			event.mapping = *mapping;
+			TRY(take_mapping(follower, &event, is_program, true));
+			is_program = false;
+		}
 	}
-	follower->in_place.count = kept;
+	return NULL;
+}
+
+int follower_descriptor(const struct follower *follower)
+{
+	return armed_files_descriptor(follower->files);
+}
+
+struct sdt_error *follower_check_files(struct follower *follower)
+{
+	return armed_files_check(follower->files, true);
 }
 
 struct sdt_error *follower_new(struct search *search, struct sites *sites, struct target *target,
@@ -194,6 +205,7 @@ struct sdt_error *follower_new(struct search *search, struct sites *sites, struc
 					.notifier = notifier,
 					.mode = search->follow };
 	TRY(semaphores_new(notifier, &(*follower)->semaphores));
+	TRY(armed_files_new(search, sites, notifier, &(*follower)->files));
 	return note_new_sites(*follower);
 }
 
@@ -202,8 +214,7 @@ void follower_free(struct follower *follower)
 	semaphores_free(follower->semaphores);
 	intmap_release(&follower->newborn);
 	intmap_release(&follower->execing);
-	intmap_release(&follower->inodes);
-	vec_free(&follower->in_place);
+	armed_files_auto_free(&follower->files);
 	free(follower);
 }
 
@@ -240,6 +251,6 @@ void follower_report(const struct follower *follower)
 
 bool follower_saw_no_use(const struct follower *follower)
 {
-	return follower->target->roots.count && follower->inodes.count &&
+	return follower->target->roots.count && armed_files_count(follower->files) &&
 	       !follower->target_maps_any;
 }

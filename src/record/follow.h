@@ -23,8 +23,13 @@ struct sdt_error *follower_launch(struct follower *follower);
 struct sdt_error *follower_read(struct follower *follower, uint64_t until_ns, bool *any);
 /* Whether it must be called again in a moment, with or without an event. */
 bool follower_is_waiting(const struct follower *follower);
-/* Warns once of each armed binary that another file has replaced. */
-void follower_check_paths(struct follower *follower);
+/* Readable when an armed file was touched, and follower_read() should look. */
+int follower_descriptor(const struct follower *follower);
+/* Looks at every armed file. Call it now and then, for the changes of which the kernel does not
+ * tell. */
+struct sdt_error *follower_check_files(struct follower *follower);
+/* After process events were lost: takes up what these processes have loaded meanwhile. */
+struct sdt_error *follower_rescan(struct follower *follower, const struct family *family);
 
 /* Arms nothing more, and finishes what it has begun. */
 struct sdt_error *follower_stop(struct follower *follower);

@@ -13,17 +13,21 @@
 #define SLACK_MIN_NS (NS_PER_MS / 2)
 #define SLACK_MAX_NS (16 * NS_PER_MS)
 
+/* A repair reads /proc for every process of the target. */
+#define REPAIR_PAUSE_NS (100 * NS_PER_MS)
+/* The command's and the follower's, before those for each CPU. */
+#define SINGLE_DESCRIPTORS 2
+
 struct loop {
 	struct loop_parts parts;
 	struct target *target;
 	const struct merge_status *status;
 	enum stop_cause cause;
-	struct pollfd *set; /* the command, the task events, the engine's buffers */
-	uint32_t cpus;
+	struct pollfd *set;
 	uint64_t period_ns, slack_ns;
 	uint64_t now_ns, merged_ns;
 	uint64_t round_ns, listen_ns, flush_ns, chores_ns, grace_ns, end_ns; /* when each is due */
-	uint64_t repaired_troubles;
+	uint64_t repaired_troubles, repair_ns;
 	bool behind, command_reported, told_of_survivors;
 };
 
@@ -42,7 +46,8 @@ bool interruption_pass_on(struct interruption *interruption, const struct launch
 	if (!interruption->unhandled)
 		return false;
 	interruption->unhandled = false;
-	if (!interruption->from_terminal || getpgid(launch->pid) != getpgrp())
+	if (interruption->is_for_command &&
+	    (!interruption->from_terminal || getpgid(launch->pid) != getpgrp()))
 		launch_signal(launch, interruption->number);
 	return true;
 }
@@ -98,7 +103,9 @@ static struct sdt_error *repair_table(struct loop *loop, bool in_any_case)
 	loop->repaired_troubles = troubles;
 	processes_request_check(loop->target->processes);
 	TRY(loop->parts.engine->type->list_threads(loop->parts.engine, &family));
-	return processes_refresh(loop->target->processes, &family);
+	TRY(processes_refresh(loop->target->processes, &family));
+	loop->repair_ns = clock_ns(CLOCK_MONOTONIC) + REPAIR_PAUSE_NS;
+	return follower_rescan(loop->parts.follower, &family);
 }
 
 static struct sdt_error *do_chores(struct loop *loop)
@@ -107,13 +114,15 @@ static struct sdt_error *do_chores(struct loop *loop)
 	bool new_cpus;
 
 	loop->chores_ns = loop->now_ns + CHORES_NS;
-	follower_check_paths(loop->parts.follower);
+	TRY(follower_check_files(loop->parts.follower));
 	TRY(task_events_follow_cpus(loop->target->tasks, &new_cpus));
 	if (new_cpus)
 		notify(&loop->parts.notes->notifier, NOTICE_WARNING,
 		       "a CPU came online: its process events of up to a second were not seen");
-	if (!loop->behind || new_cpus)
-		TRY(repair_table(loop, new_cpus));
+	if (new_cpus) {
+		processes_lose_mappings(loop->target->processes);
+		TRY(repair_table(loop, true));
+	}
 	if (target_roots_are_gone(loop->target))
 		processes_request_check(loop->target->processes);
 	if (survivors && target_roots_ended(loop->target) && !loop->told_of_survivors) {
@@ -131,9 +140,11 @@ static enum stop_cause find_cause(struct loop *loop)
 	bool command_runs = loop->target->launch->pid && !loop->target->launch->ended;
 
 	if (interruption_pass_on(loop->parts.observer->interruption, loop->target->launch))
-		loop->grace_ns = command_runs && loop->grace_ns == UINT64_MAX
-					 ? clock_ns(CLOCK_MONOTONIC) + GRACE_NS
-					 : 0;
+		loop->grace_ns =
+			command_runs && loop->parts.observer->interruption->is_for_command &&
+					loop->grace_ns == UINT64_MAX
+				? clock_ns(CLOCK_MONOTONIC) + GRACE_NS
+				: 0;
 	if (loop->status->full)
 		return STOP_FULL;
 	if (loop->status->too_fast)
@@ -145,29 +156,47 @@ static enum stop_cause find_cause(struct loop *loop)
 	return loop->now_ns >= loop->end_ns ? STOP_DURATION : STOP_NOT_YET;
 }
 
+/* poll() refuses more entries than there may be descriptors, even if they are unused. */
+static size_t pack_poll_set(struct pollfd *set, size_t count)
+{
+	size_t used = 0;
+
+	for (size_t i = 0; i < count; i++)
+		if (set[i].fd >= 0)
+			set[used++] = set[i];
+	return used;
+}
+
 static struct sdt_error *sleep_until_needed(struct loop *loop)
 {
-	struct pollfd *ring_set = loop->set + 1 + loop->cpus;
+	const struct engine *engine = loop->parts.engine;
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), wait_ns;
 	uint64_t wake_ns = MIN(loop->round_ns, MIN(loop->grace_ns, loop->end_ns));
-	/* Right after it woke us, a buffer may still be full of records too recent to merge. */
-	bool listening = now_ns >= loop->listen_ns;
+	struct pollfd *set = loop->set;
+	size_t others, buffers = 0;
 
+	set[0] = (struct pollfd){ .fd = loop->target->launch->pidfd, .events = POLLIN };
+	set[1] = (struct pollfd){ .fd = follower_descriptor(loop->parts.follower),
+				  .events = POLLIN };
+	task_events_poll_set(loop->target->tasks, set + SINGLE_DESCRIPTORS);
+	others = pack_poll_set(set, SINGLE_DESCRIPTORS + engine->cpu_count);
+	/* Right after it woke us, a buffer may still be full of records too recent to merge. */
+	if (now_ns >= loop->listen_ns) {
+		engine->type->poll_set(engine, set + others);
+		buffers = pack_poll_set(set + others, engine->poll_count);
+	} else {
+		wake_ns = MIN(wake_ns, loop->listen_ns);
+	}
 	if (follower_is_waiting(loop->parts.follower))
 		wake_ns = MIN(wake_ns, now_ns + SLACK_MIN_NS);
-	if (!listening)
-		wake_ns = MIN(wake_ns, loop->listen_ns);
 	wait_ns = wake_ns > now_ns ? wake_ns - now_ns : 0;
-	loop->set[0] = (struct pollfd){ .fd = loop->target->launch->pidfd, .events = POLLIN };
-	task_events_poll_set(loop->target->tasks, loop->set + 1);
-	loop->parts.engine->type->poll_set(loop->parts.engine, ring_set);
-	if (ppoll(loop->set, 1 + loop->cpus + (listening ? loop->parts.engine->poll_count : 0),
+	if (ppoll(set, others + buffers,
 		  &(struct timespec){ (time_t)(wait_ns / NS_PER_S), (long)(wait_ns % NS_PER_S) },
 		  NULL) < 0 &&
 	    errno != EINTR)
 		return error_system(errno, "cannot wait for hits");
-	for (size_t i = 0; i < loop->parts.engine->poll_count; i++) {
-		if (ring_set[i].revents) {
+	for (size_t i = others; i < others + buffers; i++) {
+		if (set[i].revents) {
 			loop->round_ns = 0;
 			loop->listen_ns = clock_ns(CLOCK_MONOTONIC) + loop->slack_ns / 2;
 			break;
@@ -184,7 +213,8 @@ static struct sdt_error *turn(struct loop *loop)
 		TRY(merge(loop));
 	if (loop->now_ns >= loop->chores_ns)
 		TRY(do_chores(loop));
-	if (!processes_count(loop->target->processes))
+	if (!processes_count(loop->target->processes) ||
+	    (!loop->behind && loop->now_ns >= loop->repair_ns))
 		TRY(repair_table(loop, false));
 	loop->cause = find_cause(loop);
 	return loop->behind || loop->cause ? NULL : sleep_until_needed(loop);
@@ -195,13 +225,12 @@ struct sdt_error *loop_run(const struct loop_parts *parts, enum stop_cause *caus
 	const struct recording_options *options = parts->options;
 	const struct engine *engine = parts->engine;
 	AUTO_FREE struct pollfd *set =
-		calloc(1 + engine->cpu_count + engine->poll_count, sizeof(*set));
+		calloc(SINGLE_DESCRIPTORS + engine->cpu_count + engine->poll_count, sizeof(*set));
 	struct loop loop = {
 		.parts = *parts,
 		.target = parts->target,
 		.status = merge_status(parts->merge),
 		.set = set,
-		.cpus = engine->cpu_count,
 		.period_ns = options->live || options->max_rate ? QUICK_ROUND_NS : ROUND_NS,
 		.slack_ns = slack_for(engine->buffer_size),
 		.chores_ns = parts->start_ns + CHORES_NS,

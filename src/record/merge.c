@@ -5,6 +5,9 @@
  */
 #include "record/merge.h"
 
+#include <inttypes.h>
+#include <signal.h>
+
 #include "base/units.h"
 
 /* Between such batches the recorder looks at its signals and limits. */
@@ -13,7 +16,9 @@
 struct merge {
 	struct merge_options options;
 	struct merge_status status;
-	size_t announced; /* sites put out */
+	bool told_of_trap;
+	uint64_t troubles; /* of the task events, when they were last looked at */
+	size_t announced;  /* sites put out */
 	uint64_t window_ns, window_hits;
 	uint64_t refused[2]; /* by enum loss_kind */
 };
@@ -51,10 +56,26 @@ static struct sdt_error *put_in_order(struct merge *merge, struct trace_event ev
 	return put(merge, &event);
 }
 
+static void explain_trap(struct merge *merge, const struct trace_thread *thread)
+{
+	if (!merge->told_of_trap)
+		notify(merge->options.notifier, NOTICE_WARNING,
+		       "process %" PRId32
+		       " (%s) died of SIGTRAP, perhaps because of a probe: a program that "
+		       "copies its own code, as valgrind and helpers for huge pages do, copies the "
+		       "breakpoint too; "
+		       "attach with -p after it has started",
+		       thread->pid, thread->comm);
+	merge->told_of_trap = true;
+}
+
 static struct sdt_error *put_process_event(void *context, const struct trace_event *event)
 {
 	struct merge *merge = context;
 
+	if (event->type == TRACE_EXIT && event->exit.kind == EXIT_SIGNAL &&
+	    event->exit.number == SIGTRAP)
+		explain_trap(merge, &event->thread);
 	return event->time_ns < merge->options.start_ns ? NULL : put_in_order(merge, *event);
 }
 
@@ -131,7 +152,11 @@ static struct sdt_error *put_with_stack(struct merge *merge, struct trace_event 
 
 	if (!merge->options.engine->type->stack(merge->options.engine, &sample))
 		return put(merge, hit);
-	TRY(unwinder_walk(merge->options.target->unwinder, hit->thread.pid, &sample, &stack));
+	if (processes_know_mappings(merge->options.target->processes, hit->time_ns))
+		TRY(unwinder_walk(merge->options.target->unwinder, hit->thread.pid, &sample,
+				  &stack));
+	else
+		stack = (struct trace_stack){ NULL, 0, "the mappings of that moment were lost" };
 	return put(merge,
 		   &(struct trace_event){ TRACE_HIT, hit->cpu, hit->time_ns, hit->thread,
 					  .hit = { hit->hit.site, hit->hit.values, &stack } });
@@ -142,6 +167,10 @@ static inline struct sdt_error *put_hit(struct merge *merge, const struct engine
 	struct armed_site *site = item->site;
 	struct trace_event event;
 
+	if (unlikely(site->outdated_ns) && item->time_ns >= site->outdated_ns)
+		return put_loss(
+			merge, item->cpu, item->time_ns,
+			(struct trace_loss){ LOSS_HITS, 1, 0, "the binary was overwritten" });
 	while (unlikely(site->trace.id >= merge->announced))
 		TRY(announce_next(merge, item->time_ns));
 	event.type = TRACE_HIT;
@@ -179,12 +208,18 @@ static struct sdt_error *merge_items(struct merge *merge, uint64_t until_ns, uin
 
 static struct sdt_error *merge_task_event(struct merge *merge, const struct task_event *event)
 {
-	if (event->type == TASK_LOST)
+	bool is_loss = event->type == TASK_LOST;
+
+	if (is_loss)
 		TRY(put_loss(merge, event->cpu, event->time_ns,
 			     (struct trace_loss){ LOSS_PROCESS_EVENTS, event->lost, 0,
 						  LOSS_BUFFER_FULL }));
 	TRY(processes_apply(merge->options.target->processes, event));
 	task_events_pop(merge->options.target->tasks, PASS_MERGE);
+	/* The note of a loss may come long after it, and a full buffer is the first sign. */
+	if (!is_loss && merge->troubles != task_events_troubles(merge->options.target->tasks))
+		processes_lose_mappings(merge->options.target->processes);
+	merge->troubles = task_events_troubles(merge->options.target->tasks);
 	return NULL;
 }
 
@@ -229,7 +264,7 @@ struct sdt_error *merge_advance(struct merge *merge, uint64_t until_ns, bool *ar
 	*arrived = false;
 	for (uint32_t budget = BATCH_ITEMS; budget && !*arrived;)
 		TRY(merge_step(merge, until_ns, &budget, arrived));
-	return NULL;
+	return processes_regain_mappings(merge->options.target->processes);
 }
 
 static struct sdt_error *put_untold(struct merge *merge, uint32_t cpu, uint64_t stop_ns)

@@ -8,6 +8,7 @@ struct merge_options {
 	struct engine *engine;
 	struct sites *sites;
 	struct target *target;
+	const struct notifier *notifier;
 	struct trace_sink sink;
 	uint64_t start_ns; /* what happened before is replayed, but not put out */
 	uint64_t max_rate; /* hits in a second, or 0 */

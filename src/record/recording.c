@@ -141,8 +141,9 @@ static struct sdt_error *open_trace(struct recording *recording, const char *com
 					   .header = header };
 
 	TRY(merge_new(&(struct merge_options){ recording->engine, recording->sites,
-					       &recording->target, recording->sink,
-					       header->start_ns, recording->options->max_rate },
+					       &recording->target, &recording->notes.notifier,
+					       recording->sink, header->start_ns,
+					       recording->options->max_rate },
 		      &recording->merge));
 	uname(&recording->system);
 	header->sdt_version = SDT_VERSION;
@@ -163,8 +164,8 @@ static struct sdt_error *stop(struct recording *recording)
 
 	TRY(follower_stop(recording->follower));
 	TRY(recording->engine->type->stop(recording->engine, &stop_ns));
-	stop_ns = clock_ns(CLOCK_MONOTONIC);
 	TRY(follower_read(recording->follower, stop_ns, &any));
+	TRY(follower_check_files(recording->follower));
 	for (bool arrived = false; !arrived;) {
 		observer->progress(observer->context, &merge_status(recording->merge)->totals, 0,
 				   false);
@@ -176,6 +177,7 @@ static struct sdt_error *stop(struct recording *recording)
 static void explain_stop(const struct recording *recording, const struct notifier *notifier)
 {
 	const struct sdt_error *full = merge_status(recording->merge)->full;
+	int signal = recording->observer->interruption->number;
 
 	if (recording->cause == STOP_RATE)
 		notify(notifier, NOTICE_WARNING,
@@ -183,6 +185,11 @@ static void explain_stop(const struct recording *recording, const struct notifie
 		       format_count(recording->options->max_rate).text);
 	if (full)
 		notify(notifier, NOTICE_WARNING, "stopped: %s", full->message);
+	if (recording->cause == STOP_SIGNAL && signal != SIGINT)
+		notify(notifier, NOTICE_INFO, "stopped by signal %d (%s)", signal,
+		       strsignal(signal));
+	if (recording->cause == STOP_TARGET_ENDED && !recording->target.launch->pid)
+		notify(notifier, NOTICE_INFO, "stopped: the target has ended");
 }
 
 /* What can be said only when the recording is over. */

@@ -10,8 +10,9 @@
 /* Set by the caller's signal handler. */
 struct interruption {
 	volatile sig_atomic_t number;
-	volatile sig_atomic_t unhandled;     /* that signal has not been looked at yet */
-	volatile sig_atomic_t from_terminal; /* so the whole foreground job has it */
+	volatile sig_atomic_t unhandled;      /* that signal has not been looked at yet */
+	volatile sig_atomic_t from_terminal;  /* so the whole foreground job has it */
+	volatile sig_atomic_t is_for_command; /* it asks a program to end, and is passed on */
 };
 
 enum stop_cause {

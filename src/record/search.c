@@ -64,6 +64,12 @@ static struct sdt_error *search_target(struct search *search, const struct searc
 	return NULL;
 }
 
+/* Then the target has been searched, and to arm any other binary would slow only strangers. */
+static bool is_running(const struct search_scope *scope)
+{
+	return scope->roots->count && !scope->program;
+}
+
 /* An entry's own binary gives all the probe's sites with their types, so a bare entry is last. */
 static struct sdt_error *search_elsewhere(struct search *search, const struct search_scope *scope,
 					  bool *follow)
@@ -76,6 +82,8 @@ static struct sdt_error *search_elsewhere(struct search *search, const struct se
 					 .notifier = scope->notifier };
 	TRY(named_entries_read(named, scope->tracefs));
 	TRY(named_entries_take(named, true));
+	if (is_running(scope))
+		return named_entries_take(named, false);
 	TRY(named_entries_search_binaries(named));
 	before = selection_count(search->selection);
 	TRY(selection_search_cache(search->selection));
@@ -100,6 +108,15 @@ static struct sdt_error *no_match(const struct search *search, const struct sear
 				  : "name the binary with -b, or run 'sdt cache add PATH' once");
 }
 
+static void warn_unmatched(const struct search *search, const struct spec *spec,
+			   const struct notifier *notifier)
+{
+	AUTO_PTR(sdt_error) unmatched = selection_explain(search->selection, spec);
+
+	notify(notifier, NOTICE_WARNING, "%s%s%s", unmatched->message, unmatched->hint ? "; " : "",
+	       unmatched->hint ? unmatched->hint : "");
+}
+
 static struct sdt_error *search_all(struct search *search, const struct search_scope *scope,
 				    bool *follow)
 {
@@ -114,9 +131,12 @@ static struct sdt_error *search_all(struct search *search, const struct search_s
 		if (selection_is_matched(search->selection, spec))
 			continue;
 		if (!options->follow_libs &&
-		    !(may_wait && signatures_know(search->signatures, spec)))
+		    !(may_wait && (signatures_know(search->signatures, spec) ||
+				   selection_cache_knows(search->selection, spec))))
 			return no_match(search, scope, spec);
 		*follow = true;
+		if (is_running(scope) && !options->binaries.count)
+			warn_unmatched(search, spec, scope->notifier);
 		notify(scope->notifier, NOTICE_INFO,
 		       "no binary has '%s' yet: sdt will arm it in any that is loaded",
 		       spec->pattern);
@@ -144,13 +164,7 @@ struct sdt_error *search_run(struct search *search, const struct search_scope *s
 
 void search_warn_unmatched(const struct search *search, const struct notifier *notifier)
 {
-	vec_each(spec, &search->options->specs) {
-		AUTO_PTR(sdt_error) unmatched = NULL;
-
-		if (selection_is_matched(search->selection, spec))
-			continue;
-		unmatched = selection_explain(search->selection, spec);
-		notify(notifier, NOTICE_WARNING, "%s%s%s", unmatched->message,
-		       unmatched->hint ? "; " : "", unmatched->hint ? unmatched->hint : "");
-	}
+	vec_each(spec, &search->options->specs)
+		if (!selection_is_matched(search->selection, spec))
+			warn_unmatched(search, spec, notifier);
 }

@@ -4,9 +4,9 @@
  * seals. When the probe is removed it lowers the one that is writable by then, the real one.
  *
  * So sdt writes to the real one the count that the kernel meant to. The kernel's own release then
- * restores it, however sdt ends, and two recorders write the same count. This is done for every
- * process, recorded or not: the kernel will not lower a semaphore below zero, and then leaves its
- * breakpoint in that process.
+ * restores it, however sdt ends, and two recorders write the same count. It writes only to a
+ * process that it records, while all of its threads are stopped, and by mappings read during that
+ * stop.
  */
 #include "record/semaphores.h"
 
@@ -15,11 +15,15 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/same_file.h"
 #include "base/units.h"
+#include "process/freeze.h"
 #include "process/loader_steps.h"
 
 #define RETRY_NS (500 * NS_PER_MS)
 #define PENDING_MAX 1024
+#define COUNTED_MAX 4096
+#define REMEDY "link it with -z separate-loadable-segments or with GNU ld"
 
 struct shadowed {
 	const struct binary *binary;
@@ -32,7 +36,7 @@ struct shadowed {
 struct pending {
 	int32_t pid;
 	size_t binary;
-	bool misses_hits;
+	bool is_recorded;
 	uint64_t until_ns;
 };
 
@@ -40,7 +44,7 @@ struct semaphores {
 	const struct notifier *notifier;
 	VEC(struct shadowed) binaries;
 	VEC(struct pending) pending;
-	uint64_t late_processes;
+	struct intmap late, unstoppable, bystanders; /* sets of pids, of at most COUNTED_MAX */
 	const struct binary *last_binary;
 	bool last_is_miscounted;
 };
@@ -48,8 +52,10 @@ struct semaphores {
 enum outcome {
 	NOT_MAPPED,
 	ALREADY_UP,
+	DOWN,
 	RAISED,
 	GONE,
+	UNSTOPPABLE,
 };
 
 struct sdt_error *semaphores_new(const struct notifier *notifier, struct semaphores **semaphores)
@@ -67,6 +73,9 @@ void semaphores_free(struct semaphores *semaphores)
 		vec_free(&shadowed->sites);
 	vec_free(&semaphores->binaries);
 	vec_free(&semaphores->pending);
+	intmap_release(&semaphores->late);
+	intmap_release(&semaphores->unstoppable);
+	intmap_release(&semaphores->bystanders);
 	free(semaphores);
 }
 
@@ -86,7 +95,7 @@ struct sdt_error *semaphores_add(struct semaphores *semaphores, const struct wan
 		notify(semaphores->notifier, NOTICE_WARNING,
 		       "%s may never fire: '%s' maps its semaphore twice, and the kernel raises "
 		       "the "
-		       "unused copy; link it with -z separate-loadable-segments or with GNU ld",
+		       "unused copy; " REMEDY,
 		       wanted->probe, wanted->binary->path);
 	if (wanted->binary != semaphores->last_binary)
 		semaphores->last_is_miscounted = is_miscounted(wanted->binary);
@@ -115,7 +124,7 @@ static bool maps_offset(const struct mapping *mapping, const struct shadowed *sh
 			uint64_t offset, uint64_t *address)
 {
 	*address = mapping->start + offset - mapping->offset;
-	return file_id_equal(mapping->file, shadowed->mapped_as) && offset >= mapping->offset &&
+	return mapping->file.inode == shadowed->mapped_as.inode && offset >= mapping->offset &&
 	       *address < mapping->end;
 }
 
@@ -164,7 +173,8 @@ static uint16_t count_breakpoints(int memory, const struct mappings *mappings,
 	return count;
 }
 
-static enum outcome raise_site(int memory, const struct mappings *mappings,
+/* With a descriptor that cannot write, it only looks. */
+static enum outcome raise_site(int32_t pid, int memory, const struct mappings *mappings,
 			       const struct shadowed *shadowed, const struct site *site)
 {
 	vec_each(code, mappings) {
@@ -174,19 +184,20 @@ static enum outcome raise_site(int memory, const struct mappings *mappings,
 		if (!code->executable ||
 		    !maps_offset(code, shadowed, site->offset, &site_address) ||
 		    !find_semaphore(mappings, shadowed, site, site_address, &address) ||
-		    !has_breakpoint(memory, site_address, shadowed, site))
+		    !has_breakpoint(memory, site_address, shadowed, site) ||
+		    !mapping_may_be_of(pid, code, shadowed->binary->fd))
 			continue;
 		wanted = count_breakpoints(memory, mappings, shadowed, site->semaphore_offset);
 		if (pread(memory, &count, sizeof(count), (off_t)address) != sizeof(count))
 			return GONE;
 		if (count >= wanted)
 			return ALREADY_UP;
-		return pwrite(memory, &wanted, sizeof(wanted), (off_t)address) > 0 ? RAISED : GONE;
+		return pwrite(memory, &wanted, sizeof(wanted), (off_t)address) > 0 ? RAISED : DOWN;
 	}
 	return NOT_MAPPED;
 }
 
-static enum outcome raise_all(const struct shadowed *shadowed, int32_t pid)
+static enum outcome raise_all(const struct shadowed *shadowed, int32_t pid, int access)
 {
 	AUTO(mappings) mappings = { 0 };
 	AUTO_PTR(sdt_error) error = NULL;
@@ -196,12 +207,12 @@ static enum outcome raise_all(const struct shadowed *shadowed, int32_t pid)
 
 	/* Opened first, it stays with this address space even if the pid execs or is used again. */
 	snprintf(path, sizeof(path), "/proc/%" PRId32 "/mem", pid);
-	memory = open(path, O_RDWR | O_CLOEXEC);
+	memory = open(path, access | O_CLOEXEC);
 	error = proc_read_mappings(pid, &mappings);
 	if (memory < 0 || error || !mappings.count)
 		return GONE;
 	vec_each(site, &shadowed->sites) {
-		enum outcome outcome = raise_site(memory, &mappings, shadowed, *site);
+		enum outcome outcome = raise_site(pid, memory, &mappings, shadowed, *site);
 
 		if (outcome == NOT_MAPPED || outcome == GONE)
 			return outcome;
@@ -210,14 +221,16 @@ static enum outcome raise_all(const struct shadowed *shadowed, int32_t pid)
 	return overall;
 }
 
+/* The command is stopped, and has one thread while its loader runs. */
 static bool settle_command(void *context, int32_t pid)
 {
 	struct semaphores *semaphores = context;
 	bool done = true;
 
 	vec_each(shadowed, &semaphores->binaries) {
-		enum outcome outcome =
-			shadowed->settled_pid == pid ? ALREADY_UP : raise_all(shadowed, pid);
+		enum outcome outcome = shadowed->settled_pid == pid
+					       ? ALREADY_UP
+					       : raise_all(shadowed, pid, O_RDWR);
 
 		if (outcome == RAISED || outcome == ALREADY_UP)
 			shadowed->settled_pid = pid;
@@ -235,26 +248,65 @@ struct sdt_error *semaphores_launch(struct semaphores *semaphores, struct launch
 	return launch_confirm(launch);
 }
 
+static void count_process(struct semaphores *semaphores, const struct pending *pending,
+			  enum outcome outcome)
+{
+	struct intmap *set = NULL;
+
+	if (!pending->is_recorded)
+		set = outcome == DOWN ? &semaphores->bystanders : NULL;
+	else if (outcome == UNSTOPPABLE || outcome == DOWN)
+		set = &semaphores->unstoppable;
+	else if (outcome != ALREADY_UP && semaphores->binaries.items[pending->binary].starts_down)
+		set = &semaphores->late;
+	if (set && set->count < COUNTED_MAX)
+		error_free(intmap_put(set, (uint64_t)pending->pid, set));
+}
+
 struct sdt_error *semaphores_notice(struct semaphores *semaphores, int32_t pid,
 				    const struct mapping *mapping, bool recorded)
 {
 	for (size_t i = 0; i < semaphores->binaries.count; i++) {
 		struct shadowed *shadowed = &semaphores->binaries.items[i];
-		struct pending pending = { pid, i, recorded && shadowed->starts_down,
-					   clock_ns(CLOCK_MONOTONIC) + RETRY_NS };
+		struct pending pending = { pid, i, recorded, clock_ns(CLOCK_MONOTONIC) + RETRY_NS };
+		struct pending *known = NULL;
 
 		/* Only a sieve: on overlayfs, perf and /proc may name the file differently. */
 		if (mapping->file.inode != shadowed->mapped_as.inode &&
 		    mapping->file.inode != shadowed->binary->id.inode)
 			continue;
+		vec_each(other, &semaphores->pending)
+			if (other->pid == pid && other->binary == i)
+				known = other;
 		if (shadowed->settled_pid == pid)
 			shadowed->settled_pid = 0;
+		else if (known)
+			*known = pending;
 		else if (semaphores->pending.count < PENDING_MAX)
 			TRY(vec_push(&semaphores->pending, pending));
 		else
-			semaphores->late_processes += pending.misses_hits;
+			count_process(semaphores, &pending, UNSTOPPABLE);
 	}
 	return NULL;
+}
+
+static int raise_while_frozen(void *shadowed, int32_t pid)
+{
+	return (int)raise_all(shadowed, pid, O_RDWR);
+}
+
+/* A look at the running process tells whether a stop is worth it. */
+static enum outcome settle(struct semaphores *semaphores, const struct pending *pending)
+{
+	struct shadowed *shadowed = &semaphores->binaries.items[pending->binary];
+	enum outcome outcome = raise_all(shadowed, pending->pid, O_RDONLY);
+	int result;
+
+	if (outcome != DOWN || !pending->is_recorded)
+		return outcome;
+	return process_freeze_for(pending->pid, raise_while_frozen, shadowed, &result)
+		       ? (enum outcome)result
+		       : UNSTOPPABLE;
 }
 
 bool semaphores_retry(struct semaphores *semaphores)
@@ -262,29 +314,39 @@ bool semaphores_retry(struct semaphores *semaphores)
 	size_t kept = 0;
 
 	vec_each(pending, &semaphores->pending) {
-		enum outcome outcome =
-			raise_all(&semaphores->binaries.items[pending->binary], pending->pid);
+		enum outcome outcome = settle(semaphores, pending);
 
 		if (outcome == NOT_MAPPED && clock_ns(CLOCK_MONOTONIC) < pending->until_ns)
 			semaphores->pending.items[kept++] = *pending;
-		else if (outcome != ALREADY_UP)
-			semaphores->late_processes += pending->misses_hits;
+		else
+			count_process(semaphores, pending, outcome);
 	}
 	semaphores->pending.count = kept;
 	return kept;
 }
 
+static void report_set(const struct semaphores *semaphores, const struct intmap *set,
+		       const char *fate)
+{
+	if (set->count)
+		notify(semaphores->notifier, NOTICE_WARNING, "%s%s process%s %s " REMEDY,
+		       set->count == COUNTED_MAX ? "at least " : "", format_count(set->count).text,
+		       set->count == 1 ? "" : "es", fate);
+}
+
 void semaphores_report(const struct semaphores *semaphores)
 {
-	uint64_t count = semaphores->late_processes;
-
-	vec_each(pending, &semaphores->pending)
-		count += pending->misses_hits;
-	if (count)
-		notify(semaphores->notifier, NOTICE_WARNING,
-		       "%s process%s may have missed hits in the first milliseconds: the kernel "
-		       "does "
-		       "not raise the semaphores of a new process in a binary laid out by lld or "
-		       "mold, and sdt can do so in time only for the command that it launches",
-		       format_count(count).text, count == 1 ? "" : "es");
+	report_set(semaphores, &semaphores->late,
+		   "may have missed hits in the first milliseconds after loading a binary of lld "
+		   "or mold, "
+		   "whose semaphores the kernel does not raise: sdt stopped each for a moment to "
+		   "do so; to prevent it,");
+	report_set(semaphores, &semaphores->unstoppable,
+		   "missed hits, because sdt could not stop them to raise the semaphores of a "
+		   "binary of lld or "
+		   "mold; attach with -p once it is loaded, or");
+	report_set(semaphores, &semaphores->bystanders,
+		   "outside the target loaded an armed binary of lld or mold, and the kernel may "
+		   "leave its "
+		   "breakpoints there until it is unloaded; record with --engine bpf, or");
 }

@@ -176,6 +176,17 @@ struct sdt_error *sites_arm(struct sites *sites, bool late)
 	return error;
 }
 
+struct sdt_error *sites_disarm(struct sites *sites, const struct binary *binary, uint64_t time_ns)
+{
+	vec_each(site, &sites->list) {
+		if (!(*site)->is_armed || !(*site)->wanted || (*site)->wanted->binary != binary)
+			continue;
+		(*site)->outdated_ns = time_ns;
+		TRY(sites->engine->type->disarm(sites->engine, *site));
+	}
+	return NULL;
+}
+
 size_t sites_count(const struct sites *sites)
 {
 	return sites->list.count;

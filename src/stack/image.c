@@ -2,6 +2,7 @@
 #include "stack/image.h"
 
 #include "base/map.h"
+#include "probe-cache/dwarf/compressed.h"
 #include "probe-cache/dwarf/debug_file.h"
 #include "probe-cache/elf/notes.h"
 #include "stack/frame_check.h"
@@ -12,8 +13,11 @@ struct image {
 	struct demangler *demangler;
 	struct elf_file file;
 	struct debug_file debug;
-	struct symtab symbols;
-	struct functions functions;
+	/* The full table, and .dynsym where that is missing or has only what .dynsym lacks. */
+	struct function_table {
+		struct symtab symbols;
+		struct functions functions;
+	} tables[2];
 
 	Elf *elf;
 	Dwarf_CFI *eh_frame;
@@ -51,10 +55,14 @@ static struct sdt_error *read_functions(struct image *image)
 
 	TRY(only_memory(notes_read_build_id(&image->file, &image->arena, &build_id)));
 	TRY(only_memory(debug_file_find(&image->file, build_id, &image->debug)));
-	image->symbols = debug_file_symtab(&image->file, &image->debug);
-	if (!image->symbols.elf)
-		image->symbols = symtab_of(&image->file, SHT_DYNSYM, 0);
-	return only_memory(functions_read(&image->symbols, &image->functions));
+	image->tables[0].symbols = debug_file_symtab(&image->file, &image->debug);
+	if (!image->tables[0].symbols.elf || image->debug.is_mini)
+		image->tables[1].symbols = symtab_of(&image->file, SHT_DYNSYM, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(image->tables); i++)
+		if (image->tables[i].symbols.elf)
+			TRY(only_memory(functions_read(&image->tables[i].symbols,
+						       &image->tables[i].functions)));
+	return NULL;
 }
 
 static const GElf_Shdr *table_of(const struct elf_file *file, const char *name)
@@ -125,7 +133,8 @@ static void open_debug_frame(struct image *image)
 	image->dwarf_bias = is_own ? 0 : image->debug.bias;
 	image->debug_elf = wanted[0] ? elf_begin(file->fd, ELF_C_READ, NULL) : NULL;
 	if (!image->debug_elf || !isolate(image->debug_elf, file, wanted, found) ||
-	    (gelf_getchdr(found[0], &packed) && packed.ch_size > FRAME_TABLE_MAX))
+	    (gelf_getchdr(found[0], &packed) && packed.ch_size > FRAME_TABLE_MAX) ||
+	    !sections_expand_zstd(image->debug_elf, &image->arena))
 		return;
 	image->dwarf = dwarf_begin_elf(image->debug_elf, DWARF_C_READ, NULL);
 	if (image->dwarf &&
@@ -159,7 +168,8 @@ void image_close(struct image *image)
 	if (image->eh_frame)
 		dwarf_cfi_end(image->eh_frame);
 	elf_end(image->elf);
-	vec_free(&image->functions);
+	for (size_t i = 0; i < ARRAY_SIZE(image->tables); i++)
+		vec_free(&image->tables[i].functions);
 	debug_file_release(&image->debug);
 	elf_file_release(&image->file);
 	intmap_release(&image->places);
@@ -183,11 +193,13 @@ static bool address_of(const struct elf_file *file, uint64_t offset, uint64_t *a
 
 static struct sdt_error *describe(struct image *image, struct place *place)
 {
-	const struct function *function = functions_find(&image->functions, place->address);
+	const struct function_table *table =
+		image->tables + !functions_find(&image->tables[0].functions, place->address);
+	const struct function *function = functions_find(&table->functions, place->address);
 	struct elf_window window = { 0 };
 
 	if (function)
-		TRY(only_memory(symtab_read_name(&image->symbols, &window, function->name,
+		TRY(only_memory(symtab_read_name(&table->symbols, &window, function->name,
 						 &image->arena, &place->function)));
 	if (function && place->function) {
 		place->function = demangle(image->demangler, place->function, &image->arena);

@@ -1,6 +1,5 @@
 #include "trace/destination.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -155,8 +154,8 @@ struct sdt_error *destination_check(struct destination *destination, const char 
 	return destination->folder < 0 ? cannot_write(destination, errno) : check_file(destination);
 }
 
-static struct sdt_error *move(const struct destination *destination, const char *from,
-			      const char *to)
+struct sdt_error *destination_rename(const struct destination *destination, const char *from,
+				     const char *to)
 {
 	if (renameat(destination->folder, from, destination->folder, to) == 0 || errno == ENOENT)
 		return NULL;
@@ -168,7 +167,7 @@ static struct sdt_error *move_aside(const struct destination *destination, const
 	char old[NAME_MAX + SUFFIX_MAX];
 
 	snprintf(old, sizeof(old), "%s.old", name);
-	return move(destination, name, old);
+	return destination_rename(destination, name, old);
 }
 
 static bool sudo_id(const char *variable, uint64_t *id)
@@ -198,37 +197,10 @@ struct sdt_error *destination_create(struct destination *destination)
 				 O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (destination->fd < 0)
 		return cannot_write(destination, errno);
-	flock(destination->fd, LOCK_EX | LOCK_NB);
+	/* A reader may be testing the lock just now. */
+	TEMP_FAILURE_RETRY(flock(destination->fd, LOCK_EX));
 	destination_make_private(destination->fd);
 	return NULL;
-}
-
-static bool is_part(const struct destination *destination, const char *name)
-{
-	size_t length = strlen(destination->name);
-	struct stat status;
-
-	return strncmp(name, destination->name, length) == 0 && name[length] == '.' &&
-	       name[length + 1] && !name[length + 1 + strspn(name + length + 1, "0123456789")] &&
-	       fstatat(destination->folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-	       S_ISREG(status.st_mode);
-}
-
-struct sdt_error *destination_retire_parts(const struct destination *destination)
-{
-	struct dirent **entries;
-	int count = scandirat(destination->folder, ".", &entries, NULL, NULL);
-	struct sdt_error *error = NULL;
-
-	if (count < 0)
-		return cannot_write(destination, errno);
-	for (int i = 0; i < count; i++) {
-		if (!error && is_part(destination, entries[i]->d_name))
-			error = move_aside(destination, entries[i]->d_name);
-		free(entries[i]);
-	}
-	free(entries);
-	return error;
 }
 
 static void name_part(const struct destination *destination, uint32_t number, char *name)
@@ -242,7 +214,7 @@ struct sdt_error *destination_rotate(struct destination *destination, uint32_t n
 
 	name_part(destination, number, part);
 	TRY(move_aside(destination, part));
-	TRY(move(destination, destination->name, part));
+	TRY(destination_rename(destination, destination->name, part));
 	*former = fd_take(&destination->fd);
 	return destination_create(destination);
 }
@@ -255,6 +227,31 @@ struct sdt_error *destination_remove_part(const struct destination *destination,
 	if (unlinkat(destination->folder, part, 0) == 0 || errno == ENOENT)
 		return NULL;
 	return error_system(errno, "cannot remove '%s'", part);
+}
+
+struct sdt_error *destination_check_alive(const struct destination *destination)
+{
+	struct stat status;
+
+	if (destination->folder < 0 || fstat(destination->fd, &status) < 0 || status.st_nlink)
+		return NULL;
+	return error_hint(error_new(ERROR_FAILED, "'%s' was deleted or replaced while sdt wrote it",
+				    destination->path),
+			  "its hits are gone, and the recording has stopped; to bound the disk, "
+			  "use --rotate with --keep");
+}
+
+char *destination_new_path(const struct destination *destination)
+{
+	struct stat own, named;
+	char link[32];
+
+	if (fstat(destination->fd, &own) < 0 ||
+	    (fstatat(destination->folder, destination->name, &named, 0) == 0 &&
+	     file_id_equal(file_id_of(&own), file_id_of(&named))))
+		return NULL;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", destination->fd);
+	return realpath(link, NULL);
 }
 
 void destination_release(struct destination *destination)

@@ -24,8 +24,13 @@ struct sdt_error *destination_check(struct destination *destination, const char 
 struct sdt_error *destination_create(struct destination *destination);
 /* Mode 0600, and owned by the user behind sudo. */
 void destination_make_private(int fd);
-/* Makes each NAME.number of an earlier recording NAME.number.old. */
-struct sdt_error *destination_retire_parts(const struct destination *destination);
+/* Within its folder. A file that is not there is no error. */
+struct sdt_error *destination_rename(const struct destination *destination, const char *from,
+				     const char *to);
+/* Fails if the file has been deleted, so that what is written goes nowhere. */
+struct sdt_error *destination_check_alive(const struct destination *destination);
+/* Where the file is now, if someone has renamed it; else NULL. The caller frees it. */
+char *destination_new_path(const struct destination *destination);
 /* Renames the file to NAME.number and makes a new one. The caller gets the former descriptor. */
 struct sdt_error *destination_rotate(struct destination *destination, uint32_t number, int *former);
 struct sdt_error *destination_remove_part(const struct destination *destination, uint32_t number);

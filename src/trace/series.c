@@ -1,16 +1,21 @@
 #include "trace/series.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/buf.h"
 #include "base/vec.h"
 
+#define OPEN_PARTS_MAX 64
+
 struct part {
 	const char *path;
 	uint32_t number;
 	uint64_t start_ns, wall_ns; /* the same in all parts of a recording */
 	struct trace_reader *reader;
+	struct trace_event header; /* read already, if the reader was kept open */
+	bool is_missing, has_begun;
 	bool is_kept; /* its reader owns the header, a site or a pair that was given out */
 };
 
@@ -24,6 +29,8 @@ struct trace_series {
 	bool in_preamble; /* where a later part repeats the warnings */
 	struct trace_event event;
 	struct buf gap;
+	bool has_several;
+	struct sdt_error *damage; /* of a part that was passed over; it is told at the end */
 };
 
 void trace_series_close(struct trace_series *series)
@@ -35,23 +42,81 @@ void trace_series_close(struct trace_series *series)
 	vec_free(&series->parts);
 	vec_free(&series->sites);
 	buf_release(&series->gap);
+	error_free(series->damage);
 	free(series);
 }
 
-/* The file is closed again: there may be more parts than descriptors. */
-static struct sdt_error *identify(struct part *part)
+/* Whether the one is FILE, and the other FILE.N. */
+static bool is_base_of(const char *base, const char *path)
 {
-	AUTO_PTR(trace_reader) reader = NULL;
+	size_t size = strlen(base);
+
+	return strncmp(path, base, size) == 0 && path[size] == '.' && path[size + 1] &&
+	       !path[size + 1 + strspn(path + size + 1, "0123456789")];
+}
+
+/* How a file is named beside the others. */
+static void find_relatives(const struct trace_series *series, const char *path, bool *is_newest,
+			   bool *is_numbered)
+{
+	*is_newest = *is_numbered = false;
+	vec_each(other, &series->parts) {
+		*is_newest |= is_base_of(path, other->path);
+		*is_numbered |= is_base_of(other->path, path);
+	}
+}
+
+/* A file that stays open is safe from rotation, but there may be more parts than descriptors. */
+static struct sdt_error *identify(struct part *part, bool keep_open)
+{
 	const struct trace_event *event;
 
 	if (strcmp(part->path, "-") == 0)
 		return error_new(ERROR_USAGE, "standard input cannot be one of several files");
-	TRY(trace_reader_open(part->path, &reader));
-	TRY(trace_reader_next(reader, &event));
+	TRY(trace_reader_open(part->path, &part->reader));
+	TRY(trace_reader_next(part->reader, &event));
 	part->number = event->header->part;
 	part->start_ns = event->header->start_ns;
 	part->wall_ns = event->header->wall_ns;
+	part->header = *event;
+	if (!keep_open)
+		trace_reader_close(TAKE(part->reader));
 	return NULL;
+}
+
+/*
+ * While a recording rotates, or after a crash in the middle of that, the newest file may be missing
+ * or empty, and --keep may have removed the oldest since the shell listed it.
+ */
+static struct sdt_error *identify_all(struct trace_series *series)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < series->parts.count; i++) {
+		struct part *part = &series->parts.items[i];
+		struct sdt_error *error =
+			identify(part, i < OPEN_PARTS_MAX || i + 1 == series->parts.count);
+		bool is_newest, is_numbered;
+
+		if (!error)
+			continue;
+		find_relatives(series, part->path, &is_newest, &is_numbered);
+		trace_reader_close(TAKE(part->reader));
+		part->is_missing = true;
+		if (is_newest && (error->errnum == ENOENT || error->kind == ERROR_DAMAGED))
+			series->damage = error_first(
+				series->damage, error_hint(error, "the other parts were read"));
+		else if (is_numbered && error->errnum == ENOENT)
+			error_free(error);
+		else
+			return error;
+	}
+	vec_each(part, &series->parts)
+		if (!part->is_missing)
+			series->parts.items[kept++] = *part;
+	series->parts.count = kept;
+	return kept ? NULL
+		    : error_hint(TAKE(series->damage), "no part of the recording can be read");
 }
 
 static int earlier_first(const void *left, const void *right)
@@ -64,7 +129,6 @@ static int earlier_first(const void *left, const void *right)
 static struct sdt_error *put_in_order(struct part *parts, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
-		TRY(identify(&parts[i]));
 		if (parts[i].start_ns != parts->start_ns || parts[i].wall_ns != parts->wall_ns)
 			return error_hint(error_new(ERROR_FAILED,
 						    "'%s' and '%s' are of different recordings",
@@ -80,6 +144,12 @@ static struct sdt_error *put_in_order(struct part *parts, size_t count)
 	return NULL;
 }
 
+static struct sdt_error *open_part(struct part *part)
+{
+	part->has_begun = !part->reader;
+	return part->reader ? NULL : trace_reader_open(part->path, &part->reader);
+}
+
 struct sdt_error *trace_series_open(const char *const *paths, size_t count,
 				    struct trace_series **series)
 {
@@ -90,10 +160,13 @@ struct sdt_error *trace_series_open(const char *const *paths, size_t count,
 		return error_new(ERROR_USAGE, "name a trace");
 	for (size_t i = 0; i < count; i++)
 		TRY(vec_push(&made->parts, (struct part){ .path = paths[i] }));
-	if (count > 1)
-		TRY(put_in_order(made->parts.items, count));
+	made->has_several = count > 1;
+	if (made->has_several) {
+		TRY(identify_all(made));
+		TRY(put_in_order(made->parts.items, made->parts.count));
+	}
 	made->part = made->parts.items;
-	TRY(trace_reader_open(made->part->path, &made->part->reader));
+	TRY(open_part(made->part));
 	*series = TAKE(made);
 	return NULL;
 }
@@ -217,10 +290,19 @@ static struct sdt_error *open_next(struct trace_series *series)
 {
 	struct part *part = series->part;
 
-	TRY(trace_reader_open(part[1].path, &part[1].reader));
+	TRY(open_part(part + 1));
 	if (!part->is_kept)
 		trace_reader_close(TAKE(part->reader));
 	series->part++;
+	return NULL;
+}
+
+static struct sdt_error *next_of_part(struct part *part, const struct trace_event **event)
+{
+	if (likely(part->has_begun))
+		return trace_reader_next(part->reader, event);
+	part->has_begun = true;
+	*event = &part->header;
 	return NULL;
 }
 
@@ -229,11 +311,11 @@ __attribute__((noinline)) static struct sdt_error *next_of_parts(struct trace_se
 {
 	*event = NULL;
 	while (!*event) {
-		TRY(trace_reader_next(series->part->reader, event));
+		TRY(next_of_part(series->part, event));
 		if (*event)
 			TRY(take(series, event));
 		else if (series->part == &series->parts.items[series->parts.count - 1])
-			break;
+			return TAKE(series->damage);
 		else
 			TRY(open_next(series));
 	}
@@ -242,6 +324,6 @@ __attribute__((noinline)) static struct sdt_error *next_of_parts(struct trace_se
 
 struct sdt_error *trace_series_next(struct trace_series *series, const struct trace_event **event)
 {
-	return likely(series->parts.count == 1) ? trace_reader_next(series->part->reader, event)
-						: next_of_parts(series, event);
+	return likely(!series->has_several) ? trace_reader_next(series->part->reader, event)
+					    : next_of_parts(series, event);
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/units.h"
+#include "trace/parts.h"
 
 /* Left for the last event and the end of the file. */
 #define MARGIN_MAX (64 * KIB)
@@ -26,8 +27,8 @@ struct sdt_error *trace_file_prepare(struct trace_file *file,
 
 struct sdt_error *trace_file_create(struct trace_file *file)
 {
-	if (file->options.rotate_size)
-		TRY(destination_retire_parts(&file->destination));
+	if (file->destination.folder >= 0)
+		TRY(parts_retire(&file->destination, file->options.rotate_size));
 	TRY(destination_create(&file->destination));
 	return trace_writer_new(file->destination.fd, file->label, file->options.compress,
 				&file->writer);
@@ -59,6 +60,7 @@ static struct sdt_error *rotate(struct trace_file *file)
 	AUTO_FD int former = -1;
 	struct stat status;
 
+	TRY(destination_check_alive(&file->destination));
 	TRY(destination_rotate(&file->destination, part, &former));
 	TRY(trace_writer_rotate(file->writer, file->destination.fd, file->label));
 	file->finished_parts = part;
@@ -137,6 +139,7 @@ static struct sdt_error *flush(void *context)
 	struct trace_file *file = context;
 
 	file->check_size = 0;
+	TRY(destination_check_alive(&file->destination));
 	return trace_writer_flush(file->writer);
 }
 

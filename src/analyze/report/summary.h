@@ -46,7 +46,7 @@ void summary_release(struct summary *summary);
 struct summary_file {
 	const char *path;
 	uint64_t size;
-	bool is_compressed;
+	bool is_compressed, is_being_written;
 	const char *damage; /* NULL if it is whole */
 };
 

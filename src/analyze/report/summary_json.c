@@ -156,6 +156,8 @@ void summary_print_json(const struct summary *summary, const struct summary_file
 	put_number(out, "unavailable_values", totals->unavailable_values);
 	put_number(out, "truncated_values", totals->truncated_values);
 	put_number(out, "cut_stacks", totals->cut_stacks);
+	if (summary->header->engine || file->is_being_written)
+		put_bool(out, "recording", file->is_being_written);
 	if (summary->header->engine)
 		put_recorder(summary, out);
 	put_origin(summary, out);

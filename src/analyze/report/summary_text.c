@@ -36,7 +36,10 @@ static void put_origin(const struct summary *summary, const struct summary_file 
 
 	print_date(&date, summary_wall_ns(summary) / NS_PER_S, true);
 	put_line(out, "file", "%s: %s%s, %s", file->path, format_size(file->size).text,
-		 file->is_compressed ? " compressed" : "", file->damage ? "NOT WHOLE" : "whole");
+		 file->is_compressed ? " compressed" : "",
+		 file->is_being_written ? "still being written"
+		 : file->damage		? "NOT WHOLE"
+					: "whole");
 	if (header->part)
 		put_line(out, "part", "%u of a rotated recording, counted from 0", header->part);
 	put_line(out, "command", "%s", header->command_line);

@@ -21,6 +21,8 @@ static struct sdt_error *describe(const char *path, bool json, bool is_first)
 		return error;
 	file.size = evtr_input_size(trace_series_input(view.series));
 	file.is_compressed = evtr_input_is_compressed(trace_series_input(view.series));
+	file.is_being_written =
+		error && evtr_input_is_being_written(trace_series_input(view.series));
 	if (json) {
 		summary_print_json(&summary, &file, &out);
 	} else {

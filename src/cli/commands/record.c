@@ -76,7 +76,9 @@ static bool summarize(void *context, struct buf *line)
 {
 	const struct record *record = context;
 	const struct trace_file *file = &record->file;
-	const char *path = record->options.path;
+	AUTO_FREE char *moved =
+		file->destination.folder < 0 ? NULL : destination_new_path(&file->destination);
+	const char *path = moved ? moved : record->options.path;
 
 	buf_printf(line, ", %s", format_size(trace_file_size(file)).text);
 	if (file->destination.folder < 0) {

@@ -61,9 +61,13 @@ static struct sdt_error *size_buffers(struct rings *rings)
 
 static struct sdt_error *configure(struct rings *rings)
 {
-	/* An instance inherits the top level's options. These cost on each hit or task switch. */
-	static const char *const costly[] = { "options/record-cmd", "options/record-tgid",
-					      "options/stacktrace", "options/userstacktrace" };
+	/*
+	 * An instance inherits the top level's options, and these two cost on each hit. Every file
+	 * that is written here belongs to the instance alone. That is not so of record-cmd and
+	 * record-tgid: a write to either walks the events of all instances, and unbalances a count
+	 * that they share.
+	 */
+	static const char *const costly[] = { "options/stacktrace", "options/userstacktrace" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(costly); i++)
 		error_free(lease_write(rings->lease, costly[i], "0"));

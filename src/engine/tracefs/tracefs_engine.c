@@ -130,6 +130,13 @@ static struct sdt_error *arm(struct engine *base, struct armed_site *const *site
 				engine->options.reuse && !engine->has_started);
 }
 
+static struct sdt_error *disarm(struct engine *base, struct armed_site *site)
+{
+	const struct site_binding *binding = &plan_of(site)->binding;
+
+	return binding->reused ? NULL : lease_disable_event(own(base)->lease, binding->event);
+}
+
 static struct sdt_error *start(struct engine *base)
 {
 	own(base)->has_started = true;
@@ -248,6 +255,7 @@ const struct engine_type tracefs_engine = {
 	.preview = preview,
 	.set_target = set_target,
 	.arm = arm,
+	.disarm = disarm,
 	.start = start,
 	.poll_set = poll_set,
 	.refill = refill,

@@ -132,12 +132,17 @@ struct sdt_error *lease_enable(struct lease *lease)
 
 struct sdt_error *lease_disable(struct lease *lease)
 {
+	return lease_disable_event(lease, NULL);
+}
+
+struct sdt_error *lease_disable_event(struct lease *lease, const char *name)
+{
 	struct sdt_error *error = NULL;
 
 	vec_each(event, &lease->events) {
 		struct sdt_error *failure;
 
-		if (event->state != EVENT_ENABLED)
+		if (event->state != EVENT_ENABLED || (name && strcmp(name, event->name) != 0))
 			continue;
 		failure = lease_switch(lease, lease->token.name, event->name, false);
 		if (!failure) {

@@ -43,3 +43,5 @@ struct sdt_error *lease_enable(struct lease *lease);
  * be deleted, and the kernel then empties the buffers of every instance that had enabled them.
  */
 struct sdt_error *lease_disable(struct lease *lease);
+/* One of them. An own event has sites of one binary only. */
+struct sdt_error *lease_disable_event(struct lease *lease, const char *name);

@@ -34,7 +34,6 @@ void selection_free(struct selection *selection)
 		binary_close(*binary);
 	vec_free(&selection->binaries);
 	vec_free(&selection->sites);
-	strmap_release(&selection->kept);
 	strmap_release(&selection->seen);
 	strmap_release(&selection->warned);
 	search_log_release(&selection->log);
@@ -145,7 +144,14 @@ struct sdt_error *selection_take(struct selection *selection, struct binary *ope
 		return error;
 	}
 	selection->binaries.items[selection->binaries.count++] = TAKE(binary);
-	return strmap_put(&selection->kept, &opened->id, sizeof(opened->id), opened);
+	return NULL;
+}
+
+void selection_forget(struct selection *selection, const struct binary *outdated)
+{
+	vec_each(binary, &selection->binaries)
+		(*binary)->is_outdated |= *binary == outdated;
+	strmap_release(&selection->seen);
 }
 
 size_t selection_count(const struct selection *selection)

@@ -40,6 +40,11 @@ struct sdt_error *selection_search_file(struct selection *selection, const char 
 struct sdt_error *selection_search_cache(struct selection *selection);
 struct sdt_error *selection_search_processes(struct selection *selection);
 
+/* Whether some binary in the cache has the spec's probes. It adds none. */
+bool selection_cache_knows(const struct selection *selection, const struct spec *spec);
+/* The binary was overwritten, so its file is a new one when it is next seen. */
+void selection_forget(struct selection *selection, const struct binary *outdated);
+
 /* Sites keep their index and their address. Those of one binary are adjacent. */
 size_t selection_count(const struct selection *selection);
 const struct wanted_site *selection_site(const struct selection *selection, size_t index);

@@ -2,7 +2,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 
+#include "base/same_file.h"
 #include "base/stamp.h"
 #include "base/units.h"
 #include "select/search/selection_state.h"
@@ -16,10 +19,10 @@ struct visit {
 	uint64_t search; /* a source, or SOURCE_NONE if all specs were looked for */
 };
 
-/* Only want of memory, or a spec that does not fit, is worth ending a search for. */
+/* Only want of memory or descriptors, or a spec that does not fit, is worth ending a search for. */
 static bool is_fatal(const struct sdt_error *error)
 {
-	return error->kind == ERROR_MEMORY || error->kind == ERROR_USAGE;
+	return error->kind == ERROR_MEMORY || error->kind == ERROR_USAGE || error->errnum == EMFILE;
 }
 
 /* Turns the failure to look at a file into a warning, or into nothing in a search. */
@@ -53,6 +56,15 @@ static struct sdt_error *mark_seen(struct selection *selection, struct file_stam
 	return strmap_put(&selection->seen, &visit, sizeof(visit), selection);
 }
 
+static bool is_kept(const struct selection *selection, int fd, const struct file_stamp *stamp)
+{
+	vec_each(binary, &selection->binaries)
+		if (!(*binary)->is_outdated && (*binary)->stamp.size == stamp->size &&
+		    same_file((*binary)->fd, fd))
+			return true;
+	return false;
+}
+
 static struct sdt_error *look_in_fd(struct selection *selection, int *fd, const char *path,
 				    enum source source)
 {
@@ -63,8 +75,7 @@ static struct sdt_error *look_in_fd(struct selection *selection, int *fd, const 
 	if (fstat(*fd, &status) < 0)
 		return error_system(errno, "cannot open '%s'", path);
 	stamp = file_stamp_of(&status);
-	if (was_seen(selection, stamp, source) ||
-	    strmap_get(&selection->kept, &stamp.id, sizeof(stamp.id)))
+	if (was_seen(selection, stamp, source) || is_kept(selection, *fd, &stamp))
 		return NULL;
 	TRY(binary_open_fd(selection->cache, fd_take(fd), path, &binary));
 	TRY(selection_take(selection, binary, source));
@@ -81,6 +92,35 @@ static struct sdt_error *look_in_path(struct selection *selection, const char *p
 	return look_in_fd(selection, &fd, absolute ? absolute : path, source);
 }
 
+static bool has_wanted_probe(const struct selection *selection, int fd, const char *path)
+{
+	AUTO_PTR(binary) binary = NULL;
+	AUTO_PTR(sdt_error) error =
+		binary_open_fd(selection->cache, fcntl(fd, F_DUPFD_CLOEXEC, 0), path, &binary);
+
+	for (size_t i = 0; !error && i < binary->site_count; i++)
+		if (specs_match(selection->specs, binary->sites[i].provider, binary->sites[i].name))
+			return true;
+	return false;
+}
+
+/* After a copy-up, every way through an overlay leads to the copy, also that through /proc. */
+static void warn_if_copied_up(const struct selection *selection, int32_t pid,
+			      const struct mapping *mapping, int fd, enum source source)
+{
+	struct statfs system;
+
+	if (source != SOURCE_LATE && fstatfs(fd, &system) == 0 &&
+	    system.f_type == OVERLAYFS_SUPER_MAGIC && !mapping_may_be_of(pid, mapping, fd) &&
+	    has_wanted_probe(selection, fd, mapping->path))
+		notify(selection->notifier, NOTICE_WARNING,
+		       "process %" PRId32
+		       " will give no hits from '%s': overlayfs has copied the file up since "
+		       "the process loaded it; restart the process, or name the lower layer's file "
+		       "with -b",
+		       pid, mapping->path);
+}
+
 static struct sdt_error *look_in_mapping(struct selection *selection, int32_t pid,
 					 const struct mapping *mapping, enum source source)
 {
@@ -94,10 +134,13 @@ static struct sdt_error *look_in_mapping(struct selection *selection, int32_t pi
 	if (was_seen(selection, stamp, source))
 		return NULL;
 	error = proc_open_mapping(pid, mapping, &fd);
-	if (!error && binary_is_elf(fd))
+	if (!error && binary_is_elf(fd)) {
+		warn_if_copied_up(selection, pid, mapping, fd, source);
 		error = look_in_fd(selection, &fd, mapping->path, source);
+	}
 	TRY(pass_over(selection, source, error));
-	return mark_seen(selection, stamp, source);
+	/* A file that was out of reach this time may be loaded again, and stay longer. */
+	return error && !stamp.changed_ns ? NULL : mark_seen(selection, stamp, source);
 }
 
 static struct sdt_error *look_in_process(struct selection *selection, int32_t pid,
@@ -211,6 +254,20 @@ struct sdt_error *selection_search_cache(struct selection *selection)
 		TRY(pass_over(selection, SEARCH_CACHE,
 			      look_in_path(selection, *path, SEARCH_CACHE)));
 	return search_log_add_search(&selection->log, "the cache");
+}
+
+static bool is_of_spec(void *spec, const char *provider, const char *name)
+{
+	return spec_matches(spec, provider, name);
+}
+
+bool selection_cache_knows(const struct selection *selection, const struct spec *spec)
+{
+	AUTO(arena) arena = { 0 };
+	AUTO(strings) paths = { 0 };
+
+	error_free(cache_find(selection->cache, is_of_spec, (void *)spec, &arena, &paths));
+	return paths.count;
 }
 
 struct sdt_error *selection_search_processes(struct selection *selection)

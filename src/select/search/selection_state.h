@@ -29,7 +29,6 @@ struct selection {
 	struct spec_state *states; /* one for each spec */
 	VEC(struct wanted_site *) sites;
 	VEC(struct binary *) binaries;
-	struct strmap kept;   /* the same by file_id, which stays theirs while they are open */
 	struct strmap seen;   /* files that need no second look, by struct visit */
 	struct strmap warned; /* probes */
 	struct search_log log;
