@@ -88,7 +88,9 @@ class Result(unittest.TestResult):
 
 
 def run_scenarios(words, totals):
-    found = cases(unittest.defaultTestLoader.discover(str(TESTS / "scenario")))
+    """The tests in vm/ run only in a guest."""
+    folders = ["scenario", "vm"] if os.environ.get("SDT_TEST_GUEST") else ["scenario"]
+    found = cases(unittest.TestLoader().discover(str(TESTS / folder)) for folder in folders)
     result = Result(totals)
     unittest.TestSuite(t for t in found if wanted(t.id(), words)).run(result)
     result.flush(None)

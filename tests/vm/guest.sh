@@ -1,6 +1,6 @@
 #!/bin/sh
 # The first process of a guest: runs command.sh, says how that went, and switches the machine off.
-export PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME=/root LANG=C.UTF-8 SDT_TEST_SLOWNESS=20
+export PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME=/root LANG=C.UTF-8 SDT_TEST_SLOWNESS=20 SDT_TEST_GUEST=1
 
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys

@@ -1,0 +1,61 @@
+"""What is too heavy for a developer's own kernel, or needs a file system that it may lack."""
+import os
+import shutil
+
+from harness import KernelCase, build, need, tell, wait_for
+
+CYCLES = int(os.environ.get("SDT_TEST_CYCLES", 100_000))
+
+
+class StrayWrites(KernelCase):
+    def test_no_byte_of_a_target_or_a_bystander_changes(self):
+        plugin = build("plugin_work.c", "-shared", "-fPIC", "-fuse-ld=lld")
+        target, bystander = (self.start(build("plugin_loader.c")) for _ in range(2))
+        recorder = self.start_recorder("-e", "plugin:work", "-b", plugin, "-p", target.pid)
+        for process in target, bystander:
+            print(f"cycle {CYCLES} {plugin}", file=process.stdin, flush=True)
+        self.assertEqual([process.stdout.readline() for process in (target, bystander)], ["0\n", "0\n"])
+        self.assertIn("1 process may have missed hits", self.finish(recorder))
+
+
+class Btrfs(KernelCase):
+    """A snapshot's file has the device and inode of its origin in /proc/PID/maps, and is another file."""
+
+    def setUp(self):
+        super().setUp()
+        need("mkfs.btrfs", "modprobe")
+        self.execute("sh", "-ec", "modprobe -a btrfs loop || { depmod; modprobe -a btrfs loop; }; "
+                                  "truncate -s 128M disk; mkfs.btrfs -q disk; mkdir m; mount -o loop disk m")
+        self.addCleanup(self.execute, "umount", "m")
+        self.execute("btrfs", "subvolume", "create", "m/origin")
+        shutil.copy(build("ticker.c"), self.folder / "m/origin")
+        self.execute("btrfs", "subvolume", "snapshot", "m/origin", "m/snapshot")
+
+    def ticker(self, volume):
+        process = self.start(self.folder / "m" / volume / "ticker")
+        tell(process, "sem")
+        return process
+
+    def test_both_copies_are_armed(self):
+        origin, snapshot = self.ticker("origin"), self.ticker("snapshot")
+        recorder = self.start_recorder("-g", "-e", "ticker:tick", "-p", f"{origin.pid},{snapshot.pid}")
+        tell(origin, 2)
+        tell(snapshot, 3)
+        self.finish(recorder)
+        self.assertEqual([hit["pid"] for hit in self.hits()], [origin.pid] * 2 + [snapshot.pid] * 3)
+
+    def test_the_origin_of_a_recorded_snapshot_is_left_alone(self):
+        origin, snapshot = self.ticker("origin"), self.ticker("snapshot")
+        recorder = self.start_recorder("-e", "ticker:tick", "-p", snapshot.pid)
+        self.assertEqual((tell(origin, 2), tell(snapshot, 3)), ("0 0", "1 0"))
+        self.finish(recorder)
+        self.assertEqual(len(self.hits()), 3)
+
+    def test_a_snapshot_that_is_run_later_is_armed(self):
+        shell = self.start("sh", "-c", "read go; exec m/snapshot/ticker")
+        recorder = self.start_recorder("-e", "ticker:tick", "-p", f"{self.ticker('origin').pid},{shell.pid}")
+        print("go", file=shell.stdin, flush=True)
+        wait_for(lambda: "armed 1 site" in recorder.log.read_text(), "the snapshot to be armed")
+        tell(shell, 3)
+        self.finish(recorder)
+        self.assertEqual([hit["pid"] for hit in self.hits()], [shell.pid] * 3)
