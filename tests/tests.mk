@@ -6,7 +6,7 @@ $(BUILD)/unit/%: tests/unit/%.c $(BUILD)/core.a
 	@mkdir -p $(@D)
 	$(COMPILE) $(LDFLAGS) -o $@ $< $(BUILD)/core.a $(SDT_LIBS) -lcmocka
 
-.PHONY: test-programs test test-sanitized lint format
+.PHONY: test-programs test test-sanitized lint lint-scripts format
 test-programs: $(BUILD)/sdt $(UNIT_TESTS)
 
 # ONLY=word runs the tests whose names contain the word.
@@ -23,7 +23,18 @@ FILES ?= $(ALL_CODE)
 format:
 	clang-format -i $(FILES)
 
-lint: all
+# Python and JavaScript, but for the files that are older than these checks.
+LINT_EXEMPT = $(shell cat .ci/lint-exempt)
+SCRIPTS = $(filter-out $(LINT_EXEMPT),$(sort $(shell find src tests docs -name '*.py' -o -name '*.js')))
+PAGE_SCRIPTS = $(filter src/%.js,$(SCRIPTS))
+
+lint-scripts:
+	$(if $(filter %.py,$(SCRIPTS)),flake8 --max-line-length=120 $(filter %.py,$(SCRIPTS)))
+	$(if $(filter %.js,$(SCRIPTS)),NODE_PATH=/usr/share/nodejs eslint -f unix --no-eslintrc -c .ci/eslint.json \
+		$(filter %.js,$(SCRIPTS)))
+	$(if $(PAGE_SCRIPTS),tsc --allowJs --checkJs --noEmit --strict --target es2020 $(PAGE_SCRIPTS))
+
+lint: all lint-scripts
 	clang-format --dry-run -Werror $(FILES)
 	printf '%s\n' $(filter %.c,$(FILES)) | xargs -r -P$$(nproc) -I{} \
 		clang-tidy --quiet {} -- -std=gnu11 $(SDT_CPPFLAGS)

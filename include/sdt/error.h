@@ -18,17 +18,18 @@ enum sdt_error_kind {
 	SDT_ERROR_LIMIT = 3,   /* a file is past one of the library's limits */
 };
 
+/* What sort of failure it is, for a program to act on. */
 SDT_API enum sdt_error_kind sdt_error_get_kind(const struct sdt_error *error);
 /* One line that names the thing and the cause. */
 SDT_API const char *sdt_error_message(const struct sdt_error *error);
 /* The next step for a user, or NULL. */
 SDT_API const char *sdt_error_hint(const struct sdt_error *error);
-/* Or 0. */
+/* The errno of the system call that failed, or 0. */
 SDT_API int sdt_error_errno(const struct sdt_error *error);
-/* Accepts NULL. */
+/* Frees the error and its texts. Accepts NULL. */
 SDT_API void sdt_error_free(struct sdt_error *error);
 
-/* Of the library in use, such as "0.1.0". */
+/* The version of the library in use, such as "0.1.0". */
 SDT_API const char *sdt_version(void);
 
 #endif

@@ -5,7 +5,7 @@
 #include <pwd.h>
 #include <string.h>
 
-#include "base/units.h"
+#include "base/sudo.h"
 
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 
@@ -67,21 +67,18 @@ static bool is_foreign(const char *path)
 
 struct sdt_error *cache_paths_find(struct arena *arena, struct cache_paths *paths)
 {
-	const char *invoker = secure_getenv("SUDO_UID");
-	uint64_t user = 0;
+	uid_t user = sudo_user().uid;
 
 	*paths = (struct cache_paths){ .own = cache_of_environment(arena) };
 	if (geteuid() != 0)
 		return NULL;
-	if (invoker)
-		error_free(parse_number(invoker, 0, UINT32_MAX, &user));
 	if (paths->own && is_foreign(paths->own)) {
 		/* sudo and su can keep HOME. A folder asked for by name has no stand-in. */
 		paths->hints = paths->own;
 		if (!secure_getenv("SDT_CACHE_DIR"))
 			paths->own = cache_in_home_of(arena, 0);
-	} else if (user) {
-		paths->hints = cache_in_home_of(arena, (uid_t)user);
+	} else if (user != 0 && user != (uid_t)-1) {
+		paths->hints = cache_in_home_of(arena, user);
 	}
 	return NULL;
 }

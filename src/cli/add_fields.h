@@ -1,4 +1,4 @@
-/* The fields of a lasting probe. */
+/* The fields of a persistent probe. */
 #pragma once
 
 #include "base/buf.h"

@@ -44,10 +44,10 @@ struct sdt_error *recorder_parse_size(const char *text, uint64_t least, uint64_t
 {
 	TRY(parse_size(text, size));
 	if (*size < least)
-		return error_new(ERROR_USAGE, "'%s' is under the least, %s", text,
+		return error_new(ERROR_USAGE, "'%s' is too small: give at least %s", text,
 				 format_size(least).text);
 	if (*size > most)
-		return error_new(ERROR_USAGE, "'%s' is over the most, %s bytes", text,
+		return error_new(ERROR_USAGE, "'%s' is too large: give at most %s bytes", text,
 				 format_count(most).text);
 	return NULL;
 }

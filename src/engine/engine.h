@@ -10,7 +10,7 @@
 #include "filter/filter.h"
 #include "process/family.h"
 #include "reconcile/request.h"
-#include "reconcile/uprobe_table.h"
+#include "reconcile/tracefs.h"
 #include "select/wanted.h"
 #include "stack/unwinder.h"
 #include "trace/event.h"

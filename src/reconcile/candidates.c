@@ -5,10 +5,10 @@
 
 #include "reconcile/lease/token.h"
 
-static struct file_id locate(const struct survey *survey, const struct uprobe_event *event,
-			     const struct uprobe_entry *entry)
+static struct file_id locate(const struct existing_events *existing,
+			     const struct uprobe_event *event, const struct uprobe_entry *entry)
 {
-	const struct ledger_record *record = ledger_find(&survey->ledger, event);
+	const struct ledger_record *record = ledger_find(&existing->ledger, event);
 	struct stat status;
 
 	if (record)
@@ -26,7 +26,7 @@ static const char *first_refusal(const struct uprobe_event *event, bool reuse)
 }
 
 /* Others' paths are followed only where the offset is of interest: one may hang on a dead mount. */
-static struct sdt_error *note_event(struct survey *survey, const struct intmap *offsets,
+static struct sdt_error *note_event(struct existing_events *existing, const struct intmap *offsets,
 				    const struct uprobe_event *event, bool reuse)
 {
 	struct file_id *files = NULL;
@@ -35,49 +35,50 @@ static struct sdt_error *note_event(struct survey *survey, const struct intmap *
 		if (!intmap_get(offsets, event->entries[i]->offset))
 			continue;
 		if (!files)
-			files = arena_alloc(&survey->arena, event->count, sizeof(*files));
+			files = arena_alloc(&existing->arena, event->count, sizeof(*files));
 		TRY_ALLOC(files);
-		files[i] = locate(survey, event, event->entries[i]);
+		files[i] = locate(existing, event, event->entries[i]);
 	}
 	if (!files)
 		return NULL;
-	return vec_push(&survey->candidates,
+	return vec_push(&existing->candidates,
 			(struct candidate){ event, files, first_refusal(event, reuse), false });
 }
 
-struct sdt_error *survey_take(const struct tracefs *tracefs, const struct site_request *requests,
-			      size_t count, bool reuse, struct survey *survey)
+struct sdt_error *existing_events_read(const struct tracefs *tracefs,
+				       const struct site_request *requests, size_t count,
+				       bool reuse, struct existing_events *existing)
 {
 	AUTO(intmap) offsets = { 0 };
-	struct sdt_error *error = ledger_read(&survey->ledger);
+	struct sdt_error *error = ledger_read(&existing->ledger);
 
 	if (error) { /* it only adds candidates, so a recording can do without */
 		error_free(error);
-		ledger_release(&survey->ledger);
+		ledger_release(&existing->ledger);
 	}
-	TRY(uprobe_table_read(tracefs, &survey->table));
+	TRY(tracefs_read_uprobes(tracefs, &existing->table));
 	for (size_t i = 0; i < count; i++)
-		TRY(intmap_put(&offsets, requests[i].offset, survey));
-	vec_each(event, &survey->table.events)
-		TRY(note_event(survey, &offsets, *event, reuse));
+		TRY(intmap_put(&offsets, requests[i].offset, existing));
+	vec_each(event, &existing->table.events)
+		TRY(note_event(existing, &offsets, *event, reuse));
 	return NULL;
 }
 
-void survey_release(struct survey *survey)
+void existing_events_release(struct existing_events *existing)
 {
-	uprobe_table_release(&survey->table);
-	ledger_release(&survey->ledger);
-	vec_free(&survey->candidates);
-	arena_release(&survey->arena);
+	uprobe_table_release(&existing->table);
+	ledger_release(&existing->ledger);
+	vec_free(&existing->candidates);
+	arena_release(&existing->arena);
 }
 
 /* The kernel has said that there is one, so an entry whose path has gone stale is a suspect too. */
-static const struct uprobe_entry *find_blocker(const struct survey *survey,
+static const struct uprobe_entry *find_blocker(const struct existing_events *existing,
 					       const struct site_request *request)
 {
 	const struct uprobe_entry *suspect = NULL;
 
-	vec_each(candidate, &survey->candidates) {
+	vec_each(candidate, &existing->candidates) {
 		for (size_t i = 0; i < candidate->event->count; i++) {
 			const struct uprobe_entry *entry = candidate->event->entries[i];
 
@@ -93,7 +94,7 @@ static const struct uprobe_entry *find_blocker(const struct survey *survey,
 	return suspect;
 }
 
-static struct sdt_error *advise_removal(const struct survey *survey,
+static struct sdt_error *advise_removal(const struct existing_events *existing,
 					const struct uprobe_entry *blocker, struct sdt_error *error)
 {
 	struct token token;
@@ -101,8 +102,8 @@ static struct sdt_error *advise_removal(const struct survey *survey,
 	if (token_parse(blocker->group, &token))
 		return error_hint(error, "it is another recorder's: let that end, or run 'sdt "
 					 "cleanup' if it has died");
-	if (ledger_find(&survey->ledger,
-			uprobe_table_find(&survey->table, blocker->group, blocker->event)))
+	if (ledger_find(&existing->ledger,
+			uprobe_table_find(&existing->table, blocker->group, blocker->event)))
 		return error_hint(error, "remove it with 'sdt remove -e %s:%s'", blocker->group,
 				  blocker->event);
 	return error_hint(error,
@@ -111,19 +112,20 @@ static struct sdt_error *advise_removal(const struct survey *survey,
 			  blocker->group, blocker->event);
 }
 
-struct sdt_error *survey_explain(const struct tracefs *tracefs, const struct site_request *request,
-				 struct sdt_error *refusal)
+struct sdt_error *explain_refused_site(const struct tracefs *tracefs,
+				       const struct site_request *request,
+				       struct sdt_error *refusal)
 {
-	AUTO(survey) survey = { 0 };
-	AUTO_PTR(sdt_error) failure = survey_take(tracefs, request, 1, true, &survey);
-	const struct uprobe_entry *blocker = failure ? NULL : find_blocker(&survey, request);
+	AUTO(existing_events) existing = { 0 };
+	AUTO_PTR(sdt_error) failure = existing_events_read(tracefs, request, 1, true, &existing);
+	const struct uprobe_entry *blocker = failure ? NULL : find_blocker(&existing, request);
 
 	if (refusal->errnum != EINVAL || !blocker)
 		return error_context(refusal, "cannot create %s at %s:0x%" PRIx64, request->probe,
 				     request->path, request->offset);
 	error_free(refusal);
 	return advise_removal(
-		&survey, blocker,
+		&existing, blocker,
 		error_new(ERROR_FAILED,
 			  "cannot create %s at %s:0x%" PRIx64 ": the entry %s/%s is at that site "
 			  "with %s semaphore, and the kernel does not allow both",

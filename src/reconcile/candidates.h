@@ -4,7 +4,7 @@
 #include "reconcile/ledger.h"
 #include "reconcile/plan.h"
 
-struct survey {
+struct existing_events {
 	struct uprobe_table table;
 	struct ledger ledger;
 	struct candidates candidates; /* the events with an entry at a requested offset */
@@ -12,10 +12,11 @@ struct survey {
 };
 
 /* Without `reuse`, each candidate is refused. */
-struct sdt_error *survey_take(const struct tracefs *tracefs, const struct site_request *requests,
-			      size_t count, bool reuse, struct survey *survey);
-void survey_release(struct survey *survey);
+struct sdt_error *existing_events_read(const struct tracefs *tracefs,
+				       const struct site_request *requests, size_t count,
+				       bool reuse, struct existing_events *existing);
+void existing_events_release(struct existing_events *existing);
 
 /* Explains why the kernel refused to define a site, and names the entry in the way, if any. */
-ERROR_RESULT survey_explain(const struct tracefs *tracefs, const struct site_request *request,
-			    struct sdt_error *refusal);
+ERROR_RESULT explain_refused_site(const struct tracefs *tracefs, const struct site_request *request,
+				  struct sdt_error *refusal);

@@ -9,7 +9,6 @@
 
 #include "base/io.h"
 #include "base/units.h"
-#include "reconcile/signals.h"
 
 void detach_process(const char *name)
 {
@@ -38,8 +37,9 @@ static int make_change(enum fragile_change change, int fd, const char *text)
 }
 
 /*
- * The child keeps all descriptors: while it holds the gate and the guardian's socket, nobody clears
- * up before the change is made. It answers by socket, as an ignored SIGCHLD would lose a status.
+ * The child keeps all descriptors: while it holds the lock on the instances and the guardian's
+ * socket, nobody clears up before the change is made. It answers by socket, as an ignored SIGCHLD
+ * would lose a status.
  */
 int change_in_child(enum fragile_change change, int fd, const char *text)
 {

@@ -1,6 +1,10 @@
 /* Processes that must outlive a kill -9 that is aimed at sdt. */
 #pragma once
 
+#include <signal.h>
+
+#include "base/macros.h"
+
 /* Takes a child out of reach of kills by process group, by exact name and by command line. */
 void detach_process(const char *name);
 
@@ -20,3 +24,25 @@ enum fragile_change {
  * the folder `fd`, or what to write to the `enable` file `fd`.
  */
 int change_in_child(enum fragile_change change, int fd, const char *text);
+
+struct held_signals {
+	sigset_t before;
+};
+
+static inline struct held_signals hold_signals(void)
+{
+	struct held_signals held;
+	sigset_t all;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &held.before);
+	return held;
+}
+
+static inline void held_signals_release(struct held_signals *held)
+{
+	pthread_sigmask(SIG_SETMASK, &held->before, NULL);
+}
+
+/* Blocks all signals until the end of the scope. */
+#define HOLD_SIGNALS() __attribute__((unused)) AUTO(held_signals) held_ = hold_signals()

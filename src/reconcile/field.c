@@ -8,7 +8,7 @@
 #define REGISTER_SIZE 16
 
 /* An expression in normal form. */
-struct place {
+struct fetch_path {
 	enum {
 		IN_REGISTER,
 		IN_FILE,
@@ -62,42 +62,41 @@ static bool take_prefix(const char **text, const char *prefix)
 	return true;
 }
 
-static bool take_root(const char **text, struct place *place)
+static bool take_root(const char **text, struct fetch_path *path)
 {
 	if (take_prefix(text, "%"))
-		return take_register(text, place->name);
+		return take_register(text, path->name);
 	if (take_prefix(text, "$stack")) {
-		strcpy(place->name, "sp");
+		strcpy(path->name, "sp");
 		return true;
 	}
 	if (take_prefix(text, "@+"))
-		place->root = IN_FILE;
+		path->root = IN_FILE;
 	else if (take_prefix(text, "@"))
-		place->root = AT_ADDRESS;
+		path->root = AT_ADDRESS;
 	else if (take_prefix(text, "\\"))
-		place->root = IMMEDIATE;
+		path->root = IMMEDIATE;
 	else
 		return false;
-	return take_number(text, &place->number);
+	return take_number(text, &path->number);
 }
 
-static bool parse_place(const char *text, struct place *place)
+static bool parse_path(const char *text, struct fetch_path *path)
 {
-	*place = (struct place){ .root = IN_REGISTER };
+	*path = (struct fetch_path){ .root = IN_REGISTER };
 	while (*text == '+' || *text == '-')
-		if (place->depth == DEPTH_MAX ||
-		    !take_number(&text, &place->offsets[place->depth++]) ||
-		    !take_prefix(&text, "("))
+		if (path->depth == DEPTH_MAX ||
+		    !take_number(&text, &path->offsets[path->depth++]) || !take_prefix(&text, "("))
 			return false;
-	return take_root(&text, place) && strspn(text, ")") == place->depth &&
-	       text[place->depth] == '\0';
+	return take_root(&text, path) && strspn(text, ")") == path->depth &&
+	       text[path->depth] == '\0';
 }
 
-static bool same_place(const char *left_text, const char *right_text)
+static bool same_path(const char *left_text, const char *right_text)
 {
-	struct place left, right;
+	struct fetch_path left, right;
 
-	return parse_place(left_text, &left) && parse_place(right_text, &right) &&
+	return parse_path(left_text, &left) && parse_path(right_text, &right) &&
 	       left.root == right.root && left.number == right.number &&
 	       strcmp(left.name, right.name) == 0 && left.depth == right.depth &&
 	       memcmp(left.offsets, right.offsets, sizeof(left.offsets)) == 0;
@@ -129,5 +128,5 @@ bool field_serves(const struct uprobe_field *field, const struct field_request *
 	if (request->count ? size != request->size || count < request->count
 			   : size < request->size || count)
 		return false;
-	return same_place(field->expression, request->expression);
+	return same_path(field->expression, request->expression);
 }

@@ -4,5 +4,5 @@
 #include "reconcile/request.h"
 #include "reconcile/uprobe_table.h"
 
-/* The same place, however it is spelled, and at least as many bytes of it. */
+/* The same location, however it is spelled, and at least as many bytes of it. */
 bool field_serves(const struct uprobe_field *field, const struct field_request *request);

@@ -4,17 +4,17 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-enum sight {
-	SIGHT_NOTHING, /* the file cannot be mapped or read */
-	SIGHT_NOP,
-	SIGHT_BREAKPOINT,
+enum instruction {
+	INSTRUCTION_UNKNOWN, /* the file cannot be mapped or read */
+	INSTRUCTION_NOP,
+	INSTRUCTION_BREAKPOINT,
 };
 
 /*
  * The kernel plants its breakpoints in every new private mapping. Reading that through /proc
  * gives an error, not SIGBUS, if the file has shrunk.
  */
-static enum sight look(const struct site_request *request)
+static enum instruction read_instruction(const struct site_request *request)
 {
 	size_t page = (size_t)getpagesize(), within = request->offset % page;
 	AUTO_FD int memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
@@ -24,20 +24,21 @@ static enum sight look(const struct site_request *request)
 	bool seen;
 
 	if (map == MAP_FAILED)
-		return SIGHT_NOTHING;
+		return INSTRUCTION_UNKNOWN;
 	seen = pread(memory, &mapped, 1, (off_t)(uintptr_t)(map + within)) == 1 &&
 	       pread(request->fd, &stored, 1, (off_t)request->offset) == 1;
 	munmap(map, page);
 	if (!seen)
-		return SIGHT_NOTHING;
-	return mapped == stored ? SIGHT_NOP : SIGHT_BREAKPOINT;
+		return INSTRUCTION_UNKNOWN;
+	return mapped == stored ? INSTRUCTION_NOP : INSTRUCTION_BREAKPOINT;
 }
 
 static bool all_show(const struct site_request *requests, size_t count, const struct plan *plan,
-		     const struct candidate *candidate, enum sight sight)
+		     const struct candidate *candidate, enum instruction expected)
 {
 	for (size_t i = 0; i < count; i++)
-		if (plan->steps[i].reused == candidate && look(&requests[i]) != sight)
+		if (plan->steps[i].reused == candidate &&
+		    read_instruction(&requests[i]) != expected)
 			return false;
 	return true;
 }
@@ -45,7 +46,7 @@ static bool all_show(const struct site_request *requests, size_t count, const st
 const char *inode_check_obstacle(const struct site_request *requests, size_t count,
 				 const struct plan *plan, const struct candidate *candidate)
 {
-	if (all_show(requests, count, plan, candidate, SIGHT_NOP))
+	if (all_show(requests, count, plan, candidate, INSTRUCTION_NOP))
 		return NULL;
 	return "cannot be proven to be in this file while the site is being traced";
 }
@@ -56,7 +57,7 @@ static bool is_passed_over(const struct site_request *request)
 
 	/* Of the nops, only those of x86 with a prefix are ever refused. */
 	return pread(request->fd, &first, 1, (off_t)request->offset) == 1 &&
-	       (first == 0x66 || first == 0x2e) && look(request) == SIGHT_NOP;
+	       (first == 0x66 || first == 0x2e) && read_instruction(request) == INSTRUCTION_NOP;
 }
 
 const char *inode_check_explain(struct sdt_error *error)
@@ -83,7 +84,7 @@ struct sdt_error *inode_check_run(struct tracefs *tracefs, const char *instance,
 		*refusal = inode_check_explain(error);
 		return NULL;
 	}
-	if (!all_show(requests, count, plan, candidate, SIGHT_BREAKPOINT))
+	if (!all_show(requests, count, plan, candidate, INSTRUCTION_BREAKPOINT))
 		*refusal = "is in a file that has since been replaced";
 	TRY(tracefs_switch(tracefs, instance, event->group, event->name, false));
 	/* A breakpoint that stays may have been another tracer's. */

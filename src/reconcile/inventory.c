@@ -3,10 +3,10 @@
 struct sdt_error *inventory_take_leases(const struct tracefs *tracefs, struct inventory *inventory)
 {
 	AUTO(tokens) tokens = { 0 };
-	AUTO_FD int gate = -1;
+	AUTO_FD int instances = -1;
 
-	TRY(gate_enter(tracefs, GATE_JUDGE, &gate));
-	TRY(uprobe_table_read(tracefs, &inventory->table));
+	TRY(instances_lock(tracefs, LOCK_MODE_EXCLUSIVE, &instances));
+	TRY(tracefs_read_uprobes(tracefs, &inventory->table));
 	TRY(tokens_find(tracefs, &inventory->table, &tokens));
 	vec_each(token, &tokens) {
 		AUTO_FD int lock = -1;

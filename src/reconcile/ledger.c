@@ -71,7 +71,7 @@ static struct sdt_error *parse_record(char *rest, struct ledger *ledger)
 	if (!numbered || !record.provider || !record.name || !record.path || !rest)
 		return error_new(ERROR_DAMAGED, "record %zu is malformed", ledger->count + 1);
 	TRY(uprobe_entry_parse(rest, strlen(rest), &ledger->arena, &record.entry));
-	if (strncmp(record.entry.group, LASTING_PREFIX, strlen(LASTING_PREFIX)) != 0)
+	if (strncmp(record.entry.group, PERSISTENT_PREFIX, strlen(PERSISTENT_PREFIX)) != 0)
 		return error_new(ERROR_DAMAGED, "record %zu is of another's group",
 				 ledger->count + 1);
 	return vec_push(ledger, record);

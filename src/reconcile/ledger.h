@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/io.h"
-#include "reconcile/uprobe_table.h"
+#include "reconcile/tracefs.h"
 
 #define LEDGER_FOLDER "/run/sdt"
 

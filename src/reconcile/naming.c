@@ -23,7 +23,7 @@ static struct event_name make_name(const char *prefix, const char *text, const c
 
 struct event_name naming_group(const char *provider)
 {
-	return make_name(LASTING_PREFIX, provider, "");
+	return make_name(PERSISTENT_PREFIX, provider, "");
 }
 
 /* A group's folder has files of these names beside those of its events. */

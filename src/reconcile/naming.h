@@ -3,7 +3,7 @@
 
 #include "reconcile/uprobe_table.h"
 
-#define LASTING_PREFIX "sdt_"
+#define PERSISTENT_PREFIX "sdt_"
 
 struct event_name {
 	char text[UPROBE_NAME_SIZE];

@@ -48,7 +48,7 @@ static bool find_fields(const struct uprobe_entry *entry, const struct site_requ
 }
 
 /* A reused event has no SITE_FIELD, so only the address can say which site a record is from. */
-static bool stands_apart(const struct planner *planner, const struct site_request *request)
+static bool is_distinguishable(const struct planner *planner, const struct site_request *request)
 {
 	if (planner->taken_count && strcmp(planner->taken[0]->request->probe, request->probe) != 0)
 		return false;
@@ -59,8 +59,8 @@ static bool stands_apart(const struct planner *planner, const struct site_reques
 }
 
 /* Each of these gives the reason why not, or NULL. */
-static const char *judge_slot(const struct planner *planner, const struct uprobe_entry *entry,
-			      const struct slot *slot)
+static const char *why_not_reusable(const struct planner *planner, const struct uprobe_entry *entry,
+				    const struct slot *slot)
 {
 	if (slot->step->reused)
 		return "is not needed, as another entry serves the site";
@@ -68,7 +68,7 @@ static const char *judge_slot(const struct planner *planner, const struct uprobe
 		return entry->semaphore_offset ? "has another semaphore" : "lacks the semaphore";
 	if (!find_fields(entry, slot->request, slot->step->field_names))
 		return "does not fetch all that is needed";
-	if (!stands_apart(planner, slot->request))
+	if (!is_distinguishable(planner, slot->request))
 		return "has sites whose hits could not be told apart";
 	return NULL;
 }
@@ -83,7 +83,7 @@ static const char *take_entry(struct planner *planner, struct candidate *candida
 	if (uprobe_entry_has_string(entry))
 		return "fetches a string, which a long text makes unsafe";
 	for (struct slot *slot = NULL; (slot = next_at(planner, candidate, index, slot));) {
-		reason = judge_slot(planner, entry, slot);
+		reason = why_not_reusable(planner, entry, slot);
 		if (!reason) {
 			slot->step->reused = candidate;
 			planner->taken[planner->taken_count++] = slot;

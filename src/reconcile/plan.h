@@ -2,7 +2,7 @@
 #pragma once
 
 #include "reconcile/request.h"
-#include "reconcile/uprobe_table.h"
+#include "reconcile/tracefs.h"
 
 /*
  * The kernel takes tens of milliseconds to disable each event, one after the other. More than
@@ -15,7 +15,7 @@ struct candidate {
 	const struct uprobe_event *event;
 	const struct file_id *files; /* for each entry, where its path leads; zeros if unknown */
 	const char *refusal;	     /* why it must not be reused, or NULL */
-	bool held;		     /* proven and enabled already, so it goes before the others */
+	bool held;		     /* checked and enabled already, so it goes before the others */
 };
 
 struct candidates {

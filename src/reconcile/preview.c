@@ -3,9 +3,9 @@
 #include "reconcile/candidates.h"
 #include "reconcile/inode_check.h"
 
-/* Refuses the reuses that no proof could settle, and counts them. */
-static size_t refuse_unprovable(const struct site_request *requests, size_t count,
-				const struct plan *plan)
+/* Refuses the reuses that the inode check could not confirm, and counts them. */
+static size_t refuse_uncheckable(const struct site_request *requests, size_t count,
+				 const struct plan *plan)
 {
 	size_t refused = 0;
 
@@ -41,15 +41,15 @@ static void explain(const struct plan_step *step, struct buf *out)
 struct sdt_error *preview_plan(const struct tracefs *tracefs, const struct site_request *requests,
 			       size_t count, bool reuse, preview_site *show, void *context)
 {
-	AUTO(survey) survey = { 0 };
+	AUTO(existing_events) existing = { 0 };
 	AUTO(plan) plan = { 0 };
 	AUTO(buf) reason = { 0 };
 	size_t allowance = REUSED_EVENTS_MAX, refused;
 
-	TRY(survey_take(tracefs, requests, count, reuse, &survey));
+	TRY(existing_events_read(tracefs, requests, count, reuse, &existing));
 	do {
-		TRY(plan_make(requests, count, &survey.candidates, allowance, &plan));
-		refused = refuse_unprovable(requests, count, &plan);
+		TRY(plan_make(requests, count, &existing.candidates, allowance, &plan));
+		refused = refuse_uncheckable(requests, count, &plan);
 		allowance -= refused;
 	} while (refused);
 	for (size_t i = 0; i < count; i++) {

@@ -14,10 +14,10 @@
 #include "base/io.h"
 #include "base/units.h"
 #include "reconcile/detached_child.h"
-#include "reconcile/uprobe_table.h"
 
 #define MOUNT_POINT "/sys/kernel/tracing"
 #define UPROBE_EVENTS "uprobe_events"
+#define READ_TRIES 200
 #define READ_LIMIT (64 * MIB)
 
 struct tracefs {
@@ -122,6 +122,25 @@ struct sdt_error *tracefs_read(const struct tracefs *tracefs, const char *path, 
 	return io_read_all(fd, path, READ_LIMIT, out);
 }
 
+/*
+ * The kernel lists a page at a time and resumes by counting lines, so a deletion in between
+ * hides a line. A listing is whole if the next one starts with it.
+ */
+struct sdt_error *tracefs_read_uprobes(const struct tracefs *tracefs, struct uprobe_table *table)
+{
+	AUTO(buf) first = { 0 };
+	AUTO(buf) second = { 0 };
+
+	for (int i = 0; i < READ_TRIES; i++) {
+		TRY(tracefs_read(tracefs, UPROBE_EVENTS, &first));
+		TRY(tracefs_read(tracefs, UPROBE_EVENTS, &second));
+		if (first.size <= second.size && memcmp(first.data, second.data, first.size) == 0)
+			return uprobe_table_parse(first.data, first.size, table);
+	}
+	return error_hint(error_new(ERROR_FAILED, "uprobe_events changes faster than it is read"),
+			  "try again once the other tracer has finished its changes");
+}
+
 static struct sdt_error *cannot_write(int errnum, const char *path)
 {
 	return error_system(errnum, "cannot write to tracefs's %s", path);
@@ -193,7 +212,7 @@ struct sdt_error *tracefs_remove_instance(struct tracefs *tracefs, const char *i
 	int errnum;
 
 	TRY(make_path(path, INSTANCES "/%s", instance));
-	/* Most leases never make their scratch instance: that is not worth a fork. */
+	/* Most leases never make their instance for inode checks: that is not worth a fork. */
 	if (faccessat(tracefs->root, path, F_OK, 0) < 0 && errno == ENOENT)
 		return NULL;
 	errnum = change_in_child(CHANGE_REMOVE_INSTANCE, tracefs->root, path);

@@ -3,9 +3,7 @@
 
 #include <limits.h>
 
-#include "base/arena.h"
-#include "base/buf.h"
-#include "base/vec.h"
+#include "reconcile/uprobe_table.h"
 
 struct tracefs;
 
@@ -19,6 +17,8 @@ DEFINE_AUTO_PTR(tracefs, tracefs_close)
 
 /* Paths are relative to the root of tracefs. Replaces the contents of `out`. */
 struct sdt_error *tracefs_read(const struct tracefs *tracefs, const char *path, struct buf *out);
+/* Reads uprobe_events. Replaces the contents of the table. */
+struct sdt_error *tracefs_read_uprobes(const struct tracefs *tracefs, struct uprobe_table *table);
 
 /* The rest is for this folder. */
 

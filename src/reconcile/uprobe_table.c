@@ -8,7 +8,6 @@
 #include "base/word.h"
 
 #define KEY_SIZE (2 * UPROBE_NAME_SIZE)
-#define READ_TRIES 200
 
 /* Ends `text` at `at`, and gives what follows; NULL for NULL. */
 static char *cut(char *at)
@@ -45,7 +44,7 @@ static bool parse_name(char *word, struct uprobe_entry *entry)
 }
 
 /* A path may hold colons, but no spaces. */
-static bool parse_place(char *word, struct uprobe_entry *entry)
+static bool parse_target(char *word, struct uprobe_entry *entry)
 {
 	char *at = word ? cut(strrchr(word, ':')) : NULL;
 
@@ -81,7 +80,7 @@ struct sdt_error *uprobe_entry_parse(const char *line, size_t size, struct arena
 	*entry = (struct uprobe_entry){ .fields = fields, .line = arena_copy(arena, line, size) };
 	TRY_ALLOC(rest && fields && entry->line);
 	good = strlen(rest) == size && parse_name(strsep(&rest, " "), entry) &&
-	       parse_place(strsep(&rest, " "), entry);
+	       parse_target(strsep(&rest, " "), entry);
 	while (good && rest)
 		good = parse_field(strsep(&rest, " "), &fields[entry->field_count++]);
 	if (!good)
@@ -161,25 +160,6 @@ struct sdt_error *uprobe_table_parse(const char *text, size_t size, struct uprob
 		at += length + 1;
 	}
 	return gather_events(table);
-}
-
-/*
- * The kernel lists a page at a time and resumes by counting lines, so a deletion in between
- * hides a line. A listing is whole if the next one starts with it.
- */
-struct sdt_error *uprobe_table_read(const struct tracefs *tracefs, struct uprobe_table *table)
-{
-	AUTO(buf) first = { 0 };
-	AUTO(buf) second = { 0 };
-
-	for (int i = 0; i < READ_TRIES; i++) {
-		TRY(tracefs_read(tracefs, "uprobe_events", &first));
-		TRY(tracefs_read(tracefs, "uprobe_events", &second));
-		if (first.size <= second.size && memcmp(first.data, second.data, first.size) == 0)
-			return uprobe_table_parse(first.data, first.size, table);
-	}
-	return error_hint(error_new(ERROR_FAILED, "uprobe_events changes faster than it is read"),
-			  "try again once the other tracer has finished its changes");
 }
 
 void uprobe_table_release(struct uprobe_table *table)

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/buf.h"
 #include "base/map.h"
-#include "reconcile/tracefs.h"
+#include "base/vec.h"
 
 struct uprobe_field {
 	const char *name, *expression;
@@ -35,9 +36,8 @@ struct uprobe_table {
 	struct arena arena;
 };
 
-/* Both replace the contents of the table. */
+/* Replaces the contents of the table. */
 struct sdt_error *uprobe_table_parse(const char *text, size_t size, struct uprobe_table *table);
-struct sdt_error *uprobe_table_read(const struct tracefs *tracefs, struct uprobe_table *table);
 void uprobe_table_release(struct uprobe_table *table);
 
 /* NULL if there is none. */

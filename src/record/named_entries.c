@@ -32,7 +32,7 @@ static bool entry_matches(const struct spec *spec, const struct uprobe_entry *en
 struct sdt_error *named_entries_read(struct named_entries *entries, const struct tracefs *tracefs)
 {
 	error_free(ledger_read(&entries->ledger)); /* it only improves on the listed paths */
-	return uprobe_table_read(tracefs, &entries->table);
+	return tracefs_read_uprobes(tracefs, &entries->table);
 }
 
 void named_entries_release(struct named_entries *entries)

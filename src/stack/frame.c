@@ -2,9 +2,8 @@
 
 #include <dwarf.h>
 
-#include "stack/expression.h"
-
 #define EXPRESSION_OPS_MAX 64
+#define EXPRESSION_DEPTH_MAX 16
 
 static struct sdt_error *keep_expression(enum rule_kind kind, const Dwarf_Op *ops, size_t count,
 					 struct arena *arena, struct rule *rule)
@@ -63,8 +62,8 @@ static struct sdt_error *find_register(Dwarf_Frame *frame, int number, struct ar
 	return NULL;
 }
 
-static struct sdt_error *digest(Dwarf_Frame *frame, const struct register_set *set,
-				struct arena *arena, struct frame_rules *rules)
+static struct sdt_error *copy_rules(Dwarf_Frame *frame, const struct register_set *set,
+				    struct arena *arena, struct frame_rules *rules)
 {
 	int link = dwarf_frame_info(frame, NULL, NULL, &rules->is_signal);
 	enum absence absence;
@@ -94,9 +93,88 @@ struct sdt_error *frame_rules_find(Dwarf_CFI *cfi, uint64_t address, const struc
 	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame) != 0)
 		return NULL;
 	TRY_ALLOC(made = arena_alloc(arena, 1, sizeof(*made) + set->count * sizeof(struct rule)));
-	TRY(digest(frame, set, arena, made));
+	TRY(copy_rules(frame, set, arena, made));
 	*rules = made;
 	return NULL;
+}
+
+/* Whether the operation pushes a value without taking any, and that value is known. */
+static bool produce(const struct frame_state *state, const Dwarf_Op *op, const uint64_t *base,
+		    uint64_t *value)
+{
+	bool is_numbered = op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31;
+
+	if (is_numbered || op->atom == DW_OP_bregx) {
+		if (!frame_state_get(state,
+				     is_numbered ? op->atom - (uint64_t)DW_OP_breg0 : op->number,
+				     value))
+			return false;
+		*value += is_numbered ? op->number : op->number2;
+	} else if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31) {
+		*value = op->atom - DW_OP_lit0;
+	} else if (op->atom >= DW_OP_const1u && op->atom <= DW_OP_consts) {
+		*value = op->number;
+	} else if (op->atom == DW_OP_call_frame_cfa && base) {
+		*value = *base;
+	} else {
+		return false;
+	}
+	return true;
+}
+
+static bool combine(uint8_t atom, uint64_t *left, uint64_t right)
+{
+	switch (atom) {
+	case DW_OP_plus:
+		*left += right;
+		return true;
+	case DW_OP_minus:
+		*left -= right;
+		return true;
+	case DW_OP_mul:
+		*left *= right;
+		return true;
+	case DW_OP_and:
+		*left &= right;
+		return true;
+	case DW_OP_or:
+		*left |= right;
+		return true;
+	case DW_OP_shl:
+		*left = right < 64 ? *left << right : 0;
+		return true;
+	case DW_OP_ge:
+		*left = (int64_t)*left >= (int64_t)right;
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* False if it needs a value that is not known, or an operation that sdt lacks, such as a jump. */
+static bool evaluate(struct frame_state *state, const Dwarf_Op *ops, size_t count,
+		     const uint64_t *base, uint64_t *result)
+{
+	uint64_t stack[EXPRESSION_DEPTH_MAX];
+	size_t depth = 0;
+
+	for (const Dwarf_Op *op = ops; op < ops + count; op++) {
+		if (depth < EXPRESSION_DEPTH_MAX && produce(state, op, base, &stack[depth]))
+			depth++;
+		else if (depth && op->atom == DW_OP_plus_uconst)
+			stack[depth - 1] += op->number;
+		else if (depth && op->atom == DW_OP_deref &&
+			 frame_state_load(state, stack[depth - 1], &stack[depth - 1]))
+			continue;
+		else if ((depth && op->atom == DW_OP_drop) ||
+			 (depth > 1 && combine(op->atom, &stack[depth - 2], stack[depth - 1])))
+			depth--;
+		else
+			return false;
+	}
+	if (depth)
+		*result = stack[depth - 1];
+	return depth;
 }
 
 /* `base` is NULL while the base itself is sought. */
@@ -112,9 +190,9 @@ static inline bool apply(struct frame_state *state, const struct rule *rule, con
 	case RULE_SAVED:
 		return base && frame_state_load(state, *base + (uint64_t)rule->offset, value);
 	case RULE_EXPRESSION:
-		return frame_expression(state, rule->ops, rule->number, base, value);
+		return evaluate(state, rule->ops, rule->number, base, value);
 	case RULE_SAVED_AT_EXPRESSION:
-		return frame_expression(state, rule->ops, rule->number, base, value) &&
+		return evaluate(state, rule->ops, rule->number, base, value) &&
 		       frame_state_load(state, *value, value);
 	default:
 		return false;

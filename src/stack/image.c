@@ -28,7 +28,7 @@ struct image {
 	Dwarf_CFI *debug_frame;
 	uint64_t dwarf_bias;
 
-	struct intmap places; /* by offset */
+	struct intmap points; /* by offset */
 	struct arena arena;
 };
 
@@ -172,7 +172,7 @@ void image_close(struct image *image)
 		vec_free(&image->tables[i].functions);
 	debug_file_release(&image->debug);
 	elf_file_release(&image->file);
-	intmap_release(&image->places);
+	intmap_release(&image->points);
 	arena_release(&image->arena);
 	free(image);
 }
@@ -191,48 +191,48 @@ static bool address_of(const struct elf_file *file, uint64_t offset, uint64_t *a
 	return false;
 }
 
-static struct sdt_error *describe(struct image *image, struct place *place)
+static struct sdt_error *describe(struct image *image, struct code_point *point)
 {
 	const struct function_table *table =
-		image->tables + !functions_find(&image->tables[0].functions, place->address);
-	const struct function *function = functions_find(&table->functions, place->address);
+		image->tables + !functions_find(&image->tables[0].functions, point->address);
+	const struct function *function = functions_find(&table->functions, point->address);
 	struct elf_window window = { 0 };
 
 	if (function)
 		TRY(only_memory(symtab_read_name(&table->symbols, &window, function->name,
-						 &image->arena, &place->function)));
-	if (function && place->function) {
-		place->function = demangle(image->demangler, place->function, &image->arena);
-		place->function_offset = place->address - function->address;
+						 &image->arena, &point->function)));
+	if (function && point->function) {
+		point->function = demangle(image->demangler, point->function, &image->arena);
+		point->function_offset = point->address - function->address;
 	}
-	TRY(frame_rules_find(image->eh_frame, place->address, image->set, &image->arena,
-			     &place->rules));
-	if (place->rules)
+	TRY(frame_rules_find(image->eh_frame, point->address, image->set, &image->arena,
+			     &point->rules));
+	if (point->rules)
 		return NULL;
 	if (!image->tried_debug_frame)
 		open_debug_frame(image);
-	return frame_rules_find(image->debug_frame, place->address - image->dwarf_bias, image->set,
-				&image->arena, &place->rules);
+	return frame_rules_find(image->debug_frame, point->address - image->dwarf_bias, image->set,
+				&image->arena, &point->rules);
 }
 
-struct sdt_error *image_find(struct image *image, uint64_t offset, const struct place **place)
+struct sdt_error *image_find(struct image *image, uint64_t offset, const struct code_point **point)
 {
-	struct place *found = intmap_get(&image->places, offset);
+	struct code_point *found = intmap_get(&image->points, offset);
 	uint64_t address;
 
 	if (!found && address_of(&image->file, offset, &address)) {
 		TRY_ALLOC(found = arena_alloc(&image->arena, 1, sizeof(*found)));
 		found->address = address;
 		TRY(describe(image, found));
-		TRY(intmap_put(&image->places, offset, found));
+		TRY(intmap_put(&image->points, offset, found));
 	}
-	*place = found;
+	*point = found;
 	return NULL;
 }
 
-size_t image_place_count(const struct image *image)
+size_t image_point_count(const struct image *image)
 {
-	return image->places.count;
+	return image->points.count;
 }
 
 const struct register_set *image_registers(const struct image *image)

@@ -11,7 +11,7 @@
 struct image;
 
 /* All that is known of one address in a stack. */
-struct place {
+struct code_point {
 	uint64_t address;     /* in the binary */
 	const char *function; /* or NULL */
 	uint64_t function_offset;
@@ -24,8 +24,8 @@ struct sdt_error *image_open(int fd, const char *path, const struct register_set
 void image_close(struct image *image);
 DEFINE_AUTO_PTR(image, image_close)
 
-/* The place at a file offset, or NULL if no code is there. It lives as long as the image. */
-struct sdt_error *image_find(struct image *image, uint64_t offset, const struct place **place);
-/* How many places it remembers. */
-size_t image_place_count(const struct image *image);
+/* The point at a file offset, or NULL if no code is there. It lives as long as the image. */
+struct sdt_error *image_find(struct image *image, uint64_t offset, const struct code_point **point);
+/* How many points it remembers. */
+size_t image_point_count(const struct image *image);
 const struct register_set *image_registers(const struct image *image);

@@ -109,11 +109,11 @@ static struct sdt_error *load_image(struct modules *modules, struct module *modu
 
 struct sdt_error *modules_find(struct modules *modules, struct module *module, int32_t pid,
 			       const struct mapping *mapping, const struct register_set *set,
-			       uint64_t address, const struct place **place)
+			       uint64_t address, const struct code_point **point)
 {
 	size_t before;
 
-	*place = NULL;
+	*point = NULL;
 	module->last_used = ++modules->clock;
 	if (module->fd < 0)
 		TRY(open_module(modules, module, pid, mapping));
@@ -121,16 +121,16 @@ struct sdt_error *modules_find(struct modules *modules, struct module *module, i
 		TRY(load_image(modules, module, set));
 	if (!module->image || image_registers(module->image) != set)
 		return NULL;
-	before = image_place_count(module->image);
-	TRY(image_find(module->image, address - mapping->start + mapping->offset, place));
-	modules->place_count += image_place_count(module->image) - before;
+	before = image_point_count(module->image);
+	TRY(image_find(module->image, address - mapping->start + mapping->offset, point));
+	modules->point_count += image_point_count(module->image) - before;
 	return NULL;
 }
 
 static void unload_image(struct modules *modules, struct module *module)
 {
 	if (module->image)
-		modules->place_count -= image_place_count(module->image);
+		modules->point_count -= image_point_count(module->image);
 	image_close(TAKE(module->image));
 }
 
@@ -164,7 +164,7 @@ void modules_trim(struct modules *modules)
 				least = i;
 		close_module(modules, least);
 	}
-	if (modules->place_count > PLACES_MAX)
+	if (modules->point_count > CODE_POINTS_MAX)
 		vec_each(module, &modules->open)
 			unload_image(modules, *module);
 }

@@ -11,7 +11,7 @@
 
 #define OPEN_MODULES_MAX 128
 /* Addresses whose rules and names are remembered, in all modules together. */
-#define PLACES_MAX 16384
+#define CODE_POINTS_MAX 16384
 
 struct module {
 	struct file_stamp stamp;
@@ -30,7 +30,7 @@ struct modules {
 	VEC(struct module *) open;
 	struct demangler demangler;
 	uint64_t clock;
-	size_t place_count;
+	size_t point_count;
 };
 
 /* Gives the mapping's module, with one more user. */
@@ -38,12 +38,12 @@ struct sdt_error *modules_take(struct modules *modules, int32_t pid, const struc
 			       struct module **module);
 void modules_drop(struct modules *modules, struct module *module);
 
-/* `mapping` says where process `pid` has the module. The place is NULL if it cannot be read. */
+/* `mapping` says where process `pid` has the module. The point is NULL if it cannot be read. */
 struct sdt_error *modules_find(struct modules *modules, struct module *module, int32_t pid,
 			       const struct mapping *mapping, const struct register_set *set,
-			       uint64_t address, const struct place **place);
+			       uint64_t address, const struct code_point **point);
 
-/* Closes and forgets what is over the limits. Places found before it are no longer valid. */
+/* Closes and forgets what is over the limits. Points found before it are no longer valid. */
 void modules_trim(struct modules *modules);
 /* Once no module has a user. */
 void modules_release(struct modules *modules);

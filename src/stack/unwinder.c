@@ -108,7 +108,7 @@ static struct sdt_error *describe(struct walk *walk, struct trace_frame *frame,
 {
 	uint64_t pc = walk->state.values[walk->state.set->pc_number];
 	const struct region *region = space_find(walk->space, pc - walk->after_call);
-	const struct place *place;
+	const struct code_point *point;
 	struct mapping mapping;
 
 	*frame = (struct trace_frame){ .address = pc };
@@ -119,17 +119,17 @@ static struct sdt_error *describe(struct walk *walk, struct trace_frame *frame,
 	mapping = (struct mapping){ region->start, region->end, region->offset,
 				    region->module->stamp.id, .path = region->module->path };
 	TRY(modules_find(&walk->unwinder->modules, region->module, walk->pid, &mapping,
-			 walk->state.set, pc - walk->after_call, &place));
-	if (!place) {
+			 walk->state.set, pc - walk->after_call, &point));
+	if (!point) {
 		*cut = "code in a file that cannot be read";
 		return NULL;
 	}
-	*frame = (struct trace_frame){ place->address + walk->after_call, place->function,
+	*frame = (struct trace_frame){ point->address + walk->after_call, point->function,
 				       region->module->path,
-				       place->function ? place->function_offset + walk->after_call
+				       point->function ? point->function_offset + walk->after_call
 						       : 0 };
-	*rules = place->rules;
-	*cut = place->rules ? NULL : "code without call frame information";
+	*rules = point->rules;
+	*cut = point->rules ? NULL : "code without call frame information";
 	return NULL;
 }
 

@@ -12,6 +12,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/io.h"
+#include "base/sudo.h"
 #include "base/units.h"
 
 #define RESERVE_MIN (128 * KIB)
@@ -170,22 +171,14 @@ static struct sdt_error *move_aside(const struct destination *destination, const
 	return destination_rename(destination, name, old);
 }
 
-static bool sudo_id(const char *variable, uint64_t *id)
-{
-	const char *text = getenv(variable);
-	AUTO_PTR(sdt_error) error = parse_number(text ? text : "", 0, UINT32_MAX - 1, id);
-
-	return !error;
-}
-
 /* Some file systems have neither modes nor owners; the file is still worth having. */
 void destination_make_private(int fd)
 {
-	uint64_t uid, gid;
+	struct sudo_user user = sudo_user();
 
 	fchmod(fd, 0600);
-	if (sudo_id("SUDO_UID", &uid))
-		(void)!fchown(fd, (uid_t)uid, sudo_id("SUDO_GID", &gid) ? (gid_t)gid : (gid_t)-1);
+	if (user.uid != (uid_t)-1)
+		(void)!fchown(fd, user.uid, user.gid);
 }
 
 struct sdt_error *destination_create(struct destination *destination)

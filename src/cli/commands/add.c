@@ -1,7 +1,7 @@
 #include "cli/add_fields.h"
 #include "cli/command.h"
-#include "cli/lasting.h"
 #include "cli/output.h"
+#include "cli/persistent_print.h"
 #include "cli/recorder_flags.h"
 #include "select/search/selection.h"
 
@@ -57,7 +57,7 @@ static struct sdt_error *find_sites(const struct add_options *options, struct se
 
 static struct sdt_error *describe(const struct wanted_site *wanted,
 				  const struct capture_options *options, struct arena *arena,
-				  struct site_request *request, struct lasting_site *site)
+				  struct site_request *request, struct persistent_site *site)
 {
 	AUTO(buf) fields = { 0 };
 	struct capture capture;
@@ -66,8 +66,8 @@ static struct sdt_error *describe(const struct wanted_site *wanted,
 	TRY(capture_make(wanted, options, arena, &capture));
 	TRY(add_fields_print(wanted, &capture, &say_notifier, &fields));
 	*request = capture.request;
-	*site = (struct lasting_site){ wanted->site->provider, wanted->site->name,
-				       arena_strdup(arena, buf_text(&fields)) };
+	*site = (struct persistent_site){ wanted->site->provider, wanted->site->name,
+					  arena_strdup(arena, buf_text(&fields)) };
 	TRY_ALLOC(site->fields);
 	return NULL;
 }
@@ -92,17 +92,18 @@ static void warn_of_shadows(const struct selection *selection)
 static struct sdt_error *add_sites(struct tracefs *tracefs, const struct selection *selection,
 				   const struct capture_options *options)
 {
-	const struct lasting_observer observer = { print_lasting_change, NULL, &say_notifier };
+	const struct persistent_observer observer = { print_persistent_change, NULL,
+						      &say_notifier };
 	size_t count = selection_count(selection);
 	AUTO(arena) arena = { 0 };
 	struct site_request *requests = arena_alloc(&arena, count, sizeof(*requests));
-	struct lasting_site *sites = arena_alloc(&arena, count, sizeof(*sites));
+	struct persistent_site *sites = arena_alloc(&arena, count, sizeof(*sites));
 
 	TRY_ALLOC(requests && sites);
 	for (size_t i = 0; i < count; i++)
 		TRY(describe(selection_site(selection, i), options, &arena, &requests[i],
 			     &sites[i]));
-	TRY(lasting_add(tracefs, requests, sites, count, &observer));
+	TRY(persistent_add(tracefs, requests, sites, count, &observer));
 	warn_of_shadows(selection);
 	return output_finish();
 }
@@ -142,7 +143,7 @@ static const struct flag flags[] = {
 
 const struct command add_command = {
 	.name = "add",
-	.summary = "make lasting probes for perf and ftrace",
+	.summary = "make persistent probes for perf and ftrace",
 	.synopsis = "-e SPEC... [-b BINARY]...",
 	.description =
 		"Define one kernel event for each site, under perf's names: sdt_PROVIDER:NAME,\n"

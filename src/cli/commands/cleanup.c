@@ -2,8 +2,8 @@
 
 #include "base/units.h"
 #include "cli/command.h"
-#include "cli/lasting.h"
 #include "cli/output.h"
+#include "cli/persistent_print.h"
 #include "reconcile/lease/orphans.h"
 
 struct cleanup {
@@ -37,18 +37,18 @@ static void print_orphan(void *context, const struct token *token, const struct 
 	putchar('\n');
 }
 
-static void print_added(void *context, enum lasting_change change,
+static void print_added(void *context, enum persistent_change change,
 			const struct ledger_record *record)
 {
 	(void)change;
-	print_lasting(count_removal(context), record);
+	print_persistent(count_removal(context), record);
 }
 
 static struct sdt_error *clean_up(const struct command *command, int argc, char **argv)
 {
 	AUTO_PTR(tracefs) tracefs = NULL;
 	struct cleanup cleanup = { 0 };
-	struct lasting_observer observer = { print_added, &cleanup, &say_notifier };
+	struct persistent_observer observer = { print_added, &cleanup, &say_notifier };
 	struct sdt_error *error;
 	struct words words;
 
@@ -56,7 +56,7 @@ static struct sdt_error *clean_up(const struct command *command, int argc, char 
 	TRY(tracefs_open(&tracefs));
 	error = orphans_remove(tracefs, cleanup.dry_run, &say_notifier, print_orphan, &cleanup);
 	if (cleanup.all)
-		error = error_first(error, lasting_clear(tracefs, cleanup.dry_run, &observer));
+		error = error_first(error, persistent_clear(tracefs, cleanup.dry_run, &observer));
 	if (!error && !cleanup.removed)
 		say("nothing to remove");
 	return error_first(error, output_finish());

@@ -1,6 +1,6 @@
 #include "cli/command.h"
-#include "cli/lasting.h"
 #include "cli/output.h"
+#include "cli/persistent_print.h"
 #include "reconcile/naming.h"
 #include "select/spec/spec.h"
 
@@ -15,7 +15,7 @@ static bool matches(const struct spec *spec, const struct ledger_record *record,
 {
 	if (!by_event)
 		return spec_matches(spec, record->provider, record->name);
-	return spec_matches(spec, record->entry.group + strlen(LASTING_PREFIX),
+	return spec_matches(spec, record->entry.group + strlen(PERSISTENT_PREFIX),
 			    record->entry.event);
 }
 
@@ -46,13 +46,14 @@ static struct sdt_error *remove_probes(const struct command *command, int argc, 
 {
 	AUTO(specs) specs = { 0 };
 	AUTO_PTR(tracefs) tracefs = NULL;
-	const struct lasting_observer observer = { print_lasting_change, &specs, &say_notifier };
+	const struct persistent_observer observer = { print_persistent_change, &specs,
+						      &say_notifier };
 
 	TRY(command_parse(command, argc, argv, take_flag, &specs, 0, NULL));
 	if (!specs.count)
 		return error_new(ERROR_USAGE, "name the probes to remove with -e");
 	TRY(tracefs_open(&tracefs));
-	TRY(lasting_remove(tracefs, choose, &observer));
+	TRY(persistent_remove(tracefs, choose, &observer));
 	return output_finish();
 }
 

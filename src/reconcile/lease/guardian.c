@@ -10,7 +10,6 @@
 #include "reconcile/detached_child.h"
 #include "reconcile/lease/teardown.h"
 #include "reconcile/retry.h"
-#include "reconcile/signals.h"
 
 #define NAME "sdt-guardian"
 #define PERSIST_MS 2000
@@ -62,7 +61,7 @@ static bool end_lease(struct tracefs *tracefs, const struct token *token)
 	do {
 		bool live;
 		AUTO_PTR(sdt_error) error =
-			teardown_orphan(tracefs, token, GATE_OWNER, &live, &done);
+			teardown_orphan(tracefs, token, LOCK_MODE_SHARED, &live, &done);
 
 		if (!error && !live)
 			return true;
@@ -117,7 +116,7 @@ struct sdt_error *guardian_start(struct tracefs *tracefs, const struct token *to
 	return error_new(ERROR_FAILED, "the guardian died as it started");
 }
 
-void guardian_dismiss(struct guardian *guardian)
+void guardian_stop(struct guardian *guardian)
 {
 	/* While its end of the socket is open, the pid is still the guardian's. */
 	if (send_byte(guardian->socket))
@@ -125,7 +124,7 @@ void guardian_dismiss(struct guardian *guardian)
 	reap(guardian);
 }
 
-bool guardian_summon(struct guardian *guardian)
+bool guardian_tear_down(struct guardian *guardian)
 {
 	bool clean;
 

@@ -15,5 +15,5 @@ struct sdt_error *guardian_start(struct tracefs *tracefs, const struct token *to
 				 struct guardian *guardian);
 
 /* Both reap it. The second has it end the lease first, and says whether nothing is left. */
-void guardian_dismiss(struct guardian *guardian);
-bool guardian_summon(struct guardian *guardian);
+void guardian_stop(struct guardian *guardian);
+bool guardian_tear_down(struct guardian *guardian);

@@ -23,9 +23,9 @@ static void lease_free(struct lease *lease)
 
 static struct sdt_error *make_instance(struct lease *lease)
 {
-	AUTO_FD int gate = -1;
+	AUTO_FD int instances = -1;
 
-	TRY(gate_enter(lease->tracefs, GATE_OWNER, &gate));
+	TRY(instances_lock(lease->tracefs, LOCK_MODE_SHARED, &instances));
 	return token_create(lease->tracefs, &lease->token, &lease->lock);
 }
 
@@ -37,11 +37,11 @@ struct sdt_error *lease_acquire(struct tracefs *tracefs, const struct notifier *
 
 	TRY_ALLOC(made);
 	*made = (struct lease){ .tracefs = tracefs, .notifier = notifier, .lock = -1 };
-	TRY(token_draw(&made->token));
+	TRY(token_generate(&made->token));
 	TRY(guardian_start(tracefs, &made->token, &made->guardian));
 	error = make_instance(made);
 	if (error) {
-		guardian_summon(&made->guardian);
+		guardian_tear_down(&made->guardian);
 		return error;
 	}
 	*lease = TAKE(made);
@@ -73,8 +73,8 @@ struct sdt_error *lease_release(struct lease *lease)
 		error_free(TAKE(error));
 	}
 	if (!error)
-		guardian_dismiss(&lease->guardian);
-	else if (guardian_summon(&lease->guardian))
+		guardian_stop(&lease->guardian);
+	else if (guardian_tear_down(&lease->guardian))
 		error_free(TAKE(error));
 	lease_free(lease);
 	return error && !error->hint ? error_hint(error, "run 'sdt cleanup'") : error;

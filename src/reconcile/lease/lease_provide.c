@@ -1,4 +1,4 @@
-/* Gives each wanted site an event: another's that is proven and held, or a new one. */
+/* Gives each wanted site an event: another tracer's, checked and enabled, or a new one. */
 #include "base/units.h"
 #include "reconcile/candidates.h"
 #include "reconcile/inode_check.h"
@@ -7,18 +7,18 @@
 #include "reconcile/pack.h"
 
 /* One call of lease_provide(). */
-struct order {
+struct provision {
 	const struct site_request *requests;
 	size_t count;
-	struct survey survey;
+	struct existing_events existing;
 	struct plan plan;
 	struct site_binding *bindings;
 };
 
-static void order_release(struct order *order)
+static void provision_release(struct provision *provision)
 {
-	survey_release(&order->survey);
-	plan_release(&order->plan);
+	existing_events_release(&provision->existing);
+	plan_release(&provision->plan);
 }
 
 /* Enables another's event. Only then can nobody replace it, so it is compared once more. */
@@ -32,7 +32,7 @@ static struct sdt_error *hold(struct lease *lease, const struct uprobe_event *ev
 	*refusal = error ? inode_check_explain(error) : NULL;
 	if (*refusal)
 		return NULL;
-	TRY(uprobe_table_read(lease->tracefs, &table));
+	TRY(tracefs_read_uprobes(lease->tracefs, &table));
 	now = uprobe_table_find(&table, event->group, event->name);
 	if (!now || !uprobe_event_equal(event, now)) {
 		*refusal = "was changed just now";
@@ -53,7 +53,7 @@ struct sdt_error *lease_enable_named(struct lease *lease, const char *group, con
 	const char *refusal = NULL;
 	struct token token;
 
-	TRY(uprobe_table_read(lease->tracefs, &table));
+	TRY(tracefs_read_uprobes(lease->tracefs, &table));
 	found = uprobe_table_find(&table, group, event);
 	if (!found)
 		refusal = "is gone";
@@ -71,21 +71,21 @@ struct sdt_error *lease_enable_named(struct lease *lease, const char *group, con
 }
 
 /*
- * The proof runs in an instance apart. When an event is deleted, the kernel empties the buffers of
- * every instance that ever enabled it, and one that fails its proof is not ours to keep.
+ * The check has an instance of its own. When an event is deleted, the kernel empties the buffers of
+ * every instance that ever enabled it, and one that fails the check is not held by sdt.
  */
-static struct sdt_error *try_reuse(struct lease *lease, struct order *order,
+static struct sdt_error *try_reuse(struct lease *lease, struct provision *provision,
 				   struct candidate *candidate)
 {
-	candidate->refusal =
-		inode_check_obstacle(order->requests, order->count, &order->plan, candidate);
+	candidate->refusal = inode_check_obstacle(provision->requests, provision->count,
+						  &provision->plan, candidate);
 	if (candidate->refusal)
 		return NULL;
-	if (!lease->has_scratch)
-		TRY(tracefs_make_instance(lease->tracefs, lease->token.scratch));
-	lease->has_scratch = true;
-	TRY(inode_check_run(lease->tracefs, lease->token.scratch, order->requests, order->count,
-			    &order->plan, candidate, &candidate->refusal));
+	if (!lease->has_check_instance)
+		TRY(tracefs_make_instance(lease->tracefs, lease->token.check_instance));
+	lease->has_check_instance = true;
+	TRY(inode_check_run(lease->tracefs, lease->token.check_instance, provision->requests,
+			    provision->count, &provision->plan, candidate, &candidate->refusal));
 	if (!candidate->refusal)
 		TRY(hold(lease, candidate->event, &candidate->refusal));
 	candidate->held = !candidate->refusal;
@@ -93,8 +93,8 @@ static struct sdt_error *try_reuse(struct lease *lease, struct order *order,
 	return NULL;
 }
 
-static void tell_verdict(const struct lease *lease, const struct candidate *candidate,
-			 const char *probe)
+static void tell_reuse(const struct lease *lease, const struct candidate *candidate,
+		       const char *probe)
 {
 	const struct uprobe_event *event = candidate->event;
 
@@ -106,25 +106,26 @@ static void tell_verdict(const struct lease *lease, const struct candidate *cand
 		       event->group, event->name, probe, candidate->refusal);
 }
 
-/* Plans until every event that the plan reuses is proven and held. */
-static struct sdt_error *settle(struct lease *lease, struct order *order)
+/* Plans until every event that the plan reuses has passed the inode check and is enabled. */
+static struct sdt_error *settle(struct lease *lease, struct provision *provision)
 {
 	size_t allowance = REUSED_EVENTS_MAX - lease->reused_count;
-	const struct candidates candidates = order->survey.candidates;
+	const struct candidates candidates = provision->existing.candidates;
 	bool again;
 
 	do {
-		TRY(plan_make(order->requests, order->count, &candidates, allowance, &order->plan));
+		TRY(plan_make(provision->requests, provision->count, &candidates, allowance,
+			      &provision->plan));
 		again = false;
-		for (size_t i = 0; i < order->count; i++) {
-			struct candidate *candidate = order->plan.steps[i].reused;
+		for (size_t i = 0; i < provision->count; i++) {
+			struct candidate *candidate = provision->plan.steps[i].reused;
 
 			if (!candidate || candidate->held || candidate->refusal)
 				continue;
-			TRY(try_reuse(lease, order, candidate));
-			tell_verdict(lease, candidate, order->requests[i].probe);
+			TRY(try_reuse(lease, provision, candidate));
+			tell_reuse(lease, candidate, provision->requests[i].probe);
 			again |= !candidate->held;
-			allowance -= !candidate->held; /* a failed proof costs as much */
+			allowance -= !candidate->held; /* a failed check takes as long */
 		}
 	} while (again);
 	return NULL;
@@ -168,14 +169,14 @@ static struct sdt_error *define_site(struct lease *lease, const struct packed_si
 	TRY_ALLOC(event->probe && !line.failed);
 	error = tracefs_define(lease->tracefs, buf_text(&line));
 	if (error)
-		return survey_explain(lease->tracefs, request, error);
+		return explain_refused_site(lease->tracefs, request, error);
 	*binding = (struct site_binding){ lease->token.name, event->name,  false,
 					  site->is_numbered, site->number, site->field_names };
 	return NULL;
 }
 
 /* Always in new events: a site that joins an enabled one stays unarmed. */
-static struct sdt_error *create(struct lease *lease, const struct order *order,
+static struct sdt_error *create(struct lease *lease, const struct provision *provision,
 				struct packed_site *sites, size_t count)
 {
 	size_t first = lease->events.count, event_count;
@@ -192,35 +193,36 @@ static struct sdt_error *create(struct lease *lease, const struct order *order,
 	}
 	for (const struct packed_site *site = sites; site < sites + count; site++)
 		TRY(define_site(lease, site, &lease->events.items[first + site->event],
-				&order->bindings[site->request - order->requests]));
+				&provision->bindings[site->request - provision->requests]));
 	for (size_t i = first; i < lease->events.count; i++)
 		lease->events.items[i].state = EVENT_READY;
 	return NULL;
 }
 
-static struct sdt_error *apply(struct lease *lease, const struct order *order)
+static struct sdt_error *apply(struct lease *lease, const struct provision *provision)
 {
-	AUTO_FREE struct packed_site *missing = calloc(order->count + 1, sizeof(*missing));
+	AUTO_FREE struct packed_site *missing = calloc(provision->count + 1, sizeof(*missing));
 	size_t missing_count = 0;
 
 	TRY_ALLOC(missing);
-	for (size_t i = 0; i < order->count; i++) {
-		if (order->plan.steps[i].reused)
-			TRY(bind_reused(lease, &order->plan.steps[i], &order->requests[i],
-					&order->bindings[i]));
+	for (size_t i = 0; i < provision->count; i++) {
+		if (provision->plan.steps[i].reused)
+			TRY(bind_reused(lease, &provision->plan.steps[i], &provision->requests[i],
+					&provision->bindings[i]));
 		else
-			missing[missing_count++].request = &order->requests[i];
+			missing[missing_count++].request = &provision->requests[i];
 	}
-	return create(lease, order, missing, missing_count);
+	return create(lease, provision, missing, missing_count);
 }
 
 struct sdt_error *lease_provide(struct lease *lease, const struct site_request *requests,
 				size_t count, bool reuse, struct site_binding *bindings)
 {
-	AUTO(order) order = { .requests = requests, .count = count, .bindings = bindings };
+	AUTO(provision) provision = { .requests = requests, .count = count, .bindings = bindings };
 
 	if (reuse)
-		TRY(survey_take(lease->tracefs, requests, count, true, &order.survey));
-	TRY(settle(lease, &order));
-	return apply(lease, &order);
+		TRY(existing_events_read(lease->tracefs, requests, count, true,
+					 &provision.existing));
+	TRY(settle(lease, &provision));
+	return apply(lease, &provision);
 }

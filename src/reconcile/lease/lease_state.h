@@ -25,7 +25,7 @@ struct lease {
 	int lock;
 	VEC(struct own_event) events;
 	size_t reused_count;
-	bool has_scratch;
+	bool has_check_instance;
 	struct arena arena;
 };
 

@@ -2,8 +2,9 @@
 
 #include "reconcile/inventory.h"
 
-static struct sdt_error *rehearse(const struct tracefs *tracefs, const struct uprobe_table *table,
-				  const struct inventory_lease *lease, struct teardown *done)
+static struct sdt_error *count_removable(const struct tracefs *tracefs,
+					 const struct uprobe_table *table,
+					 const struct inventory_lease *lease, struct teardown *done)
 {
 	struct sdt_error *error = NULL;
 
@@ -42,8 +43,9 @@ struct sdt_error *orphans_remove(struct tracefs *tracefs, bool dry_run,
 
 		if (lease->live)
 			continue;
-		error = dry_run ? rehearse(tracefs, &inventory.table, lease, &done)
-				: teardown_orphan(tracefs, &lease->token, GATE_JUDGE, &live, &done);
+		error = dry_run ? count_removable(tracefs, &inventory.table, lease, &done)
+				: teardown_orphan(tracefs, &lease->token, LOCK_MODE_EXCLUSIVE,
+						  &live, &done);
 		if ((!error || done.in_use) && (done.had_instance || done.events))
 			observe(context, &lease->token, &done);
 		if (error && done.in_use)

@@ -11,43 +11,43 @@
 
 #include "reconcile/retry.h"
 
-struct doomed_event {
+struct lease_event {
 	const struct uprobe_event *event;
 	bool perf_holds;
 };
 
-struct doomed {
-	struct doomed_event *items;
+struct lease_events {
+	struct lease_event *items;
 	size_t count, capacity;
 	struct uprobe_table table;
 };
 
-static void doomed_release(struct doomed *doomed)
+static void lease_events_release(struct lease_events *own)
 {
-	vec_free(doomed);
-	uprobe_table_release(&doomed->table);
+	vec_free(own);
+	uprobe_table_release(&own->table);
 }
 
 static struct sdt_error *find_events(const struct tracefs *tracefs, const struct token *token,
-				     struct doomed *doomed)
+				     struct lease_events *own)
 {
-	TRY(uprobe_table_read(tracefs, &doomed->table));
-	vec_each(event, &doomed->table.events)
+	TRY(tracefs_read_uprobes(tracefs, &own->table));
+	vec_each(event, &own->table.events)
 		if (strcmp((*event)->group, token->name) == 0)
-			TRY(vec_push(doomed, (struct doomed_event){ .event = *event }));
+			TRY(vec_push(own, (struct lease_event){ .event = *event }));
 	return NULL;
 }
 
 /* The kernel looks for perf first, so its refusal to arm a site also says that perf is absent. */
-static bool answers_for_perf(const struct sdt_error *error)
+static bool settles_perf_use(const struct sdt_error *error)
 {
 	return error->errnum == EINTR || error->errnum == EINVAL || error->errnum == ENOEXEC ||
 	       error->errnum == EOPNOTSUPP || error->errnum == KERNEL_ENOTSUPP;
 }
 
-static struct sdt_error *look_for_perf(struct tracefs *tracefs, struct doomed_event *doomed)
+static struct sdt_error *look_for_perf(struct tracefs *tracefs, struct lease_event *own)
 {
-	const struct uprobe_event *event = doomed->event;
+	const struct uprobe_event *event = own->event;
 	struct sdt_error *error;
 
 	if (event->count == 1) /* the kernel refuses safely */
@@ -56,21 +56,21 @@ static struct sdt_error *look_for_perf(struct tracefs *tracefs, struct doomed_ev
 		return error_new(ERROR_FAILED, "%s/%s fetches a string, so sdt did not make it",
 				 event->group, event->name);
 	error = RETRIED(tracefs_switch(tracefs, event->group, event->group, event->name, true),
-			answers_for_perf(failure));
-	if (error && !answers_for_perf(error))
+			settles_perf_use(failure));
+	if (error && !settles_perf_use(error))
 		return error;
-	doomed->perf_holds = error && error->errnum == EINTR;
+	own->perf_holds = error && error->errnum == EINTR;
 	error_free(error);
 	return NULL;
 }
 
-static struct sdt_error *delete_event(struct tracefs *tracefs, const struct doomed_event *doomed,
+static struct sdt_error *delete_event(struct tracefs *tracefs, const struct lease_event *own,
 				      struct teardown *done)
 {
-	const struct uprobe_event *event = doomed->event;
+	const struct uprobe_event *event = own->event;
 	struct sdt_error *error;
 
-	if (doomed->perf_holds)
+	if (own->perf_holds)
 		error = error_new(ERROR_FAILED, "perf is using %s/%s", event->group, event->name);
 	else
 		error = RETRIED(tracefs_delete(tracefs, event->group, event->name),
@@ -80,7 +80,7 @@ static struct sdt_error *delete_event(struct tracefs *tracefs, const struct doom
 		done->sites += event->count;
 		return NULL;
 	}
-	done->in_use |= doomed->perf_holds || error->errnum == EBUSY;
+	done->in_use |= own->perf_holds || error->errnum == EBUSY;
 	return error;
 }
 
@@ -96,20 +96,20 @@ static struct sdt_error *remove_instance(struct tracefs *tracefs, const char *in
 struct sdt_error *teardown_owned(struct tracefs *tracefs, const struct token *token, bool ask_perf,
 				 struct teardown *done)
 {
-	AUTO(doomed) doomed = { 0 };
-	AUTO_FD int gate = -1;
-	struct sdt_error *error = find_events(tracefs, token, &doomed);
+	AUTO(lease_events) own = { 0 };
+	AUTO_FD int instances = -1;
+	struct sdt_error *error = find_events(tracefs, token, &own);
 
-	vec_each(event, &doomed)
+	vec_each(event, &own)
 		if (ask_perf && !error)
 			error = look_for_perf(tracefs, event);
 	/* Removal disables too. This spares the traced programs also where the rest fails. */
 	error_free(tracefs_write(tracefs, token->name, "events/enable", "0"));
-	TRY(error_first(error, remove_instance(tracefs, token->scratch)));
+	TRY(error_first(error, remove_instance(tracefs, token->check_instance)));
 
-	TRY(gate_enter(tracefs, GATE_OWNER, &gate));
+	TRY(instances_lock(tracefs, LOCK_MODE_SHARED, &instances));
 	TRY(remove_instance(tracefs, token->name));
-	vec_each(event, &doomed)
+	vec_each(event, &own)
 		error = error_first(error, delete_event(tracefs, event, done));
 	if (error && done->in_use)
 		return error_hint(error, "it was left in place: once that tracer has let go of "
@@ -117,39 +117,39 @@ struct sdt_error *teardown_owned(struct tracefs *tracefs, const struct token *to
 	return error;
 }
 
-/* Only a judge can tell a group that was left behind from one that is being deleted. */
+/* Only under the exclusive lock is a group without an instance certain to be abandoned. */
 static struct sdt_error *adopt(struct tracefs *tracefs, const struct token *token,
-			       enum gate_role role, enum token_state *state, int *lock,
+			       enum lock_mode mode, enum token_state *state, int *lock,
 			       struct teardown *done)
 {
-	AUTO(doomed) doomed = { 0 };
-	AUTO_FD int gate = -1;
+	AUTO(lease_events) own = { 0 };
+	AUTO_FD int instances = -1;
 
-	TRY(gate_enter(tracefs, role, &gate));
+	TRY(instances_lock(tracefs, mode, &instances));
 	TRY(token_take(tracefs, token, state, lock));
 	done->had_instance |= *state == TOKEN_TAKEN;
 	if (*state != TOKEN_NO_INSTANCE)
 		return NULL;
-	TRY(remove_instance(tracefs, token->scratch));
-	TRY(find_events(tracefs, token, &doomed));
-	if (!doomed.count)
+	TRY(remove_instance(tracefs, token->check_instance));
+	TRY(find_events(tracefs, token, &own));
+	if (!own.count)
 		return NULL;
-	if (role == GATE_OWNER) {
-		fd_close(&gate);
-		return adopt(tracefs, token, GATE_JUDGE, state, lock, done);
+	if (mode == LOCK_MODE_SHARED) {
+		fd_close(&instances);
+		return adopt(tracefs, token, LOCK_MODE_EXCLUSIVE, state, lock, done);
 	}
 	*state = TOKEN_TAKEN;
 	return token_create(tracefs, token, lock);
 }
 
 struct sdt_error *teardown_orphan(struct tracefs *tracefs, const struct token *token,
-				  enum gate_role role, bool *live, struct teardown *done)
+				  enum lock_mode mode, bool *live, struct teardown *done)
 {
 	enum token_state state = TOKEN_NO_INSTANCE;
 	AUTO_FD int lock = -1;
 
 	*live = false;
-	TRY(adopt(tracefs, token, role, &state, &lock, done));
+	TRY(adopt(tracefs, token, mode, &state, &lock, done));
 	*live = state == TOKEN_LIVE;
 	return state == TOKEN_TAKEN ? teardown_owned(tracefs, token, true, done) : NULL;
 }

@@ -19,8 +19,8 @@ struct sdt_error *teardown_owned(struct tracefs *tracefs, const struct token *to
 				 struct teardown *done);
 
 /*
- * Takes a token over and tears it down, unless it is live. The role is GATE_OWNER only for one
- * who knows that the token's recorder has let go of it.
+ * Takes a token over and tears it down, unless it is live. The mode is LOCK_MODE_SHARED only for
+ * one who knows that the token's recorder has let go of it.
  */
 struct sdt_error *teardown_orphan(struct tracefs *tracefs, const struct token *token,
-				  enum gate_role role, bool *live, struct teardown *done);
+				  enum lock_mode mode, bool *live, struct teardown *done);

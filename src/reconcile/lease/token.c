@@ -10,22 +10,23 @@
 #include "base/word.h"
 #include "reconcile/retry.h"
 
-#define GATE_WAIT_MS 20000
+#define INSTANCES_LOCK_WAIT_MS 20000
 #define NAME_LENGTH (sizeof(TOKEN_PREFIX) - 1 + TOKEN_DIGITS)
 
-static void name_scratch(struct token *token)
+static void name_check_instance(struct token *token)
 {
-	snprintf(token->scratch, sizeof(token->scratch), "%s" SCRATCH_SUFFIX, token->name);
+	snprintf(token->check_instance, sizeof(token->check_instance), "%s" CHECK_INSTANCE_SUFFIX,
+		 token->name);
 }
 
-struct sdt_error *token_draw(struct token *token)
+struct sdt_error *token_generate(struct token *token)
 {
 	uint64_t bits;
 
 	if (TEMP_FAILURE_RETRY(getrandom(&bits, sizeof(bits), 0)) != sizeof(bits))
 		return error_system(errno, "cannot draw a random name for the recording");
 	snprintf(token->name, sizeof(token->name), TOKEN_PREFIX "%016" PRIx64, bits);
-	name_scratch(token);
+	name_check_instance(token);
 	return NULL;
 }
 
@@ -35,7 +36,7 @@ bool token_parse(const char *name, struct token *token)
 	    strspn(name + strlen(TOKEN_PREFIX), HEX_DIGITS) != TOKEN_DIGITS || name[NAME_LENGTH])
 		return false;
 	memcpy(token->name, name, sizeof(token->name));
-	name_scratch(token);
+	name_check_instance(token);
 	return true;
 }
 
@@ -62,7 +63,8 @@ struct sdt_error *tokens_find(const struct tracefs *tracefs, const struct uprobe
 	vec_each(item, &instances) {
 		const char *name = *item;
 
-		if (strlen(name) > NAME_LENGTH && strcmp(name + NAME_LENGTH, SCRATCH_SUFFIX) == 0)
+		if (strlen(name) > NAME_LENGTH &&
+		    strcmp(name + NAME_LENGTH, CHECK_INSTANCE_SUFFIX) == 0)
 			name = arena_copy(&arena, name, NAME_LENGTH);
 		TRY_ALLOC(name);
 		TRY(note_token(tokens, &seen, name));
@@ -70,16 +72,16 @@ struct sdt_error *tokens_find(const struct tracefs *tracefs, const struct uprobe
 	return NULL;
 }
 
-struct sdt_error *gate_enter(const struct tracefs *tracefs, enum gate_role role, int *gate)
+struct sdt_error *instances_lock(const struct tracefs *tracefs, enum lock_mode mode, int *lock)
 {
 	AUTO_FD int fd = -1;
 	struct sdt_error *error;
 
 	TRY(tracefs_open_file(tracefs, INSTANCES, O_RDONLY | O_DIRECTORY, &fd));
-	error = lock_with_timeout(fd, role == GATE_OWNER ? LOCK_SH : LOCK_EX, GATE_WAIT_MS,
-				  "the instances of tracefs");
+	error = lock_with_timeout(fd, mode == LOCK_MODE_SHARED ? LOCK_SH : LOCK_EX,
+				  INSTANCES_LOCK_WAIT_MS, "the instances of tracefs");
 	if (!error)
-		*gate = fd_take(&fd);
+		*lock = fd_take(&fd);
 	return error;
 }
 

@@ -82,10 +82,10 @@ TEST(only_an_exact_name_is_a_token)
 {
 	struct token drawn, parsed;
 
-	assert_ok(token_draw(&drawn));
+	assert_ok(token_generate(&drawn));
 	assert_true(token_parse(drawn.name, &parsed));
-	assert_string_equal(parsed.scratch, drawn.scratch);
-	assert_false(token_parse(drawn.scratch, &parsed));
+	assert_string_equal(parsed.check_instance, drawn.check_instance);
+	assert_false(token_parse(drawn.check_instance, &parsed));
 	assert_false(token_parse("sdtrec_0123", &parsed));
 	assert_false(token_parse("sdtrec_0123456789abcdef0", &parsed));
 	assert_false(token_parse("sdtrec_0123456789ABCDEF", &parsed));

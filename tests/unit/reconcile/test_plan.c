@@ -157,7 +157,7 @@ static void draw_world(uint64_t *seed, struct world *world, int *gives)
 	}
 	list(world, buf_text(&listing));
 	vec_each(candidate, &world->candidates)
-		candidate->refusal = draw(seed, 8) ? NULL : "failed its proof";
+		candidate->refusal = draw(seed, 8) ? NULL : "failed the inode check";
 }
 
 static bool is_at(const struct candidate *candidate, size_t index,

@@ -1,4 +1,4 @@
-#include "reconcile/lasting.h"
+#include "reconcile/persistent.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -6,36 +6,36 @@
 #include <stdio.h>
 
 #include "reconcile/candidates.h"
+#include "reconcile/detached_child.h"
 #include "reconcile/naming.h"
 #include "reconcile/retry.h"
-#include "reconcile/signals.h"
 
 /* The ledger, locked, beside the kernel's listing. */
-struct books {
+struct ledger_view {
 	struct tracefs *tracefs;
 	int folder;
 	struct uprobe_table table;
-	struct ledger ledger; /* only the records that the kernel bears out, then new ones */
+	struct ledger ledger; /* only the records that match the kernel, then new ones */
 };
 
-static void books_release(struct books *books)
+static void ledger_view_release(struct ledger_view *view)
 {
-	uprobe_table_release(&books->table);
-	ledger_release(&books->ledger);
-	fd_close(&books->folder);
+	uprobe_table_release(&view->table);
+	ledger_release(&view->ledger);
+	fd_close(&view->folder);
 }
 
-static struct sdt_error *books_read(struct books *books)
+static struct sdt_error *ledger_view_read(struct ledger_view *view)
 {
-	struct ledger *ledger = &books->ledger;
+	struct ledger *ledger = &view->ledger;
 	size_t kept = 0;
 
 	TRY(ledger_read(ledger));
-	TRY(uprobe_table_read(books->tracefs, &books->table));
-	/* A record moves only to a place that has been looked up already. */
+	TRY(tracefs_read_uprobes(view->tracefs, &view->table));
+	/* A record moves only to an index that has been looked up already. */
 	vec_each(record, ledger) {
 		const struct uprobe_event *event =
-			uprobe_table_find(&books->table, record->entry.group, record->entry.event);
+			uprobe_table_find(&view->table, record->entry.group, record->entry.event);
 
 		if (event && ledger_find(ledger, event) == record)
 			ledger->items[kept++] = *record;
@@ -45,25 +45,25 @@ static struct sdt_error *books_read(struct books *books)
 	return NULL;
 }
 
-static struct sdt_error *books_open(struct books *books)
+static struct sdt_error *ledger_view_open(struct ledger_view *view)
 {
-	TRY(ledger_lock(&books->folder));
-	return books_read(books);
+	TRY(ledger_lock(&view->folder));
+	return ledger_view_read(view);
 }
 
-static struct sdt_error *books_write(const struct books *books)
+static struct sdt_error *ledger_view_write(const struct ledger_view *view)
 {
-	return ledger_write(books->folder, books->ledger.items, books->ledger.count);
+	return ledger_write(view->folder, view->ledger.items, view->ledger.count);
 }
 
 /* Drops the records of what is gone. One that stays behind is harmless, so this cannot fail. */
-static void books_settle(const struct books *books)
+static void ledger_view_settle(const struct ledger_view *view)
 {
-	AUTO(books) fresh = { .tracefs = books->tracefs, .folder = -1 };
-	AUTO_PTR(sdt_error) error = books_read(&fresh);
+	AUTO(ledger_view) fresh = { .tracefs = view->tracefs, .folder = -1 };
+	AUTO_PTR(sdt_error) error = ledger_view_read(&fresh);
 
 	if (!error)
-		error_free(ledger_write(books->folder, fresh.ledger.items, fresh.ledger.count));
+		error_free(ledger_write(view->folder, fresh.ledger.items, fresh.ledger.count));
 }
 
 /* An added event has one site, so the kernel refuses safely if perf holds it. */
@@ -73,20 +73,20 @@ static struct sdt_error *delete_entry(struct tracefs *tracefs, const struct upro
 		       failure->errnum == EBUSY);
 }
 
-static struct sdt_error *make_entry(struct arena *arena, const struct uprobe_entry *place, int fd,
-				    const char *fields, struct uprobe_entry *entry)
+static struct sdt_error *make_entry(struct arena *arena, const struct uprobe_entry *site_entry,
+				    int fd, const char *fields, struct uprobe_entry *entry)
 {
 	AUTO(buf) line = { 0 };
 	const char *path;
 
 	TRY(naming_path(fd, arena, &path));
-	uprobe_line_start(&line, place->group, place->event, path, place->offset,
-			  place->semaphore_offset);
+	uprobe_line_start(&line, site_entry->group, site_entry->event, path, site_entry->offset,
+			  site_entry->semaphore_offset);
 	buf_puts(&line, fields);
 	TRY(buf_check(&line));
 	if (line.size > UPROBE_LINE_MAX)
 		return error_new(ERROR_LIMIT, "the arguments of %s/%s do not fit a kernel event",
-				 place->group, place->event);
+				 site_entry->group, site_entry->event);
 	return uprobe_entry_parse(line.data, line.size, arena, entry);
 }
 
@@ -95,9 +95,9 @@ static const char *fields_of(const struct uprobe_entry *entry)
 	return strchrnul(strchr(entry->line, ' ') + 1, ' ');
 }
 
-/* One call of lasting_add(). The maps keep it linear. */
+/* One call of persistent_add(). The maps keep it linear. */
 struct addition {
-	struct books books;
+	struct ledger_view view;
 	size_t old_count;
 	struct strmap by_site;	/* the records from before */
 	struct strmap names;	/* "GROUP/EVENT" of all records */
@@ -108,7 +108,7 @@ struct addition {
 
 static void addition_release(struct addition *addition)
 {
-	books_release(&addition->books);
+	ledger_view_release(&addition->view);
 	strmap_release(&addition->by_site);
 	strmap_release(&addition->names);
 	strmap_release(&addition->ordinals);
@@ -135,7 +135,7 @@ static struct sdt_error *index_records(struct addition *addition)
 {
 	struct buf *key = &addition->key;
 
-	vec_each(record, &addition->books.ledger) {
+	vec_each(record, &addition->view.ledger) {
 		TRY(site_key(key, record));
 		TRY(strmap_put(&addition->by_site, key->data, key->size, record));
 		TRY(name_key(key, record->entry.group, record->entry.event));
@@ -146,7 +146,7 @@ static struct sdt_error *index_records(struct addition *addition)
 
 /* A line under a name that exists would join that event, so a taken name is passed over. */
 static struct sdt_error *choose_name(struct addition *addition, const char *group,
-				     const struct lasting_site *site, struct event_name *event)
+				     const struct persistent_site *site, struct event_name *event)
 {
 	struct buf *key = &addition->key;
 	size_t *ordinal;
@@ -154,7 +154,7 @@ static struct sdt_error *choose_name(struct addition *addition, const char *grou
 	TRY(name_key(key, group, naming_event(site->name, 0).text));
 	ordinal = strmap_get(&addition->ordinals, key->data, key->size);
 	if (!ordinal)
-		ordinal = arena_alloc(&addition->books.ledger.arena, 1, sizeof(*ordinal));
+		ordinal = arena_alloc(&addition->view.ledger.arena, 1, sizeof(*ordinal));
 	TRY_ALLOC(ordinal);
 	TRY(strmap_put(&addition->ordinals, key->data, key->size, ordinal));
 	for (;;) {
@@ -162,7 +162,7 @@ static struct sdt_error *choose_name(struct addition *addition, const char *grou
 		TRY(name_key(key, group, event->text));
 		if (strmap_get(&addition->names, key->data, key->size))
 			continue;
-		if (!uprobe_table_find(&addition->books.table, group, event->text))
+		if (!uprobe_table_find(&addition->view.table, group, event->text))
 			return strmap_put(&addition->names, key->data, key->size, addition);
 		notify(addition->notifier, NOTICE_WARNING,
 		       "%s:%s is an entry that sdt did not make, so a site of %s gets the next "
@@ -173,17 +173,17 @@ static struct sdt_error *choose_name(struct addition *addition, const char *grou
 
 /* Finds the site's record, or appends a new one to the ledger in memory. */
 static struct sdt_error *enter_site(struct addition *addition, const struct site_request *request,
-				    const struct lasting_site *site,
+				    const struct persistent_site *site,
 				    const struct ledger_record **entered)
 {
-	struct ledger *ledger = &addition->books.ledger;
+	struct ledger *ledger = &addition->view.ledger;
 	struct event_name group = naming_group(site->provider), event;
-	struct uprobe_entry place = { .group = group.text,
-				      .event = event.text,
-				      .offset = request->offset,
-				      .semaphore_offset = request->semaphore_offset };
+	struct uprobe_entry site_entry = { .group = group.text,
+					   .event = event.text,
+					   .offset = request->offset,
+					   .semaphore_offset = request->semaphore_offset };
 	struct ledger_record record = { request->file, site->provider, site->name, request->path,
-					place };
+					site_entry };
 
 	TRY(site_key(&addition->key, &record));
 	*entered = strmap_get(&addition->by_site, addition->key.data, addition->key.size);
@@ -196,21 +196,21 @@ static struct sdt_error *enter_site(struct addition *addition, const struct site
 	if (*entered)
 		return NULL;
 	TRY(choose_name(addition, group.text, site, &event));
-	TRY(make_entry(&ledger->arena, &place, request->fd, site->fields, &record.entry));
+	TRY(make_entry(&ledger->arena, &site_entry, request->fd, site->fields, &record.entry));
 	*entered = &ledger->items[ledger->count];
 	return vec_push(ledger, record);
 }
 
 static bool is_new(const struct addition *addition, const struct ledger_record *record)
 {
-	return record >= addition->books.ledger.items + addition->old_count;
+	return record >= addition->view.ledger.items + addition->old_count;
 }
 
 static struct sdt_error *define_all(struct addition *addition, const struct site_request *requests,
 				    const struct ledger_record **records, size_t count)
 {
 	HOLD_SIGNALS(); /* Ctrl-C must not leave half */
-	struct tracefs *tracefs = addition->books.tracefs;
+	struct tracefs *tracefs = addition->view.tracefs;
 	struct sdt_error *error = NULL;
 	size_t done = 0;
 
@@ -219,7 +219,7 @@ static struct sdt_error *define_all(struct addition *addition, const struct site
 			error = tracefs_define(tracefs, records[done]->entry.line);
 	if (!error)
 		return NULL;
-	error = survey_explain(tracefs, &requests[done], error);
+	error = explain_refused_site(tracefs, &requests[done], error);
 	while (done-- > 0) {
 		AUTO_PTR(sdt_error) stuck = NULL;
 
@@ -229,30 +229,31 @@ static struct sdt_error *define_all(struct addition *addition, const struct site
 			notify(addition->notifier, NOTICE_WARNING, "%s; 'sdt remove' can try again",
 			       stuck->message);
 	}
-	books_settle(&addition->books);
+	ledger_view_settle(&addition->view);
 	return error;
 }
 
-struct sdt_error *lasting_add(struct tracefs *tracefs, const struct site_request *requests,
-			      const struct lasting_site *sites, size_t count,
-			      const struct lasting_observer *observer)
+struct sdt_error *persistent_add(struct tracefs *tracefs, const struct site_request *requests,
+				 const struct persistent_site *sites, size_t count,
+				 const struct persistent_observer *observer)
 {
-	AUTO(addition) addition = { .books = { .tracefs = tracefs, .folder = -1 },
+	AUTO(addition) addition = { .view = { .tracefs = tracefs, .folder = -1 },
 				    .notifier = observer->notifier };
 	AUTO_FREE const struct ledger_record **records = calloc(count + 1, sizeof(*records));
 
 	TRY_ALLOC(records);
-	TRY(books_open(&addition.books));
-	addition.old_count = addition.books.ledger.count;
-	TRY(vec_reserve(&addition.books.ledger, addition.old_count + count)); /* none moves */
+	TRY(ledger_view_open(&addition.view));
+	addition.old_count = addition.view.ledger.count;
+	TRY(vec_reserve(&addition.view.ledger, addition.old_count + count)); /* none moves */
 	TRY(index_records(&addition));
 	for (size_t i = 0; i < count; i++)
 		TRY(enter_site(&addition, &requests[i], &sites[i], &records[i]));
-	TRY(books_write(&addition.books));
+	TRY(ledger_view_write(&addition.view));
 	TRY(define_all(&addition, requests, records, count));
 	for (size_t i = 0; i < count; i++)
 		observer->changed(observer->context,
-				  is_new(&addition, records[i]) ? LASTING_ADDED : LASTING_PRESENT,
+				  is_new(&addition, records[i]) ? PERSISTENT_ADDED
+								: PERSISTENT_PRESENT,
 				  records[i]);
 	return NULL;
 }
@@ -264,7 +265,7 @@ static struct sdt_error *check_unused(const struct tracefs *tracefs,
 }
 
 /* The path in the old line may have been a descriptor's, so the file is opened anew. */
-static struct sdt_error *restore(struct books *books, struct ledger_record *record)
+static struct sdt_error *restore(struct ledger_view *view, struct ledger_record *record)
 {
 	struct uprobe_entry old = record->entry, entry = old;
 	AUTO_FD int fd = -1;
@@ -273,76 +274,76 @@ static struct sdt_error *restore(struct books *books, struct ledger_record *reco
 	TRY(io_open_regular(AT_FDCWD, record->path, &fd, &status));
 	if (!file_id_equal(file_id_of(&status), record->file))
 		return error_new(ERROR_FAILED, "'%s' has been replaced", record->path);
-	TRY(make_entry(&books->ledger.arena, &old, fd, fields_of(&old), &entry));
+	TRY(make_entry(&view->ledger.arena, &old, fd, fields_of(&old), &entry));
 	record->entry = entry;
 	if (strcmp(entry.line, old.line) != 0)
-		TRY(books_write(books));
-	return tracefs_define(books->tracefs, entry.line);
+		TRY(ledger_view_write(view));
+	return tracefs_define(view->tracefs, entry.line);
 }
 
 /* From the last, so that undoing it keeps the order of the listing where it can. */
-static struct sdt_error *delete_all(struct books *books, const bool *chosen,
+static struct sdt_error *delete_all(struct ledger_view *view, const bool *chosen,
 				    const struct notifier *notifier)
 {
 	HOLD_SIGNALS();
-	struct ledger *ledger = &books->ledger;
+	struct ledger *ledger = &view->ledger;
 	struct sdt_error *error = NULL;
 	size_t at = ledger->count;
 
 	while (!error && at-- > 0)
 		if (chosen[at])
-			error = delete_entry(books->tracefs, &ledger->items[at].entry);
+			error = delete_entry(view->tracefs, &ledger->items[at].entry);
 	while (error && ++at < ledger->count) {
 		struct ledger_record *record = &ledger->items[at];
-		AUTO_PTR(sdt_error) lost = chosen[at] ? restore(books, record) : NULL;
+		AUTO_PTR(sdt_error) lost = chosen[at] ? restore(view, record) : NULL;
 
 		if (lost)
 			notify(notifier, NOTICE_WARNING, "%s:%s stays removed: %s",
 			       record->entry.group, record->entry.event, lost->message);
 	}
-	books_settle(books);
+	ledger_view_settle(view);
 	return error;
 }
 
-struct sdt_error *lasting_remove(struct tracefs *tracefs, lasting_choice *choose,
-				 const struct lasting_observer *observer)
+struct sdt_error *persistent_remove(struct tracefs *tracefs, persistent_choice *choose,
+				    const struct persistent_observer *observer)
 {
-	AUTO(books) books = { .tracefs = tracefs, .folder = -1 };
+	AUTO(ledger_view) view = { .tracefs = tracefs, .folder = -1 };
 	AUTO_FREE bool *chosen = NULL;
 	struct sdt_error *error = NULL;
 
-	TRY(books_open(&books));
-	chosen = calloc(books.ledger.count + 1, sizeof(*chosen));
+	TRY(ledger_view_open(&view));
+	chosen = calloc(view.ledger.count + 1, sizeof(*chosen));
 	TRY_ALLOC(chosen);
-	TRY(choose(observer->context, &books.ledger, chosen));
-	for (size_t i = 0; i < books.ledger.count && !error; i++)
+	TRY(choose(observer->context, &view.ledger, chosen));
+	for (size_t i = 0; i < view.ledger.count && !error; i++)
 		if (chosen[i])
-			error = check_unused(tracefs, &books.ledger.items[i].entry);
+			error = check_unused(tracefs, &view.ledger.items[i].entry);
 	if (!error)
-		error = delete_all(&books, chosen, observer->notifier);
+		error = delete_all(&view, chosen, observer->notifier);
 	if (error && error->errnum == EBUSY)
 		return error_hint(error, "stop the tracer that uses it, then try again");
 	TRY(error);
-	for (size_t i = 0; i < books.ledger.count; i++)
+	for (size_t i = 0; i < view.ledger.count; i++)
 		if (chosen[i])
-			observer->changed(observer->context, LASTING_REMOVED,
-					  &books.ledger.items[i]);
+			observer->changed(observer->context, PERSISTENT_REMOVED,
+					  &view.ledger.items[i]);
 	return NULL;
 }
 
-struct sdt_error *lasting_clear(struct tracefs *tracefs, bool dry_run,
-				const struct lasting_observer *observer)
+struct sdt_error *persistent_clear(struct tracefs *tracefs, bool dry_run,
+				   const struct persistent_observer *observer)
 {
-	AUTO(books) books = { .tracefs = tracefs, .folder = -1 };
+	AUTO(ledger_view) view = { .tracefs = tracefs, .folder = -1 };
 	struct sdt_error *first = NULL;
 
-	TRY(dry_run ? books_read(&books) : books_open(&books));
-	vec_each(record, &books.ledger) {
+	TRY(dry_run ? ledger_view_read(&view) : ledger_view_open(&view));
+	vec_each(record, &view.ledger) {
 		AUTO_PTR(sdt_error) error = dry_run ? check_unused(tracefs, &record->entry)
 						    : delete_entry(tracefs, &record->entry);
 
 		if (!error)
-			observer->changed(observer->context, LASTING_REMOVED, record);
+			observer->changed(observer->context, PERSISTENT_REMOVED, record);
 		else if (error->errnum == EBUSY)
 			notify(observer->notifier, NOTICE_WARNING, "%s, so it stays",
 			       error->message);
@@ -350,6 +351,6 @@ struct sdt_error *lasting_clear(struct tracefs *tracefs, bool dry_run,
 			first = error_first(first, TAKE(error));
 	}
 	if (!dry_run)
-		books_settle(&books);
+		ledger_view_settle(&view);
 	return first;
 }

@@ -1,11 +1,11 @@
-#include "cli/lasting.h"
+#include "cli/persistent_print.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "base/escape.h"
 
-void print_lasting(const char *verb, const struct ledger_record *record)
+void print_persistent(const char *verb, const struct ledger_record *record)
 {
 	AUTO(buf) raw = { 0 };
 	AUTO(buf) line = { 0 };
@@ -17,15 +17,15 @@ void print_lasting(const char *verb, const struct ledger_record *record)
 	puts(buf_text(&line));
 }
 
-void print_lasting_change(void *context, enum lasting_change change,
-			  const struct ledger_record *record)
+void print_persistent_change(void *context, enum persistent_change change,
+			     const struct ledger_record *record)
 {
 	static const char *const verbs[] = {
-		[LASTING_ADDED] = "added",
-		[LASTING_PRESENT] = "already added",
-		[LASTING_REMOVED] = "removed",
+		[PERSISTENT_ADDED] = "added",
+		[PERSISTENT_PRESENT] = "already added",
+		[PERSISTENT_REMOVED] = "removed",
 	};
 
 	(void)context;
-	print_lasting(verbs[change], record);
+	print_persistent(verbs[change], record);
 }
