@@ -241,7 +241,7 @@ int recorder_run(const struct command *command, struct recorder_request *request
 	struct sdt_error *error;
 	int status;
 
-	if (!output->is_for_people)
+	if (!output->is_for_people && !output->hides_count)
 		recorder.count = live_count_on_stderr(request->options.command.argv);
 	error = recording_new(&request->options, &observer, &recorder.launch, &recorder.recording);
 	status = conclude(command, &recorder, error ? error : record(&recorder));

@@ -20,6 +20,7 @@ struct recorder_output {
 	void (*set_time)(void *context, uint64_t time_ns);
 	/* Before sdt's last messages. The sink gets the end of the trace afterwards. */
 	void (*close)(void *context);
+	bool hides_count;		 /* it prints lines of its own on standard error */
 	const struct notifier *notifier; /* in place of standard error */
 };
 

@@ -301,6 +301,7 @@ static struct sdt_error *read_fields(struct trace_reader *reader, enum record_ki
 		give(reader, TRACE_OMITTED)->omitted =
 			(struct trace_omitted){ fields[0].text, fields[1].number, fields[2].number,
 						fields[3].number };
+		reader->event.thread = thread_of(fields[4].number, fields[5].number, "");
 		return NULL;
 	default:
 		return NULL;

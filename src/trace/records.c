@@ -40,7 +40,7 @@ static const char *const formats[RECORD_HIT] = {
 		("sdt_pair id=%u name=%s begin=%s ends=%s failing_ends=%s identity=%s key=%s "
 		 "normalize=%u done=%s undone_name=%s"),
 	[RECORD_RESTART] = "sdt_restart target=%s",
-	[RECORD_OMITTED] = "sdt_omitted pair=%s slower_than=%lu calls=%lu total=%lu",
+	[RECORD_OMITTED] = "sdt_omitted pair=%s slower_than=%lu calls=%lu total=%lu pid=%d tid=%d",
 };
 
 const char *record_format(enum record_kind kind)

@@ -143,7 +143,8 @@ static struct sdt_error *encode_other(struct encoder *encoder, const struct trac
 	case TRACE_OMITTED:
 		return ENCODE(encoder, RECORD_OMITTED, TEXT(event->omitted.pair),
 			      NUMBER(event->omitted.slower_than_ns), NUMBER(event->omitted.calls),
-			      NUMBER(event->omitted.total_ns));
+			      NUMBER(event->omitted.total_ns), NUMBER(event->thread.pid),
+			      NUMBER(event->thread.tid));
 	case TRACE_HEADER:
 	case TRACE_HIT:
 		break;

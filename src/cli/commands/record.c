@@ -1,6 +1,6 @@
 #include "base/escape.h"
 #include "base/units.h"
-#include "cli/recorder.h"
+#include "cli/slow_output.h"
 #include "cli/view.h"
 #include "trace/trace_file.h"
 
@@ -23,10 +23,12 @@ struct record {
 	struct recorder_request request;
 	struct trace_file_options options;
 	struct trace_file file;
+	struct slow_output slow;
 };
 
 static void record_release(struct record *record)
 {
+	slow_output_release(&record->slow);
 	trace_file_release(&record->file);
 	recorder_request_release(&record->request);
 }
@@ -53,6 +55,8 @@ static struct sdt_error *take_flag(void *context, int id, const char *value)
 		options->keep = (uint32_t)keep;
 		return NULL;
 	default:
+		if (is_slow_flag(id))
+			return slow_output_take_flag(&record->slow, id, value);
 		return recorder_take_flag(&record->request, id, value);
 	}
 }
@@ -89,8 +93,8 @@ static bool summarize(void *context, struct buf *line)
 		buf_printf(line, " in %u files,", file->finished_parts + 1);
 	if (record->options.keep && file->finished_parts >= record->options.keep)
 		buf_printf(line, " %u of them kept,", record->options.keep);
-	buf_printf(line, "%s %s; next: sdt show", file->finished_parts ? " the newest" : " in",
-		   path);
+	buf_printf(line, "%s %s; next: sdt %s", file->finished_parts ? " the newest" : " in", path,
+		   record->slow.filter ? "why" : "show");
 	if (strcmp(path, DEFAULT_TRACE) != 0) {
 		buf_puts(line, *path == '-' ? " ./" : " ");
 		escape_shell(line, path);
@@ -103,7 +107,7 @@ static int run(const struct command *command, int argc, char **argv)
 	AUTO(record) record = { .options.path = DEFAULT_TRACE, .file = TRACE_FILE_NONE };
 	struct sdt_error *error =
 		recorder_parse(command, argc, argv, take_flag, &record, &record.request);
-	const struct recorder_output output = {
+	struct recorder_output output = {
 		prepare,
 		open_file,
 		summarize,
@@ -113,6 +117,8 @@ static int run(const struct command *command, int argc, char **argv)
 
 	if (!error && record.options.keep && !record.options.rotate_size)
 		error = error_new(ERROR_USAGE, "--keep needs --rotate");
+	if (!error)
+		error = slow_output_wrap(&record.slow, &output);
 	if (error)
 		return command_status(command, error);
 	record.request.options.command.output_to_stderr =
@@ -133,7 +139,7 @@ const struct command record_command = {
 		"\n"
 		"With a command, the exit status is the command's own, or 125 if sdt failed,\n"
 		"126 if the command cannot run and 127 if it is not found.\n",
-	.flags = { recorder_flags, flags },
+	.flags = { recorder_flags, slow_flags, flags },
 	.examples = "sdt record -e 'python:import*' -- python3 -c 'import json'\n"
 		    "sdt record -e 'postgresql:query*' -p \"$(pgrep -o postgres)\" -d 60\n"
 		    "sdt record -e 'app:get(key:str,_,len:u32)' -b ./app --filter 'len > 100'\n"

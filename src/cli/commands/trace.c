@@ -1,6 +1,6 @@
 #include "analyze/print/printer.h"
 #include "cli/output.h"
-#include "cli/recorder.h"
+#include "cli/slow_output.h"
 
 enum {
 	FLAG_JSON = FLAG_LONG_ONLY,
@@ -17,10 +17,12 @@ struct tracer {
 	struct printer_options options;
 	struct printer *printer;
 	struct trace_sink printing;
+	struct slow_output slow;
 };
 
 static void tracer_release(struct tracer *tracer)
 {
+	slow_output_release(&tracer->slow);
 	printer_auto_free(&tracer->printer);
 	recorder_request_release(&tracer->request);
 }
@@ -33,6 +35,8 @@ static struct sdt_error *take_flag(void *context, int id, const char *value)
 		tracer->options.json = true;
 	else if (id == 'w')
 		tracer->options.wall_clock = true;
+	else if (is_slow_flag(id))
+		return slow_output_take_flag(&tracer->slow, id, value);
 	else
 		return recorder_take_flag(&tracer->request, id, value);
 	return NULL;
@@ -71,12 +75,14 @@ static struct sdt_error *open_printer(void *context, struct trace_sink *sink)
 static int run(const struct command *command, int argc, char **argv)
 {
 	AUTO(tracer) tracer = { .request.options.live = true };
-	const struct recorder_output output = {
+	struct recorder_output output = {
 		.open = open_printer, .context = &tracer, .may_block = true, .is_for_people = true
 	};
 	struct sdt_error *error =
 		recorder_parse(command, argc, argv, take_flag, &tracer, &tracer.request);
 
+	if (!error)
+		error = slow_output_wrap(&tracer.slow, &output);
 	return error ? command_status(command, error)
 		     : recorder_run(command, &tracer.request, &output);
 }
@@ -91,7 +97,7 @@ const struct command trace_command = {
 		"Like 'sdt record', but print each hit at once, as 'sdt show' would, and keep\n"
 		"no trace. It needs root. When the reader leaves, as with '| head', sdt removes\n"
 		"its probes and ends, and a command that it launched gets SIGTERM.\n",
-	.flags = { recorder_flags, flags },
+	.flags = { recorder_flags, slow_flags, flags },
 	.examples = "sdt trace -e postgresql:query__start -p \"$(pgrep -o postgres)\"\n"
 		    "sdt trace -e python:audit --json -- python3 script.py | head\n",
 	.runs_command = true,
