@@ -153,6 +153,31 @@ static void add_argument(struct wanted_site *wanted, uint8_t position,
 	wanted->arguments[wanted->argument_count++] = argument;
 }
 
+static struct sdt_error *plan_reading(struct wanted_site *wanted, struct wanted_argument *argument)
+{
+	const struct operand *operands = wanted->site->operands;
+	struct arena *arena = &wanted->binary->arena;
+	struct reading *reading = &argument->reading;
+
+	*reading = (struct reading){ .at = access_of_operand(&operands[argument->position]) };
+	if (!value_type_is_buffer(argument->type))
+		return NULL;
+	reading->unit = 1;
+	reading->kind = READ_RUN;
+	if (argument->length_position >= 0) {
+		struct access counter = access_of_operand(&operands[argument->length_position]);
+
+		TRY_ALLOC(reading->counter = arena_copy(arena, &counter, sizeof(counter)));
+	} else if (argument->type == TYPE_BYTES) {
+		reading->count = reading->at.size;
+		return NULL;
+	} else {
+		reading->kind = READ_TEXT;
+	}
+	reading->is_nullable = true;
+	return access_follow(&reading->at, 0, arena);
+}
+
 static void warn_passed_over(const struct notifier *notifier, const struct signature *signature,
 			     const struct wanted_site *wanted)
 {
@@ -204,5 +229,7 @@ struct sdt_error *wanted_site_make(struct binary *binary, struct site *site,
 			add_argument(wanted, i, typed,
 				     match.signature ? &match.signature->parameters[i] : NULL);
 	}
+	for (uint8_t i = 0; i < wanted->argument_count; i++)
+		TRY(plan_reading(wanted, &wanted->arguments[i]));
 	return NULL;
 }

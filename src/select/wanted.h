@@ -3,6 +3,7 @@
 
 #include "base/notice.h"
 #include "probe-cache/binary.h"
+#include "select/reading.h"
 #include "select/signature/signature.h"
 
 struct wanted_argument {
@@ -11,6 +12,7 @@ struct wanted_argument {
 	enum value_type type;
 	uint8_t position;	/* of its operand */
 	int8_t length_position; /* of the operand that holds the buffer's length, or -1 */
+	struct reading reading; /* all that an engine needs, with the type */
 };
 
 struct wanted_site {

@@ -24,7 +24,8 @@ static void add(struct bench *bench, enum value_type type, int size, struct fetc
 	uint8_t at = bench->wanted.argument_count++;
 
 	bench->operands[at] = (struct operand){ "", (uint32_t)abs(size), size < 0, .fetch = fetch };
-	bench->wanted.arguments[at] = (struct wanted_argument){ "a", type, at, -1 };
+	bench->wanted.arguments[at] =
+		(struct wanted_argument){ "a", type, at, .length_position = -1 };
 }
 
 /* Lays the fields out backwards, as no reader may count on their order. Gives their size. */
