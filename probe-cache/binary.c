@@ -69,7 +69,7 @@ static struct sdt_error *read_operands(const struct elf_file *elf, struct binary
 	AUTO(variable_uses) uses = { 0 };
 
 	for (struct site *site = binary->sites; site < binary->sites + binary->site_count; site++) {
-		struct location locations[ARGS_MAX];
+		struct location locations[OPERANDS_MAX];
 
 		TRY(operands_parse(binary, site, locations));
 		for (uint8_t i = 0; i < site->operand_count; i++) {

@@ -51,7 +51,7 @@ struct site {
 	const char *unsafe;	  /* why the site must never be armed, or NULL */
 	const char *operand_text; /* all of them, as in the note */
 	struct operand *operands;
-	uint8_t operand_count; /* at most ARGS_MAX */
+	uint8_t operand_count; /* at most OPERANDS_MAX */
 
 	/* After binary_describe(); NULL and 0 where unknown. */
 	const char *function, *file;

@@ -107,12 +107,12 @@ static struct location parse_location(enum arch arch, enum x86_syntax syntax,
 
 static struct sdt_error *split(struct arena *arena, struct site *site)
 {
-	struct word texts[ARGS_MAX];
+	struct word texts[OPERANDS_MAX];
 	/* The first versions of sys/sdt.h wrote ":" for no operands. */
 	const char *at = strcmp(site->operand_text, ":") == 0 ? "" : site->operand_text;
 	uint8_t count = 0;
 
-	for (at += strspn(at, BLANKS); *at && count < ARGS_MAX; at += strspn(at, BLANKS)) {
+	for (at += strspn(at, BLANKS); *at && count < OPERANDS_MAX; at += strspn(at, BLANKS)) {
 		texts[count] = (struct word){ at, operand_length(at) };
 		at += texts[count++].size;
 	}
@@ -126,9 +126,9 @@ static struct sdt_error *split(struct arena *arena, struct site *site)
 }
 
 struct sdt_error *operands_parse(struct binary *binary, struct site *site,
-				 struct location locations[ARGS_MAX])
+				 struct location locations[OPERANDS_MAX])
 {
-	const char *places[ARGS_MAX] = { 0 };
+	const char *places[OPERANDS_MAX] = { 0 };
 	enum x86_syntax syntax = SYNTAX_UNKNOWN;
 
 	TRY(split(&binary->arena, site));

@@ -5,10 +5,10 @@
 
 /*
  * Gives the site its operands, and each one's tree in `locations`; their fetches are left for
- * operand_plan(). A site with more than ARGS_MAX operands becomes unsafe.
+ * operand_plan(). A site with more than OPERANDS_MAX operands becomes unsafe.
  */
 struct sdt_error *operands_parse(struct binary *binary, struct site *site,
-				 struct location locations[ARGS_MAX]);
+				 struct location locations[OPERANDS_MAX]);
 
 /* What the symbol tables say of an operand's symbol. */
 struct symbol_value {

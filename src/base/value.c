@@ -1,31 +1,48 @@
 #include "base/value.h"
 
-#include <string.h>
+#include <endian.h>
 
+#include "base/float_bits.h"
 #include "base/macros.h"
+#include "base/word.h"
+
+#define NUMBER(name, size)                                                                         \
+	{                                                                                          \
+		name, name "[]", size                                                              \
+	}
 
 static const struct {
-	const char *name;
+	const char *name, *array_name;
 	uint8_t size;
 } types[] = {
-	[TYPE_S8] = { "s8", 1 },     [TYPE_S16] = { "s16", 2 }, [TYPE_S32] = { "s32", 4 },
-	[TYPE_S64] = { "s64", 8 },   [TYPE_U8] = { "u8", 1 },	[TYPE_U16] = { "u16", 2 },
-	[TYPE_U32] = { "u32", 4 },   [TYPE_U64] = { "u64", 8 }, [TYPE_X8] = { "x8", 1 },
-	[TYPE_X16] = { "x16", 2 },   [TYPE_X32] = { "x32", 4 }, [TYPE_X64] = { "x64", 8 },
-	[TYPE_BOOL] = { "bool", 1 }, [TYPE_F32] = { "f32", 4 }, [TYPE_F64] = { "f64", 8 },
-	[TYPE_PTR] = { "ptr", 8 },   [TYPE_STR] = { "str", 0 }, [TYPE_BYTES] = { "bytes", 0 },
+	[TYPE_S8] = NUMBER("s8", 1),	     [TYPE_S16] = NUMBER("s16", 2),
+	[TYPE_S32] = NUMBER("s32", 4),	     [TYPE_S64] = NUMBER("s64", 8),
+	[TYPE_U8] = NUMBER("u8", 1),	     [TYPE_U16] = NUMBER("u16", 2),
+	[TYPE_U32] = NUMBER("u32", 4),	     [TYPE_U64] = NUMBER("u64", 8),
+	[TYPE_X8] = NUMBER("x8", 1),	     [TYPE_X16] = NUMBER("x16", 2),
+	[TYPE_X32] = NUMBER("x32", 4),	     [TYPE_X64] = NUMBER("x64", 8),
+	[TYPE_BOOL] = NUMBER("bool", 1),     [TYPE_F32] = NUMBER("f32", 4),
+	[TYPE_F64] = NUMBER("f64", 8),	     [TYPE_PTR] = NUMBER("ptr", 8),
+	[TYPE_STR] = { "str", NULL, 0 },     [TYPE_BYTES] = { "bytes", NULL, 0 },
+	[TYPE_STR16] = { "str16", NULL, 0 }, [TYPE_STR32] = { "str32", NULL, 0 },
+	[TYPE_ERRNO] = { "errno", NULL, 4 },
 };
 
 const char *value_type_name(enum value_type type)
 {
-	return types[type].name;
+	return value_type_is_array(type) ? types[value_type_element(type)].array_name
+					 : types[type].name;
 }
 
 bool value_type_parse(const char *name, size_t size, enum value_type *type)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
-		if (strlen(types[i].name) == size && memcmp(types[i].name, name, size) == 0) {
-			*type = (enum value_type)i;
+	struct word word = { name, size };
+
+	for (enum value_type known = 0; known < ARRAY_SIZE(types); known++) {
+		bool is_array = types[known].array_name && word_is(word, types[known].array_name);
+
+		if (is_array || word_is(word, types[known].name)) {
+			*type = is_array ? value_type_array(known) : known;
 			return true;
 		}
 	}
@@ -34,10 +51,37 @@ bool value_type_parse(const char *name, size_t size, enum value_type *type)
 
 uint8_t value_type_size(enum value_type type)
 {
-	return types[type].size;
+	return value_type_is_array(type) ? 0 : types[type].size;
 }
 
 enum value_type value_type_integer(uint8_t size, bool is_signed)
 {
 	return (enum value_type)((is_signed ? TYPE_S8 : TYPE_U8) + __builtin_ctz(size));
+}
+
+enum value_type value_type_of_values(enum value_type type)
+{
+	if (type == TYPE_STR16 || type == TYPE_STR32)
+		return TYPE_STR;
+	return type == TYPE_ERRNO ? TYPE_S32 : type;
+}
+
+uint32_t value_element_count(enum value_type array, const struct value *value)
+{
+	return value->size / value_type_size(value_type_element(array));
+}
+
+struct value value_element(enum value_type array, const struct value *value, uint32_t index)
+{
+	enum value_type type = value_type_element(array);
+	uint8_t size = value_type_size(type);
+	uint64_t bits = 0;
+
+	memcpy(&bits, value->bytes + (size_t)index * size, size);
+	bits = le64toh(bits);
+	if (value_type_is_float(type))
+		return (struct value){ .f = bits_to_float(bits, size) };
+	if (type == TYPE_BOOL)
+		return (struct value){ .u = bits != 0 };
+	return (struct value){ .u = bits_extend(bits, size, value_type_is_signed(type)) };
 }

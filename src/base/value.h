@@ -6,9 +6,16 @@
 #include <stdint.h>
 
 /* What sys/sdt.h allows. */
-#define ARGS_MAX 12
-/* The longest text or buffer in a value. */
-#define TEXT_MAX 2048
+#define OPERANDS_MAX 12
+/* A site's own arguments together with those that expressions add. */
+#define ARGS_MAX 16
+/* The position of an argument that an expression adds: it has no operand of its own. */
+#define NO_POSITION UINT8_MAX
+
+/* The most bytes of a text, buffer or array in a value. */
+#define TEXT_MAX 65536
+/* The most that the tracefs engine fetches, and that a trace of format version 1 holds. */
+#define SHORT_TEXT_MAX 2048
 
 enum value_type {
 	TYPE_S8,
@@ -29,6 +36,14 @@ enum value_type {
 	TYPE_PTR,
 	TYPE_STR,
 	TYPE_BYTES,
+
+	/* These say how to read an argument. Its values then have value_type_of_values(). */
+	TYPE_STR16,
+	TYPE_STR32,
+	TYPE_ERRNO,
+
+	/* Added to a type from TYPE_S8 to TYPE_PTR by value_type_array(). */
+	TYPE_ARRAY = 32,
 };
 
 enum value_state {
@@ -45,7 +60,7 @@ struct value {
 		int64_t s;	    /* s8 to s64, with the sign extended */
 		uint64_t u;	    /* u8 to u64, x8 to x64, ptr; bool as 0 or 1 */
 		double f;	    /* f32, f64 */
-		const char *bytes;  /* str, bytes; no NUL need follow */
+		const char *bytes;  /* str, bytes; an array's packed elements. No NUL need follow */
 		const char *reason; /* VALUE_UNAVAILABLE */
 	};
 };
@@ -54,18 +69,47 @@ struct value {
 struct argument {
 	const char *name;
 	enum value_type type;
+	const struct labels *labels; /* the names of an integer's values, or NULL */
 };
 
+/* An array's name is that of its elements and "[]". */
 const char *value_type_name(enum value_type type);
 bool value_type_parse(const char *name, size_t size, enum value_type *type);
-/* In bytes: 8 for ptr, 0 for str and bytes. */
+/* In bytes: 8 for ptr, 4 for errno, 0 for texts, bytes and arrays. */
 uint8_t value_type_size(enum value_type type);
 /* s8 to s64 or u8 to u64, for a size of 1, 2, 4 or 8. */
 enum value_type value_type_integer(uint8_t size, bool is_signed);
 
+/* str for the wide texts, which become UTF-8, and s32 for errno. */
+enum value_type value_type_of_values(enum value_type type);
+
+static inline enum value_type value_type_array(enum value_type element)
+{
+	return (enum value_type)(element | TYPE_ARRAY);
+}
+
+static inline bool value_type_is_array(enum value_type type)
+{
+	return type & TYPE_ARRAY;
+}
+
+static inline enum value_type value_type_element(enum value_type array)
+{
+	return (enum value_type)(array & ~TYPE_ARRAY);
+}
+
+/* The whole elements in a present value of an array type, and one of them. */
+uint32_t value_element_count(enum value_type array, const struct value *value);
+struct value value_element(enum value_type array, const struct value *value, uint32_t index);
+
+static inline bool value_type_is_integer(enum value_type type)
+{
+	return type <= TYPE_X64;
+}
+
 static inline bool value_type_is_signed(enum value_type type)
 {
-	return type <= TYPE_S64;
+	return type <= TYPE_S64 || type == TYPE_ERRNO;
 }
 
 static inline bool value_type_is_float(enum value_type type)
@@ -73,9 +117,10 @@ static inline bool value_type_is_float(enum value_type type)
 	return type == TYPE_F32 || type == TYPE_F64;
 }
 
+/* Whether its values are in `bytes`: texts, bytes and arrays. */
 static inline bool value_type_is_buffer(enum value_type type)
 {
-	return type == TYPE_STR || type == TYPE_BYTES;
+	return type >= TYPE_STR && type != TYPE_ERRNO;
 }
 
 /* Whether an integer or a float can have this many bytes. */

@@ -80,7 +80,7 @@ static struct sdt_error *take_limit(struct recording_options *options, int id, c
 	case FLAG_BUFFER_SIZE:
 		return recorder_parse_size(value, KIB, MIB * MIB, &options->buffer_size);
 	case FLAG_MAX_STRING:
-		TRY(recorder_parse_size(value, 1, TEXT_MAX, &size));
+		TRY(recorder_parse_size(value, 1, SHORT_TEXT_MAX, &size));
 		options->max_string = (uint32_t)size;
 		return NULL;
 	default:

@@ -101,7 +101,7 @@ static bool fits_a_trace(const struct uprobe_entry *entry)
 	for (size_t i = 0; i < entry->field_count; i++)
 		if (uprobe_field_is_text_buffer(&entry->fields[i]))
 			return false;
-	return entry->field_count <= ARGS_MAX;
+	return entry->field_count <= OPERANDS_MAX;
 }
 
 static bool asks_for_entries(const struct named_entries *entries, const struct spec *spec)

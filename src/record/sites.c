@@ -113,7 +113,9 @@ static struct trace_site describe(const struct wanted_site *wanted)
 	for (uint8_t i = 0; i < wanted->argument_count; i++) {
 		const struct wanted_argument *argument = &wanted->arguments[i];
 
-		trace.arguments[i] = (struct argument){ argument->name, argument->type };
+		trace.arguments[i] =
+			(struct argument){ argument->name, value_type_of_values(argument->type),
+					   NULL };
 		trace.positions[i] = argument->position;
 	}
 	return trace;

@@ -241,7 +241,7 @@ struct sdt_error *catalog_decode_hit(struct catalog *catalog, const struct evtr_
 			value->u = bits_extend(stored.bits, entry->sizes[i],
 					       value_type_is_signed(type));
 		} else if (value_type_is_buffer(type)) {
-			if (unlikely(stored.string->size > TEXT_MAX))
+			if (unlikely(stored.string->size > SHORT_TEXT_MAX))
 				return catalog_damage(catalog, "a hit's text is too long");
 			value->bytes = stored.string->text;
 			value->size = stored.string->size;

@@ -141,11 +141,12 @@ static struct sdt_error *bits_of(struct encoder *encoder, enum value_type type,
 	}
 	if (!is_present)
 		TRY(evtr_writer_string(encoder->evtr, NO_TEXT, strlen(NO_TEXT), &id));
-	else if (value->size <= TEXT_MAX)
+	else if (value->size <= SHORT_TEXT_MAX)
 		TRY(evtr_writer_string(encoder->evtr, value->size ? value->bytes : "", value->size,
 				       &id));
 	else
-		return error_new(ERROR_LIMIT, "a text is over the limit of %d bytes", TEXT_MAX);
+		return error_new(ERROR_LIMIT, "a text is over the limit of %d bytes",
+				 SHORT_TEXT_MAX);
 	*bits = id;
 	return NULL;
 }

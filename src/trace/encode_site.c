@@ -2,7 +2,7 @@
 #include "trace/encoder.h"
 
 /* Kept for the fixed formats, and for a nameless one of each mix of up to 12 texts and numbers. */
-#define FORMATS_RESERVED (RECORD_HIT + (2 << ARGS_MAX))
+#define FORMATS_RESERVED (RECORD_HIT + (2 << OPERANDS_MAX))
 #define SHORT_NAME_MAX 80
 
 struct schema {

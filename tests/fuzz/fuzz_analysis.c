@@ -11,10 +11,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 	}
 
 static const struct trace_site sites[] = {
-	SITE(0, "a_start", { "text", TYPE_STR }, { "id", TYPE_U8 }),
-	SITE(1, "a_done", { "id", TYPE_S64 }, { "text", TYPE_STR }),
-	SITE(2, "b_begin", { "arg0", TYPE_BYTES }, { "id", TYPE_F64 }),
-	SITE(3, "b_end", { "arg0", TYPE_STR }, { "id", TYPE_PTR }),
+	SITE(0, "a_start", { "text", TYPE_STR, NULL }, { "id", TYPE_U8, NULL }),
+	SITE(1, "a_done", { "id", TYPE_S64, NULL }, { "text", TYPE_STR, NULL }),
+	SITE(2, "b_begin", { "arg0", TYPE_BYTES, NULL }, { "id", TYPE_F64, NULL }),
+	SITE(3, "b_end", { "arg0", TYPE_STR, NULL }, { "id", TYPE_PTR, NULL }),
 };
 
 static void check(struct sdt_error *error)

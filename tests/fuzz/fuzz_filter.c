@@ -6,8 +6,8 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static const struct argument arguments[] = {
-	{ "a", TYPE_S32 },  { "b", TYPE_U64 }, { "c", TYPE_S8 },
-	{ "d", TYPE_BOOL }, { "f", TYPE_F32 }, { "t", TYPE_STR },
+	{ "a", TYPE_S32, NULL },  { "b", TYPE_U64, NULL }, { "c", TYPE_S8, NULL },
+	{ "d", TYPE_BOOL, NULL }, { "f", TYPE_F32, NULL }, { "t", TYPE_STR, NULL },
 };
 static const uint8_t positions[] = { 0, 1, 2, 3, 4, 5 };
 static const struct filter_field fields[ARRAY_SIZE(arguments)] = {

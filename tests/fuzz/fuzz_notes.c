@@ -9,7 +9,7 @@ static void check_site(struct binary *binary, struct site *site, size_t file_siz
 {
 	error_free(binary_describe(binary, site));
 	error_free(binary_check_site(binary, site));
-	if (site->operand_count > ARGS_MAX || strlen(site->name) > PROBE_NAME_MAX)
+	if (site->operand_count > OPERANDS_MAX || strlen(site->name) > PROBE_NAME_MAX)
 		abort();
 	if (!site->unsafe && (site->offset >= file_size || site->semaphore_offset >= file_size))
 		abort();

@@ -32,7 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (enum arch arch = ARCH_OTHER; text && arch <= ARCH_AARCH64; arch++) {
 		struct binary binary = { .arch = arch, .pointer_size = arch == ARCH_I386 ? 4 : 8 };
 		struct site site = { .operand_text = text };
-		struct location locations[ARGS_MAX];
+		struct location locations[OPERANDS_MAX];
 
 		error_free(operands_parse(&binary, &site, locations));
 		for (uint8_t i = 0; i < site.operand_count; i++) {

@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	vec_each(probe, &providers.probes) {
 		const struct signature *signature = *probe;
 
-		assert(*signature->name && signature->parameter_count <= ARGS_MAX);
+		assert(*signature->name && signature->parameter_count <= OPERANDS_MAX);
 		for (int i = 0; i < signature->parameter_count; i++)
 			assert(signature->parameters[i].length_position <
 			       signature->parameter_count);

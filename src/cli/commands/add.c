@@ -34,7 +34,7 @@ static struct sdt_error *take_flag(void *context, int id, const char *value)
 		return vec_push(&options->binaries, value);
 	if (id == FLAG_SIGNATURES)
 		return vec_push(&options->signature_files, value);
-	TRY(recorder_parse_size(value, 1, TEXT_MAX, &size));
+	TRY(recorder_parse_size(value, 1, SHORT_TEXT_MAX, &size));
 	options->capture.max_string = (uint32_t)size;
 	return NULL;
 }

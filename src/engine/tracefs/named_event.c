@@ -47,15 +47,15 @@ static void capture_field(struct shape shape, uint8_t index, struct operand *ope
 static struct sdt_error *take_fields(const struct uprobe_entry *entry, struct arena *arena,
 				     struct armed_site *site)
 {
-	struct field_request *fields = arena_alloc(arena, ARGS_MAX, sizeof(*fields));
-	struct operand *operands = arena_alloc(arena, ARGS_MAX, sizeof(*operands));
-	const char **names = arena_alloc(arena, ARGS_MAX, sizeof(*names));
+	struct field_request *fields = arena_alloc(arena, OPERANDS_MAX, sizeof(*fields));
+	struct operand *operands = arena_alloc(arena, OPERANDS_MAX, sizeof(*operands));
+	const char **names = arena_alloc(arena, OPERANDS_MAX, sizeof(*names));
 	struct site_plan *plan = plan_of(site);
 	uint32_t bytes = 0;
 	uint8_t count = 0;
 
 	TRY_ALLOC(fields && operands && names);
-	for (size_t i = 0; i < entry->field_count && count < ARGS_MAX; i++) {
+	for (size_t i = 0; i < entry->field_count && count < OPERANDS_MAX; i++) {
 		struct shape shape = shape_of(entry->fields[i].type);
 
 		if (uprobe_field_is_text_buffer(&entry->fields[i]))
@@ -66,7 +66,7 @@ static struct sdt_error *take_fields(const struct uprobe_entry *entry, struct ar
 			break;
 		fields[count] = (struct field_request){ .size = shape.size, .count = shape.count };
 		names[count] = entry->fields[i].name;
-		site->trace.arguments[count] = (struct argument){ names[count], shape.type };
+		site->trace.arguments[count] = (struct argument){ names[count], shape.type, NULL };
 		site->trace.positions[count] = count;
 		count++;
 	}

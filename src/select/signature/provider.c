@@ -54,8 +54,9 @@ static struct sdt_error *parse_parameters(struct dparser *parser, struct declara
 					  uint8_t *count)
 {
 	for (*count = 0; !token_is_mark(&parser->token, ')'); (*count)++) {
-		if (*count == ARGS_MAX)
-			return error_new(ERROR_LIMIT, "a probe has at most %d arguments", ARGS_MAX);
+		if (*count == OPERANDS_MAX)
+			return error_new(ERROR_LIMIT, "a probe has at most %d arguments",
+					 OPERANDS_MAX);
 		if (*count && !token_is_mark(&parser->token, ','))
 			return dparser_expected(parser, "',' or ')'");
 		if (*count)
@@ -92,7 +93,7 @@ static struct sdt_error *parse_list(struct provider_file *file, struct signature
 {
 	struct dparser *parser = &file->parser;
 	struct word text = dlexer_peek_list(&parser->lexer);
-	struct declaration declared[ARGS_MAX];
+	struct declaration declared[OPERANDS_MAX];
 	const struct signature *earlier;
 
 	if (file->directives != parser->lexer.directives)

@@ -4,7 +4,7 @@
 
 struct bench {
 	struct binary binary;
-	struct operand operands[ARGS_MAX];
+	struct operand operands[OPERANDS_MAX];
 	struct site site;
 	struct wanted_site wanted;
 	struct capture capture;
@@ -135,7 +135,7 @@ TEST(any_site_fits_the_kernels_limits)
 	for (int round = 0; round < 5000; round++) {
 		AUTO(bench) bench = { 0 };
 		const struct site_request *request = &bench.capture.request;
-		uint64_t count = 1 + draw(&seed, ARGS_MAX);
+		uint64_t count = 1 + draw(&seed, OPERANDS_MAX);
 		bool stack = draw(&seed, 2);
 		struct stack_sample sample;
 
@@ -155,7 +155,7 @@ TEST(any_site_fits_the_kernels_limits)
 				bench.wanted.arguments[i].length_position =
 					(int8_t)draw(&seed, count);
 		}
-		assert_in_range(make(&bench, 1 + draw(&seed, TEXT_MAX), stack), 0,
+		assert_in_range(make(&bench, 1 + draw(&seed, SHORT_TEXT_MAX), stack), 0,
 				REQUEST_BYTES_MAX);
 		assert_in_range(request->field_count, 0, REQUEST_FIELDS_MAX);
 		for (size_t i = 0; i < request->field_count; i++)

@@ -4,9 +4,10 @@
 #include "tests/unit/unit.h"
 
 static const struct argument arguments[] = {
-	{ "n", TYPE_S32 },   { "big", TYPE_U64 },  { "query", TYPE_STR }, { "ratio", TYPE_F32 },
-	{ "ok", TYPE_BOOL }, { "none", TYPE_STR }, { "gone", TYPE_S64 },  { "cut", TYPE_STR },
-	{ "at", TYPE_PTR },  { "nan", TYPE_F64 },  { "raw", TYPE_BYTES },
+	{ "n", TYPE_S32, NULL },     { "big", TYPE_U64, NULL },	  { "query", TYPE_STR, NULL },
+	{ "ratio", TYPE_F32, NULL }, { "ok", TYPE_BOOL, NULL },	  { "none", TYPE_STR, NULL },
+	{ "gone", TYPE_S64, NULL },  { "cut", TYPE_STR, NULL },	  { "at", TYPE_PTR, NULL },
+	{ "nan", TYPE_F64, NULL },   { "raw", TYPE_BYTES, NULL },
 };
 static const uint8_t positions[] = { 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11 };
 static const struct value values[] = {

@@ -38,7 +38,7 @@ static void draw_column(struct world *world, int column)
 	enum value_type type = (enum value_type)draw(&world->seed, TYPE_BOOL + 1);
 	uint8_t size = value_type_size(type);
 
-	world->arguments[column] = (struct argument){ names[column], type };
+	world->arguments[column] = (struct argument){ names[column], type, NULL };
 	world->fields[column] =
 		(struct filter_field){ draw(&world->seed, 8) ? fields[column] : NULL,
 				       draw(&world->seed, 2) ? 8 : size, draw(&world->seed, 2) };
@@ -207,7 +207,8 @@ TEST(the_kernel_passes_a_superset_and_no_more_than_it_must)
 
 static void assert_translates(const char *text, const char *expected)
 {
-	static const struct argument arguments[] = { { "n", TYPE_U32 }, { "query", TYPE_STR } };
+	static const struct argument arguments[] = { { "n", TYPE_U32, NULL },
+						     { "query", TYPE_STR, NULL } };
 	static const struct filter_field fields[] = { { "f0", 4, false }, { NULL, 0, false } };
 	AUTO_PTR(filter) filter = NULL;
 	AUTO(buf) out = { 0 };

@@ -46,7 +46,7 @@ static void check_with(enum arch arch, const struct symbol_value *symbol, const 
 	struct binary binary = { .arch = arch, .pointer_size = arch == ARCH_I386 ? 4 : 8 };
 	struct site site = { .operand_text = text, .address = 0x401100, .offset = 0x1100 };
 	const char *dots = strstr(expected, "...");
-	struct location locations[ARGS_MAX];
+	struct location locations[OPERANDS_MAX];
 	AUTO(buf) found = { 0 };
 
 	assert_ok(operands_parse(&binary, &site, locations));

@@ -70,12 +70,12 @@ static inline const struct trace_site *story_site(struct story *story)
 		site->provider = story_text(story, arena, 300);
 		site->name = story_text(story, arena, 5000);
 		site->probe = arena_printf(arena, "%s:%s", site->provider, site->name);
-		site->argument_count = (uint8_t)story_draw(story, ARGS_MAX + 1);
+		site->argument_count = (uint8_t)story_draw(story, OPERANDS_MAX + 1);
 		for (uint8_t i = 0; i < site->argument_count; i++) {
 			site->arguments[i].name = story_text(story, arena, 100);
 			site->arguments[i].type =
 				story_draw(story, 4) ? story_draw(story, TYPE_BYTES + 1) : TYPE_STR;
-			site->positions[i] = i + ARGS_MAX - site->argument_count;
+			site->positions[i] = i + OPERANDS_MAX - site->argument_count;
 		}
 	}
 	site->id = story->site_count++;
@@ -105,7 +105,7 @@ static inline struct value story_value(struct story *story, enum value_type type
 	} else if (!story_draw(story, 10)) {
 		value.state = VALUE_NULL;
 	} else {
-		value.bytes = story_bytes(story, &story->passing, TEXT_MAX, 0, &value.size);
+		value.bytes = story_bytes(story, &story->passing, SHORT_TEXT_MAX, 0, &value.size);
 		value.truncated = !story_draw(story, 5);
 	}
 	return value;
@@ -130,7 +130,7 @@ static inline const struct trace_stack *story_stack(struct story *story)
 
 static inline void story_hit(struct story *story, struct trace_hit *hit)
 {
-	struct value *values = arena_alloc(&story->passing, ARGS_MAX, sizeof(*values));
+	struct value *values = arena_alloc(&story->passing, OPERANDS_MAX, sizeof(*values));
 
 	require(values);
 	hit->site = &story->sites[story_draw(story, story->site_count)];

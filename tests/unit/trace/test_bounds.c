@@ -19,7 +19,7 @@ static const struct trace_site pair = {
 	.name = "pair",
 	.probe = "app:pair",
 	.binary = "app",
-	.arguments = { { "first", TYPE_S64 }, { "second", TYPE_U64 } },
+	.arguments = { { "first", TYPE_S64, NULL }, { "second", TYPE_U64, NULL } },
 	.argument_count = 2,
 };
 
@@ -138,13 +138,13 @@ TEST(more_probes_than_evtr_has_formats)
 	for (uint32_t id = 0; id < SITES; id++) {
 		struct trace_site *site = &sites[id];
 
-		*site = (struct trace_site){
-			.id = id,
-			.provider = "app",
-			.binary = "app",
-			.argument_count = id > 57000 ? 1 + id % 3 : 0,
-			.arguments = { { "a", TYPE_S16 }, { "b", TYPE_F32 }, { "c", TYPE_STR } }
-		};
+		*site = (struct trace_site){ .id = id,
+					     .provider = "app",
+					     .binary = "app",
+					     .argument_count = id > 57000 ? 1 + id % 3 : 0,
+					     .arguments = { { "a", TYPE_S16, NULL },
+							    { "b", TYPE_F32, NULL },
+							    { "c", TYPE_STR, NULL } } };
 		site->probe = arena_printf(&arena, "app:p%u", id);
 		site->name = site->function = site->probe + strlen("app:");
 		PUT(writer, TRACE_SITE, .site = site);
