@@ -1,14 +1,13 @@
 #include "cli/report_common.h"
 
+#include <strings.h>
+#include <sys/ioctl.h>
+
+#include "base/io.h"
 #include "base/units.h"
 #include "cli/output.h"
 
-enum {
-	FLAG_LATENCY = ANALYSIS_FLAGS_FIRST,
-	FLAG_MATCH,
-	FLAG_BY,
-	FLAG_NORMALIZE,
-};
+#define DEFAULT_TOP 20
 
 const struct flag analysis_flags[] = {
 	{ FLAG_LATENCY, "latency", "BEGIN,END",
@@ -24,6 +23,7 @@ const struct flag analysis_flags[] = {
 struct sdt_error *analysis_take_flag(struct analysis *analysis, int id, const char *value)
 {
 	struct report_options *options = &analysis->options;
+	uint64_t number;
 
 	switch (id) {
 	case FLAG_LATENCY:
@@ -37,6 +37,16 @@ struct sdt_error *analysis_take_flag(struct analysis *analysis, int id, const ch
 		return key_parse(&options->calls.by, value);
 	case FLAG_NORMALIZE:
 		options->calls.by.normalize = true;
+		return NULL;
+	case FLAG_SLOWER_THAN:
+		return parse_duration(value, &options->calls.slower_than_ns);
+	case FLAG_SLOWEST:
+		TRY(parse_number(value, 0, SLOWEST_MAX, &number));
+		options->slowest = number;
+		return NULL;
+	case FLAG_TOP:
+		TRY(parse_number(value, 0, INT32_MAX, &number));
+		analysis->top = number ? number : SIZE_MAX;
 		return NULL;
 	default:
 		return view_take_flag(&analysis->view, id, value);
@@ -70,6 +80,8 @@ static struct sdt_error *put_event(void *context, const struct trace_event *even
 			    format_count(event->header->part).text, plural(event->header->part));
 		if (event->type == TRACE_LOST && event->loss.kind == LOSS_HITS)
 			analysis->lost_hits += event->loss.count;
+		if (event->type == TRACE_OMITTED)
+			omitted_add(&analysis->omitted, &event->omitted);
 		if (event->type == TRACE_NOTE && event->note.is_warning)
 			say("warning, while recording: %s", event->note.text);
 		if (event->type == TRACE_LOST && !event->loss.count)
@@ -101,9 +113,57 @@ struct sdt_error *analysis_end(struct analysis *analysis, struct sdt_error *erro
 
 void analysis_say_losses(const struct analysis *analysis)
 {
+	AUTO(buf) text = { 0 };
+
+	if (analysis->omitted.slower_than_ns) {
+		omitted_text(&text, &analysis->omitted);
+		say("%s", buf_text(&text));
+	}
 	if (analysis->lost_hits)
 		say("warning: the recording lost %s hit%s; 'sdt info' says why",
 		    format_count(analysis->lost_hits).text, plural(analysis->lost_hits));
+}
+
+struct sdt_error *analysis_need_pair(const struct calls *calls)
+{
+	if (calls_pair(calls, 0))
+		return NULL;
+	return error_hint(error_new(ERROR_FAILED, "no two probes have the names of a pair"),
+			  "name them, as in --latency BEGIN,END");
+}
+
+/* By the locale's name, since the locale itself may not be installed. */
+static bool locale_is_utf8(void)
+{
+	static const char *const variables[] = { "LC_ALL", "LC_CTYPE", "LANG" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(variables); i++) {
+		const char *name = getenv(variables[i]);
+
+		if (name && *name)
+			return strcasestr(name, "utf-8") || strcasestr(name, "utf8");
+	}
+	return false;
+}
+
+struct report_style analysis_style(const struct analysis *analysis, bool json)
+{
+	struct report_style style = { .top = json ? SIZE_MAX : DEFAULT_TOP,
+				      .colour = output_has_colour(STDOUT_FILENO),
+				      .unicode = locale_is_utf8() };
+	struct winsize window;
+
+	if (analysis->top)
+		style.top = analysis->top;
+	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0)
+		style.width = window.ws_col;
+	return style;
+}
+
+struct sdt_error *analysis_write(void *context, const char *bytes, size_t size)
+{
+	(void)context;
+	return io_write_all(STDOUT_FILENO, "standard output", bytes, size);
 }
 
 void analysis_release(struct analysis *analysis)

@@ -14,6 +14,7 @@ struct group {
 	uint64_t unmatched_begins, unmatched_ends, spanning_loss;
 	uint64_t failed;  /* of the unmatched begins */
 	uint64_t guessed; /* of `count` */
+	void *details;	  /* the owner's; NULL at first */
 	struct group *same_hash;
 	uint32_t key_size;
 	char key[];

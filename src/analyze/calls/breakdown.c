@@ -27,7 +27,7 @@ struct sdt_error *breakdown_add(struct breakdown *sum, const struct breakdown *m
 	return NULL;
 }
 
-void blocker_add(struct blocker *sum, const struct blocker *more)
+static void blocker_add(struct blocker *sum, const struct blocker *more)
 {
 	sum->waits += more->waits;
 	sum->ns += more->ns;
@@ -46,20 +46,60 @@ static struct blocker *find_blocker(const struct breakdown *breakdown,
 	return NULL;
 }
 
+static struct blocker *least_blocker(const struct breakdown *breakdown)
+{
+	struct blocker *least = NULL;
+
+	vec_each(blocker, &breakdown->blockers)
+		if (blocker->thread.tid >= 0 && (!least || blocker->ns < least->ns))
+			least = blocker;
+	return least;
+}
+
+static struct sdt_error *get_blocker(struct breakdown *sum, const struct trace_thread *thread,
+				     struct blocker **blocker)
+{
+	*blocker = find_blocker(sum, thread);
+	if (*blocker)
+		return NULL;
+	TRY(vec_push(&sum->blockers, (struct blocker){ .thread = *thread }));
+	*blocker = &sum->blockers.items[sum->blockers.count - 1];
+	return NULL;
+}
+
+/* Past the limit the least blocker gives way, so that a great one is named even if it comes late.
+ */
 struct sdt_error *breakdown_add_blocker(struct breakdown *sum, const struct blocker *more)
 {
-	struct blocker *blocker = find_blocker(sum, &more->thread);
-	bool is_full = sum->blockers.count >= BLOCKERS_MAX;
+	struct blocker *blocker, *others;
 
-	if (!blocker && is_full)
-		blocker = find_blocker(sum, &NO_THREAD);
-	if (!blocker) {
-		TRY(vec_push(&sum->blockers,
-			     (struct blocker){ .thread = is_full ? NO_THREAD : more->thread }));
-		blocker = &sum->blockers.items[sum->blockers.count - 1];
-	}
+	TRY(get_blocker(sum, &more->thread, &blocker));
 	blocker_add(blocker, more);
+	if (sum->blockers.count <= BLOCKERS_MAX)
+		return NULL;
+	TRY(get_blocker(sum, &NO_THREAD, &others));
+	while (sum->blockers.count > BLOCKERS_MAX && (blocker = least_blocker(sum))) {
+		blocker_add(find_blocker(sum, &NO_THREAD), blocker);
+		woken_wait_drop(blocker->longest);
+		*blocker = sum->blockers.items[--sum->blockers.count];
+	}
 	return NULL;
+}
+
+static int compare_blockers(const void *left, const void *right)
+{
+	const struct blocker *a = left, *b = right;
+
+	if (a->ns != b->ns)
+		return a->ns > b->ns ? -1 : 1;
+	return (a->thread.tid > b->thread.tid) - (a->thread.tid < b->thread.tid);
+}
+
+void breakdown_sort_blockers(struct breakdown *breakdown)
+{
+	if (breakdown->blockers.count)
+		qsort(breakdown->blockers.items, breakdown->blockers.count, sizeof(struct blocker),
+		      compare_blockers);
 }
 
 void breakdown_clear(struct breakdown *breakdown)
@@ -83,7 +123,6 @@ static int64_t pair_order(const struct pair *pair)
 	return pair ? (int64_t)pair->index : -1;
 }
 
-/* By pair and state, and then the longest first. */
 static int compare_shares(const void *left, const void *right)
 {
 	const struct share *a = left, *b = right;
@@ -95,6 +134,13 @@ static int compare_shares(const void *left, const void *right)
 	if (a->ns != b->ns)
 		return a->ns > b->ns ? -1 : 1;
 	return strcmp(a->syscall ? a->syscall : "", b->syscall ? b->syscall : "");
+}
+
+void breakdown_sort(struct breakdown *breakdown)
+{
+	if (breakdown->shares.count)
+		qsort(breakdown->shares.items, breakdown->shares.count, sizeof(struct share),
+		      compare_shares);
 }
 
 static int compare_parts(const void *left, const void *right)
@@ -133,7 +179,7 @@ struct sdt_error *breakdown_parts(struct breakdown *breakdown, struct parts *par
 	parts->count = 0;
 	if (!shares->count)
 		return NULL;
-	qsort(shares->items, shares->count, sizeof(*shares->items), compare_shares);
+	breakdown_sort(breakdown);
 	vec_each(share, shares) {
 		if (share == shares->items || share->pair != share[-1].pair)
 			TRY(vec_push(parts, (struct part){ .pair = share->pair }));

@@ -43,6 +43,12 @@ struct woken_wait {
 	struct waker wakers[];
 };
 
+/* Of a wait that a thread ended. */
+static inline const struct waker *woken_wait_head(const struct woken_wait *wait)
+{
+	return &wait->wakers[wait->waker_count - 1];
+}
+
 /* Both accept NULL. The first returns its argument. */
 const struct woken_wait *woken_wait_hold(const struct woken_wait *wait);
 void woken_wait_drop(const struct woken_wait *wait);
@@ -66,13 +72,10 @@ struct share {
 
 /* The head of chains of wakers, with the time of the waits that it held up. */
 struct blocker {
-	struct trace_thread thread; /* NO_THREAD for all past BLOCKERS_MAX */
+	struct trace_thread thread; /* NO_THREAD for the least, past BLOCKERS_MAX */
 	uint64_t waits, ns;
 	const struct woken_wait *longest; /* it is held */
 };
-
-/* Adds the waits, and keeps the longer of the longest. */
-void blocker_add(struct blocker *sum, const struct blocker *more);
 
 struct shares {
 	struct share *items;
@@ -91,6 +94,10 @@ struct breakdown {
 /* Adds the shares. Blockers are many, and are summed apart. */
 struct sdt_error *breakdown_add(struct breakdown *sum, const struct breakdown *more);
 struct sdt_error *breakdown_add_blocker(struct breakdown *sum, const struct blocker *more);
+/* By pair and state, and then the longest first. */
+void breakdown_sort(struct breakdown *breakdown);
+/* The greatest time first. */
+void breakdown_sort_blockers(struct breakdown *breakdown);
 /* Empties it, and keeps its memory. */
 void breakdown_clear(struct breakdown *breakdown);
 void breakdown_release(struct breakdown *breakdown);

@@ -136,15 +136,28 @@ static struct sdt_error *open_early(struct calls *calls, struct thread *thread)
 	return open_call(calls, thread, begins, call, call->call.begin, false);
 }
 
-static struct sdt_error *end_process(struct calls *calls, int32_t pid)
+static struct sdt_error *end_process(struct calls *calls, const struct trace_event *event)
 {
-	for (struct process *process; (process = intmap_get(&calls->processes, (uint32_t)pid));) {
-		if (LIST_EMPTY(&process->threads))
-			process_remove(calls, process);
+	bool has_exited = event->type == TRACE_EXIT && event->exit.kind != EXIT_SIGNAL;
+	uint32_t pid = (uint32_t)event->thread.pid;
+
+	for (struct process *process; (process = intmap_get(&calls->processes, pid));) {
+		struct thread *thread = LIST_FIRST(&process->threads);
+
+		if (thread && has_exited)
+			TRY(ends_put_exit(calls, thread, event->time_ns));
+		if (thread)
+			TRY(ends_put_thread_end(calls, thread));
 		else
-			TRY(ends_put_thread_end(calls, LIST_FIRST(&process->threads)));
+			process_remove(calls, process);
 	}
 	return NULL;
+}
+
+/* The first thread keeps its id until its process exits, and only that tells how it ended. */
+static bool awaits_exit(const struct thread *thread)
+{
+	return thread->tid == thread->process->pid && is_in_status_call(thread);
 }
 
 /* A call that was open during a loss will never be timed, so nothing lies in it. */
@@ -231,10 +244,13 @@ static struct sdt_error *put_other(struct calls *calls, const struct trace_event
 		return thread ? waits_put(calls, thread, event) : NULL;
 	case TRACE_THREAD_END:
 		thread = thread_find(calls, &event->thread);
-		return thread ? ends_put_thread_end(calls, thread) : NULL;
+		return thread && !awaits_exit(thread) ? ends_put_thread_end(calls, thread) : NULL;
+	case TRACE_OMITTED:
+		thread = thread_find(calls, &event->thread);
+		return thread ? ends_put_omitted(calls, thread, event->omitted.pair) : NULL;
 	case TRACE_EXEC:
 	case TRACE_EXIT:
-		return end_process(calls, event->thread.pid);
+		return end_process(calls, event);
 	default:
 		return NULL;
 	}

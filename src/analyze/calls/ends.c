@@ -261,3 +261,35 @@ struct sdt_error *ends_put_thread_end(struct calls *calls, struct thread *thread
 	thread_remove(calls, thread);
 	return NULL;
 }
+
+/* The thread has no status any more. No hit says so, and so the begin stands in for the end. */
+struct sdt_error *ends_put_exit(struct calls *calls, struct thread *thread, uint64_t time_ns)
+{
+	struct trace_event end;
+
+	if (!is_in_status_call(thread))
+		return NULL;
+	end = thread->top->stored_begin.event;
+	end.time_ns = MAX(time_ns, end.time_ns);
+	nesting_advance(thread, end.time_ns);
+	return end_status(calls, thread->top, CALL_WHOLE, &end);
+}
+
+static bool is_named(const struct pair_entry *entry, const char *name)
+{
+	return strcmp(entry->pair.name, name) == 0 ||
+	       (entry->undone && strcmp(entry->undone->pair.name, name) == 0);
+}
+
+struct sdt_error *ends_put_omitted(struct calls *calls, struct thread *thread, const char *pair)
+{
+	for (struct tracked_call *call = TAILQ_LAST(&thread->open, call_queue);
+	     call && call->stored_begin.event.time_ns == thread->clock_ns;
+	     call = TAILQ_PREV(call, call_queue, in_thread)) {
+		if (is_named(call->role->entry, pair)) {
+			call->call.selected = false;
+			return call_give_up(calls, call);
+		}
+	}
+	return NULL;
+}

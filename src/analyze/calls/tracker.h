@@ -166,6 +166,15 @@ struct sdt_error *ends_settle_failure(struct calls *calls, struct thread *thread
 /* For a call whose end will not come. */
 struct sdt_error *call_give_up(struct calls *calls, struct tracked_call *call);
 struct sdt_error *ends_put_thread_end(struct calls *calls, struct thread *thread);
+/* Before the thread's end, if its process has exited and no signal killed it. */
+struct sdt_error *ends_put_exit(struct calls *calls, struct thread *thread, uint64_t time_ns);
+/* For the call of the pair that the thread has just begun, if --slower-than left out the rest. */
+struct sdt_error *ends_put_omitted(struct calls *calls, struct thread *thread, const char *pair);
+
+static inline bool is_in_status_call(const struct thread *thread)
+{
+	return thread->top && thread->top->role->entry->undone;
+}
 
 static inline bool is_idle_status(const struct trace_event *hit)
 {

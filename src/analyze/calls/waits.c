@@ -245,9 +245,8 @@ static struct sdt_error *note_blocked(struct calls *calls, struct thread *thread
 	waits_offer_longest(call, wait);
 	if (!wait->waker_count)
 		return NULL;
-	return breakdown_add_blocker(&call->parts,
-				     &(struct blocker){ wait->wakers[wait->waker_count - 1].thread,
-							1, wait->duration_ns, wait });
+	return breakdown_add_blocker(&call->parts, &(struct blocker){ woken_wait_head(wait)->thread,
+								      1, wait->duration_ns, wait });
 }
 
 static struct sdt_error *intern_syscall(struct calls *calls, const char *name,

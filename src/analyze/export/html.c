@@ -129,7 +129,7 @@ static struct sdt_error *put_instant(void *context, const struct track *track,
 
 static void put_loss(struct html *html, const struct trace_event *event)
 {
-	uint64_t start_ns = html->report->header->start_ns;
+	uint64_t start_ns = html->report->coverage.header->start_ns;
 
 	buf_puts(&html->losses, html->losses_count++ ? ",[" : "[");
 	buf_signed(&html->losses, (int64_t)(event->time_ns - start_ns));
@@ -165,7 +165,7 @@ static void put_number(struct buf *out, const char *name, uint64_t number)
 static void put_facts(struct html *html, struct buf *out)
 {
 	const struct report *report = html->report;
-	const struct trace_header *header = report->header;
+	const struct trace_header *header = report->coverage.header;
 
 	buf_printf(out, "{\"complete\":%s,\"host\":", html->ended ? "true" : "false");
 	escape_json_text(out, header->host);
@@ -173,9 +173,9 @@ static void put_facts(struct html *html, struct buf *out)
 	escape_json_text(out, header->command_line);
 	put_number(out, "wall_ms", header->wall_ns / NS_PER_MS);
 	put_number(out, "start_ns", header->start_ns);
-	put_number(out, "span_ns", report_span_ns(report));
-	put_number(out, "hits", report->hits);
-	put_number(out, "lost", report->lost_hits);
+	put_number(out, "span_ns", coverage_span_ns(&report->coverage));
+	put_number(out, "hits", report->coverage.hits);
+	put_number(out, "lost", report->coverage.lost_hits);
 	put_number(out, "undrawn", html->marks - MIN(html->marks, (uint64_t)MARKS_MAX));
 	buf_puts(out, ",\"by\":[");
 	for (uint8_t i = 0; i < report->options->calls.by.count; i++) {

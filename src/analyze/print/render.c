@@ -14,6 +14,14 @@ static bool is_plain(const struct value *value)
 	return value->size;
 }
 
+void key_names_text(struct buf *out, const struct key *key)
+{
+	for (uint8_t i = 0; i < key->count; i++) {
+		buf_puts(out, i ? ", " : "");
+		escape_terminal(out, key->names[i], strlen(key->names[i]));
+	}
+}
+
 void key_text(struct buf *out, const struct key *key, const char *bytes)
 {
 	for (uint8_t i = 0; i < key->count; i++) {

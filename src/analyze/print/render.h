@@ -9,6 +9,8 @@
 #define UNPAIRED_ANNOTATION "sdt.unpaired"
 #define LOSS_CATEGORY "sdt.lost"
 
+/* The names of its parts, with commas between them. */
+void key_names_text(struct buf *out, const struct key *key);
 /* The parts of an encoded key, with commas between them. */
 void key_text(struct buf *out, const struct key *key, const char *bytes);
 /* The member "key", and where they apply "key_truncated" and "key_unavailable". */

@@ -15,6 +15,12 @@ void text_table_cell(struct text_table *table, const char *text)
 	buf_putc(&table->cells, '\t');
 }
 
+void text_table_cells(struct text_table *table, const char *const *cells)
+{
+	while (*cells)
+		text_table_cell(table, *cells++);
+}
+
 struct buf *text_table_last_cell(struct text_table *table)
 {
 	return &table->cells;
@@ -44,10 +50,27 @@ static size_t fit(const char *text, size_t size, size_t columns)
 	return at;
 }
 
+void text_cut(struct buf *out, size_t start, size_t columns)
+{
+	size_t size = out->size - start;
+
+	if (!columns || size <= columns || fit(out->data + start, size, columns) == size)
+		return;
+	out->size = start + fit(out->data + start, size, columns - MIN(columns, strlen(CUT_MARK)));
+	buf_put(out, CUT_MARK, MIN(columns, strlen(CUT_MARK)));
+}
+
+void text_title(struct buf *out, const char *title, bool bold)
+{
+	buf_puts(out, bold ? "\n\033[1m" : "\n");
+	escape_terminal(out, title, strlen(title));
+	buf_puts(out, bold ? "\033[0m" : "");
+}
+
 static void put_row(const struct text_table *table, size_t width, const char *at, const char *end,
 		    struct buf *out)
 {
-	size_t used = GAP, room, size;
+	size_t used = GAP, start, size;
 
 	for (size_t column = 0; at[size = strcspn(at, "\t\n")] == '\t'; column++) {
 		buf_fill(out, ' ', GAP + table->widths[column] - size);
@@ -55,14 +78,10 @@ static void put_row(const struct text_table *table, size_t width, const char *at
 		used += GAP + table->widths[column];
 		at += size + 1;
 	}
-	room = MAX(width, used + LAST_CELL_MIN) - used;
 	buf_fill(out, ' ', at < end ? GAP : 0);
-	if (!width || fit(at, size, room) == size) {
-		buf_put(out, at, size);
-	} else {
-		buf_put(out, at, fit(at, size, room - strlen(CUT_MARK)));
-		buf_puts(out, CUT_MARK);
-	}
+	start = out->size;
+	buf_put(out, at, size);
+	text_cut(out, start, width ? MAX(width, used + LAST_CELL_MIN) - used : 0);
 }
 
 struct sdt_error *text_table_write(struct text_table *table, const struct text_table_style *style,

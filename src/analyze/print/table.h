@@ -15,6 +15,8 @@ struct text_table {
 
 /* The text must be ASCII without controls. */
 void text_table_cell(struct text_table *table, const char *text);
+/* Several cells, up to a NULL. */
+void text_table_cells(struct text_table *table, const char *const *cells);
 /* Whatever is appended to the result until text_table_end_row() is the last cell: escaped text. */
 struct buf *text_table_last_cell(struct text_table *table);
 void text_table_end_row(struct text_table *table);
@@ -27,3 +29,8 @@ struct text_table_style {
 struct sdt_error *text_table_write(struct text_table *table, const struct text_table_style *style,
 				   struct output_buffer *output);
 void text_table_release(struct text_table *table);
+
+/* Cuts the escaped text from `start` on to so many columns, "..." among them; 0 cuts nothing. */
+void text_cut(struct buf *out, size_t start, size_t columns);
+/* An empty line, and the title without its line's end. */
+void text_title(struct buf *out, const char *title, bool bold);

@@ -41,3 +41,11 @@ void call_arguments(struct buf *out, const struct call *call)
 	call_arguments_text(out, &call->begin->hit,
 			    call->outcome == CALL_WHOLE ? &call->end->hit : NULL);
 }
+
+void pair_key_json(struct buf *out, const struct pair *pair, const char *bytes)
+{
+	if (pair->key->count)
+		key_json(out, pair->key, bytes);
+	else
+		json_text(out, "\"key\":", pair->name);
+}

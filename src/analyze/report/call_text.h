@@ -12,3 +12,5 @@ void thread_json(struct buf *out, const struct trace_thread *thread);
 void call_json(struct buf *out, const struct call *call);
 /* name=value for each argument of the begin, and for those that the end adds or changes. */
 void call_arguments(struct buf *out, const struct call *call);
+/* As key_json(), for a value of the pair's key. Without a key, the pair's name stands for it. */
+void pair_key_json(struct buf *out, const struct pair *pair, const char *bytes);

@@ -154,7 +154,7 @@ static struct sdt_error *add_value(struct report *report, const struct trace_eve
 static inline struct sdt_error *
 put_selected_hit(struct report *report, const struct trace_event *hit, const struct call *around)
 {
-	report->hits++;
+	report->coverage.hits++;
 	if (report->options->counts)
 		TRY(count_hit(report, hit, around));
 	return report->options->hist.count ? add_value(report, hit, around) : NULL;
@@ -202,23 +202,12 @@ static struct sdt_error *put_hit(struct report *report, const struct trace_event
 static struct sdt_error *put_event(void *context, const struct trace_event *event)
 {
 	struct report *report = context;
-	const struct report_options *options = report->options;
 
-	report->last_ns = MAX(report->last_ns, event->time_ns);
+	TRY(coverage_put(&report->coverage, event));
 	if (likely(event->type == TRACE_HIT))
 		return put_hit(report, event);
 	TRY(calls_put(report->calls, event));
-	if (event->type == TRACE_SITE) {
-		TRY(put_site(report, event->site));
-	} else if (event->type == TRACE_LOST && event->loss.kind == LOSS_HITS) {
-		report->lost_hits += event->loss.count;
-		report->lacks_parts |= !event->loss.count;
-	} else if (event->type == TRACE_HEADER) {
-		report->header = event->header;
-		report->first_ns = event->header->part ? event->time_ns : event->header->start_ns;
-		TRY(time_range_between(&options->since, &options->until, event, &report->selected));
-	}
-	return NULL;
+	return event->type == TRACE_SITE ? put_site(report, event->site) : NULL;
 }
 
 struct sdt_error *report_new(struct report_options *options, struct report **report)
@@ -229,6 +218,7 @@ struct sdt_error *report_new(struct report_options *options, struct report **rep
 
 	TRY_ALLOC(fresh);
 	fresh->options = options;
+	fresh->coverage = (struct coverage){ .since = options->since, .until = options->until };
 	fresh->pairs_hits = options->latency || calls->filter;
 	fresh->sees_enclosing =
 		calls->filter || (calls->by.count && (options->counts || options->hist.count));
@@ -288,17 +278,6 @@ struct sdt_error *report_finish(struct report *report)
 			vec_each(group, &latencies->groups.list)
 				latencies->all->outermost_ns += (*group)->outermost_ns;
 	return NULL;
-}
-
-uint64_t report_span_ns(const struct report *report)
-{
-	uint64_t start_ns = report->header->start_ns;
-	uint64_t from = MAX(report->first_ns, start_ns) - start_ns;
-	uint64_t to = MAX(report->last_ns, start_ns) - start_ns;
-
-	from = MAX(from, report->selected.since_ns);
-	to = MIN(to, report->selected.until_ns);
-	return to > from ? to - from : 0;
 }
 
 bool report_shows(const struct latencies *latencies)

@@ -3,8 +3,10 @@
 
 #include "analyze/aggregate/groups.h"
 #include "analyze/aggregate/slowest.h"
-#include "analyze/moment.h"
-#include "analyze/print/output_buffer.h"
+#include "analyze/print/table.h"
+#include "analyze/report/coverage.h"
+
+#define NO_CALLS_TEXT "no call is selected that has both its begin and its end in the trace"
 
 struct report_options {
 	bool counts, latency;
@@ -26,11 +28,7 @@ struct latencies {
 
 struct report {
 	struct report_options *options;
-	const struct trace_header *header; /* NULL if the trace had none */
-	uint64_t first_ns, last_ns;
-	struct time_range selected;
-	uint64_t hits, lost_hits;
-	bool lacks_parts; /* of a rotated recording: a loss without a count */
+	struct coverage coverage;
 	struct key probe_key;
 	struct groups counts;
 	struct groups values; /* of --hist; a group's count includes hits that had no value */
@@ -58,8 +56,6 @@ struct sdt_error *report_finish(struct report *report);
 
 /* What counts and values are grouped by: --by, or else the probe. */
 const struct key *report_hit_key(const struct report *report);
-/* How much of the recording was selected. */
-uint64_t report_span_ns(const struct report *report);
 
 /* Whether a pair is worth a word: the user named it, or it had a hit. */
 bool report_shows(const struct latencies *latencies);
@@ -77,3 +73,12 @@ struct sdt_error *report_text(struct report *report, const struct report_style *
 /* One object a line. */
 struct sdt_error *report_json(struct report *report, const struct report_style *style,
 			      struct output_buffer *output);
+
+/* What other tables share with those of a report. */
+
+struct sdt_error *report_table(struct text_table *table, bool has_heading,
+			       const struct report_style *style, struct output_buffer *output);
+/* A line for the keys that a table leaves out, if there are any. */
+void report_rest(struct buf *out, uint64_t keys);
+/* A line for the group's hits that made no timed call, and one for its guesses; if it has any. */
+void report_untimed(struct buf *out, const struct group *group);

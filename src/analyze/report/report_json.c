@@ -79,7 +79,7 @@ static struct sdt_error *end_line(struct lines *lines)
 static struct sdt_error *put_counts(struct lines *lines)
 {
 	const struct report *report = lines->report;
-	double seconds = (double)report_span_ns(report) / NS_PER_S;
+	double seconds = (double)coverage_span_ns(&report->coverage) / NS_PER_S;
 
 	TRY(groups_rank(&report->counts, ORDER_COUNT, lines->style->top, &lines->ranked));
 	vec_each(group, &lines->ranked) {

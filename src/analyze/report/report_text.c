@@ -15,9 +15,7 @@
 /* A longer run of empty bars is shown as one line. */
 #define EMPTY_BARS_MAX 6
 #define HISTOGRAMS_MAX 10
-#define BOLD "\033[1m"
 #define DIM "\033[2m"
-#define PLAIN "\033[0m"
 
 struct page {
 	struct report *report;
@@ -62,42 +60,30 @@ static void put_name(struct buf *out, const char *name)
 	escape_terminal(out, name, strlen(name));
 }
 
-static void put_title(const struct page *page, const char *title)
+struct sdt_error *report_table(struct text_table *table, bool has_heading,
+			       const struct report_style *style, struct output_buffer *output)
 {
-	buf_puts(page->out, page->style->colour ? "\n" BOLD : "\n");
-	put_name(page->out, title);
-	buf_puts(page->out, page->style->colour ? PLAIN : "");
+	const char *heading = has_heading && style->colour ? DIM : NULL;
+
+	return text_table_write(table, &(struct text_table_style){ style->width, heading }, output);
 }
 
 static struct sdt_error *put_grid(const struct page *page, struct text_table *table,
 				  bool has_heading)
 {
-	struct text_table_style style = { page->style->width,
-					  has_heading && page->style->colour ? DIM : NULL };
-
-	return text_table_write(table, &style, page->output);
-}
-
-static void put_cells(struct text_table *table, const char *const *cells)
-{
-	while (*cells)
-		text_table_cell(table, *cells++);
+	return report_table(table, has_heading, page->style, page->output);
 }
 
 static void end_heading(struct text_table *table, const struct key *key)
 {
-	for (uint8_t i = 0; i < key->count; i++) {
-		buf_puts(text_table_last_cell(table), i ? ", " : "");
-		put_name(text_table_last_cell(table), key->names[i]);
-	}
+	key_names_text(text_table_last_cell(table), key);
 	text_table_end_row(table);
 }
 
-static void put_rest(const struct page *page, const struct groups *groups, size_t shown)
+void report_rest(struct buf *out, uint64_t keys)
 {
-	if (groups->list.count > shown)
-		buf_printf(page->out, "  and %s more; --top 0 shows all\n",
-			   format_count(groups->list.count - shown).text);
+	if (keys)
+		buf_printf(out, "  and %s more; --top 0 shows all\n", format_count(keys).text);
 }
 
 static struct sdt_error *put_counts(const struct page *page)
@@ -107,22 +93,23 @@ static struct sdt_error *put_counts(const struct page *page)
 	AUTO(text_table) table = { 0 };
 
 	TRY(groups_rank(&report->counts, ORDER_COUNT, page->style->top, &ranked));
-	put_cells(&table, (const char *[]){ "hits", "per second", "share", NULL });
+	text_table_cells(&table, (const char *[]){ "hits", "per second", "share", NULL });
 	end_heading(&table, report_hit_key(report));
 	vec_each(group, &ranked) {
 		char share[16];
 
 		snprintf(share, sizeof(share), "%.1f%%",
-			 100 * (double)(*group)->count / (double)report->hits);
+			 100 * (double)(*group)->count / (double)report->coverage.hits);
 		text_table_cell(&table, format_count((*group)->count).text);
-		text_table_cell(&table, as_rate((*group)->count, report_span_ns(report)).text);
+		text_table_cell(&table,
+				as_rate((*group)->count, coverage_span_ns(&report->coverage)).text);
 		text_table_cell(&table, share);
 		key_text(text_table_last_cell(&table), report_hit_key(report), (*group)->key);
 		text_table_end_row(&table);
 	}
 	buf_putc(page->out, '\n');
 	TRY(put_grid(page, &table, true));
-	put_rest(page, &report->counts, ranked.count);
+	report_rest(page->out, report->counts.list.count - ranked.count);
 	return NULL;
 }
 
@@ -186,7 +173,7 @@ static void put_spread(struct text_table *table, struct distribution *numbers,
 {
 	text_table_cell(table, format_count(numbers->count).text);
 	if (!numbers->count) {
-		put_cells(table, (const char *[]){ "-", "-", "-", "-", NULL });
+		text_table_cells(table, (const char *[]){ "-", "-", "-", "-", NULL });
 		return;
 	}
 	text_table_cell(table, format(numbers->total).text);
@@ -202,8 +189,8 @@ static struct sdt_error *put_values(const struct page *page)
 	AUTO(text_table) table = { 0 };
 
 	TRY(groups_rank(&report->values, page->style->order, page->style->top, &ranked));
-	put_cells(&table, (const char *[]){ "count", "total", "p50", "p99", "max", "min", "missing",
-					    NULL });
+	text_table_cells(&table, (const char *[]){ "count", "total", "p50", "p99", "max", "min",
+						   "missing", NULL });
 	end_heading(&table, report_hit_key(report));
 	vec_each(group, &ranked) {
 		struct distribution *numbers = &(*group)->numbers;
@@ -214,10 +201,10 @@ static struct sdt_error *put_values(const struct page *page)
 		key_text(text_table_last_cell(&table), report_hit_key(report), (*group)->key);
 		text_table_end_row(&table);
 	}
-	put_title(page, report->options->hist.names[0]);
+	text_title(page->out, report->options->hist.names[0], page->style->colour);
 	buf_putc(page->out, '\n');
 	TRY(put_grid(page, &table, true));
-	put_rest(page, &report->values, ranked.count);
+	report_rest(page->out, report->values.list.count - ranked.count);
 	for (size_t i = 0; i < ranked.count && i < HISTOGRAMS_MAX; i++) {
 		if (!ranked.items[i]->numbers.count)
 			continue;
@@ -229,20 +216,9 @@ static struct sdt_error *put_values(const struct page *page)
 	return NULL;
 }
 
-/* A column that would repeat the total is left out. */
-static bool is_less_than_total(uint64_t ns, const struct group *all)
-{
-	return (double)ns < all->numbers.total;
-}
-
 static void put_latency_row(struct text_table *table, struct group *group, const struct group *all)
 {
 	put_spread(table, &group->numbers, as_duration);
-	if (is_less_than_total(all->outermost_ns, all))
-		text_table_cell(table,
-				group->count ? format_duration(group->outermost_ns).text : "-");
-	if (is_less_than_total(all->self_ns, all))
-		text_table_cell(table, group->count ? format_duration(group->self_ns).text : "-");
 	if (all->unmatched_begins || all->unmatched_ends)
 		text_table_cell(table,
 				format_count(group->unmatched_begins + group->unmatched_ends).text);
@@ -259,11 +235,7 @@ static struct sdt_error *put_latency_table(const struct page *page,
 	AUTO(text_table) table = { 0 };
 
 	TRY(groups_rank(&latencies->groups, page->style->order, page->style->top, &ranked));
-	put_cells(&table, (const char *[]){ "count", "total", "p50", "p99", "max", NULL });
-	if (is_less_than_total(all->outermost_ns, all))
-		text_table_cell(&table, "outermost");
-	if (is_less_than_total(all->self_ns, all))
-		text_table_cell(&table, "self");
+	text_table_cells(&table, (const char *[]){ "count", "total", "p50", "p99", "max", NULL });
 	if (all->unmatched_begins || all->unmatched_ends)
 		text_table_cell(&table, "unmatched");
 	if (all->spanning_loss)
@@ -280,20 +252,20 @@ static struct sdt_error *put_latency_table(const struct page *page,
 		text_table_end_row(&table);
 	}
 	TRY(put_grid(page, &table, true));
-	put_rest(page, &latencies->groups, ranked.count);
+	report_rest(page->out, latencies->groups.list.count - ranked.count);
 	return NULL;
 }
 
-static void put_left_out(struct buf *out, const struct group *all)
+void report_untimed(struct buf *out, const struct group *group)
 {
 	const struct {
 		uint64_t count;
 		const char *noun, *why;
 	} parts[] = {
-		{ all->failed, "call", "that failed" },
-		{ all->unmatched_begins - all->failed, "begin", "without an end" },
-		{ all->unmatched_ends, "end", "without a begin" },
-		{ all->spanning_loss, "pair", "during a loss" },
+		{ group->failed, "call", "that failed" },
+		{ group->unmatched_begins - group->failed, "begin", "without an end" },
+		{ group->unmatched_ends, "end", "without a begin" },
+		{ group->spanning_loss, "pair", "during a loss" },
 	};
 	bool any = false;
 
@@ -306,11 +278,23 @@ static void put_left_out(struct buf *out, const struct group *all)
 		any = true;
 	}
 	buf_puts(out, any ? "\n" : "");
-	if (all->guessed)
+	if (group->guessed)
 		buf_printf(out,
 			   "  guessed: the begin of %s call%s, since the arguments left doubt; "
 			   "--match names those that tell\n",
-			   format_count(all->guessed).text, plural(all->guessed));
+			   format_count(group->guessed).text, plural(group->guessed));
+}
+
+/* Calls inside others of their pair count twice in the total. */
+static void put_nesting(struct buf *out, const struct group *all)
+{
+	if ((double)all->outermost_ns < all->numbers.total)
+		buf_printf(out, "  these calls nest: %s in the outermost, %s of self time\n",
+			   format_duration(all->outermost_ns).text,
+			   format_duration(all->self_ns).text);
+	else if ((double)all->self_ns < all->numbers.total)
+		buf_printf(out, "  self time, less that of inner calls: %s\n",
+			   format_duration(all->self_ns).text);
 }
 
 static struct sdt_error *put_calls(const struct page *page, const char *heading,
@@ -320,7 +304,7 @@ static struct sdt_error *put_calls(const struct page *page, const char *heading,
 
 	if (!calls->count)
 		return NULL;
-	put_cells(&table, (const char *[]){ heading, "at second", "tid", NULL });
+	text_table_cells(&table, (const char *[]){ heading, "at second", "tid", NULL });
 	buf_puts(text_table_last_cell(&table), "arguments");
 	text_table_end_row(&table);
 	vec_each(slow, calls) {
@@ -329,7 +313,7 @@ static struct sdt_error *put_calls(const struct page *page, const char *heading,
 
 		text_table_cell(&table, format_duration(slow->call->duration_ns).text);
 		snprintf(text, sizeof(text), "%.6f",
-			 (double)(int64_t)(begin->time_ns - page->report->header->start_ns) / 1e9);
+			 coverage_second(&page->report->coverage, begin->time_ns));
 		text_table_cell(&table, text);
 		snprintf(text, sizeof(text), "%" PRId32, begin->thread.tid);
 		text_table_cell(&table, begin->thread.tid < 0 ? "?" : text);
@@ -342,12 +326,13 @@ static struct sdt_error *put_calls(const struct page *page, const char *heading,
 
 static struct sdt_error *put_latencies(const struct page *page, const struct latencies *latencies)
 {
-	put_title(page, latencies->pair->begin);
+	text_title(page->out, latencies->pair->begin, page->style->colour);
 	buf_puts(page->out, " to ");
 	put_name(page->out, latencies->pair->end);
 	buf_putc(page->out, '\n');
 	TRY(put_latency_table(page, latencies));
-	put_left_out(page->out, latencies->all);
+	put_nesting(page->out, latencies->all);
+	report_untimed(page->out, latencies->all);
 	if (latencies->all->count > 1) {
 		buf_putc(page->out, '\n');
 		TRY(put_histogram(page, &latencies->all->numbers, as_duration));
@@ -361,10 +346,7 @@ struct sdt_error *report_text(struct report *report, const struct report_style *
 {
 	const struct page page = { report, style, output, &output->buf };
 
-	buf_printf(page.out, "%s hit%s in %s, %s lost%s\n", format_count(report->hits).text,
-		   plural(report->hits), format_duration(report_span_ns(report)).text,
-		   report->lost_hits ? format_count(report->lost_hits).text : "none",
-		   report->lacks_parts ? " in these files, but parts are missing" : "");
+	coverage_text(page.out, &report->coverage);
 	if (report->counts.list.count)
 		TRY(put_counts(&page));
 	if (report->values.list.count)

@@ -1,26 +1,17 @@
-#include <strings.h>
-#include <sys/ioctl.h>
-
-#include "base/io.h"
-#include "base/units.h"
 #include "cli/output.h"
 #include "cli/report_common.h"
-
-#define DEFAULT_TOP 20
-#define DEFAULT_SLOWEST 5
 
 enum {
 	FLAG_JSON = FLAG_LONG_ONLY,
 	FLAG_HIST,
 	FLAG_SORT,
-	FLAG_TOP,
-	FLAG_SLOWEST,
 };
 
 static const struct flag flags[] = {
 	{ FLAG_HIST, "hist", "ARG", "show how a numeric argument is distributed" },
 	{ FLAG_SORT, "sort", "COLUMN", "sort by total (default), count, p50, p99 or max" },
-	{ FLAG_TOP, "top", "N", "show N keys of each table: 20, or with --json all;\n0 is all" },
+	TOP_FLAG,
+	SLOWER_THAN_FLAG,
 	{ FLAG_SLOWEST, "slowest", "N",
 	  "show the N slowest calls of each pair, and the N\nbegins that were open longest "
 	  "(default 5)" },
@@ -30,7 +21,7 @@ static const struct flag flags[] = {
 
 struct request {
 	struct analysis analysis;
-	struct report_style style; /* `top` is 0 until it is chosen */
+	enum group_order order;
 	bool json;
 };
 
@@ -56,7 +47,6 @@ static struct sdt_error *take_flag(void *context, int id, const char *value)
 {
 	struct request *request = context;
 	struct report_options *options = &request->analysis.options;
-	uint64_t number;
 
 	switch (id) {
 	case FLAG_JSON:
@@ -66,55 +56,27 @@ static struct sdt_error *take_flag(void *context, int id, const char *value)
 		TRY(key_parse(&options->hist, value));
 		return options->hist.count > 1 ? error_new(ERROR_USAGE, "give one argument") : NULL;
 	case FLAG_SORT:
-		return parse_order(value, &request->style.order);
-	case FLAG_TOP:
-		TRY(parse_number(value, 0, INT32_MAX, &number));
-		request->style.top = number ? number : SIZE_MAX;
-		return NULL;
-	case FLAG_SLOWEST:
-		TRY(parse_number(value, 0, SLOWEST_MAX, &number));
-		options->slowest = number;
-		return NULL;
+		return parse_order(value, &request->order);
 	default:
 		return analysis_take_flag(&request->analysis, id, value);
 	}
 }
 
-/* By the locale's name, since the locale itself may not be installed. */
-static bool locale_is_utf8(void)
-{
-	static const char *const variables[] = { "LC_ALL", "LC_CTYPE", "LANG" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(variables); i++) {
-		const char *name = getenv(variables[i]);
-
-		if (name && *name)
-			return strcasestr(name, "utf-8") || strcasestr(name, "utf8");
-	}
-	return false;
-}
-
 static void choose_defaults(struct request *request)
 {
 	struct report_options *options = &request->analysis.options;
-	struct winsize window;
 
+	options->latency |= options->calls.slower_than_ns > 0;
 	options->counts = !options->latency && !options->hist.count;
 	options->latency |= options->counts && !options->calls.by.count;
 	if (options->calls.by.count || options->calls.filter)
 		options->calls.rules.others = OTHERS_FOR_ARGUMENTS;
-	if (!request->style.top)
-		request->style.top = request->json ? SIZE_MAX : DEFAULT_TOP;
-	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0)
-		request->style.width = window.ws_col;
-	request->style.colour = output_has_colour(STDOUT_FILENO);
-	request->style.unicode = locale_is_utf8();
 }
 
 static struct sdt_error *check_order(const struct request *request)
 {
 	const struct report_options *options = &request->analysis.options;
-	enum group_order order = request->style.order;
+	enum group_order order = request->order;
 
 	if (options->latency || options->hist.count || order == ORDER_TOTAL || order == ORDER_COUNT)
 		return NULL;
@@ -124,24 +86,19 @@ static struct sdt_error *check_order(const struct request *request)
 		"add --latency auto, or --hist ARG");
 }
 
-static struct sdt_error *write_out(void *context, const char *bytes, size_t size)
-{
-	(void)context;
-	return io_write_all(STDOUT_FILENO, "standard output", bytes, size);
-}
-
 static struct sdt_error *print(struct request *request, struct report *report)
 {
-	AUTO(output_buffer) output = { .take = write_out };
+	struct report_style style = analysis_style(&request->analysis, request->json);
+	AUTO(output_buffer) output = { .take = analysis_write };
 
 	TRY(report_finish(report));
-	if (!report->options->counts && report->options->latency && !report->latencies.count)
-		return error_hint(error_new(ERROR_FAILED, "no two probes have the names of a pair"),
-				  "name them, as in --latency BEGIN,END");
+	style.order = request->order;
+	if (!report->options->counts && report->options->latency)
+		TRY(analysis_need_pair(report->calls));
 	if (!request->json)
-		return report_text(report, &request->style, &output);
+		return report_text(report, &style, &output);
 	analysis_say_losses(&request->analysis);
-	return report_json(report, &request->style, &output);
+	return report_json(report, &style, &output);
 }
 
 static struct sdt_error *report_on(const struct command *command, int argc, char **argv)

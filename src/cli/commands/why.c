@@ -1,0 +1,98 @@
+#include "analyze/why/why.h"
+
+#include "cli/output.h"
+#include "cli/report_common.h"
+
+enum {
+	FLAG_JSON = FLAG_LONG_ONLY,
+};
+
+static const struct flag flags[] = {
+	{ FLAG_SLOWEST, "slowest", "N",
+	  "explain the N slowest calls, or with --json those\nof each key (default 5)" },
+	SLOWER_THAN_FLAG,
+	TOP_FLAG,
+	{ FLAG_JSON, "json", NULL, "print one JSON object for each key" },
+	{ 0 },
+};
+
+struct request {
+	struct analysis analysis;
+	bool json;
+};
+
+static void request_release(struct request *request)
+{
+	analysis_release(&request->analysis);
+}
+
+static struct sdt_error *take_flag(void *context, int id, const char *value)
+{
+	struct request *request = context;
+
+	if (id != FLAG_JSON)
+		return analysis_take_flag(&request->analysis, id, value);
+	request->json = true;
+	return NULL;
+}
+
+static struct sdt_error *print(struct request *request, struct why *why)
+{
+	struct report_style style = analysis_style(&request->analysis, request->json);
+	AUTO(output_buffer) output = { .take = analysis_write };
+
+	TRY(why_finish(why));
+	TRY(analysis_need_pair(why->calls));
+	if (!request->json)
+		return why_text(why, &style, &output);
+	analysis_say_losses(&request->analysis);
+	if (!why->table.rows.count)
+		say(NO_CALLS_TEXT);
+	return why_json(why, &style, &output);
+}
+
+static struct sdt_error *explain(const struct command *command, int argc, char **argv)
+{
+	AUTO(request) request = { .analysis.options.slowest = DEFAULT_SLOWEST };
+	AUTO_PTR(why) why = NULL;
+	struct words words;
+
+	TRY(command_parse(command, argc, argv, take_flag, &request, -1, &words));
+	TRY(analysis_settle(&request.analysis));
+	TRY(why_new(&request.analysis.options, request.json, &why));
+	TRY(analysis_read(&request.analysis, view_files(&words), why_sink(why)));
+	return analysis_end(&request.analysis, print(&request, why));
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+	return command_status(command, explain(command, argc, argv));
+}
+
+const struct command why_command = {
+	.name = "why",
+	.summary = "explain where the time of slow calls went, and who held them up",
+	.synopsis = "[--json] [--latency BEGIN,END] [--by KEY] [SELECTION] [FILE]...",
+	.description =
+		"Explain the calls in a trace. For each key of the outermost calls it shows how\n"
+		"their time divides among the calls inside them, then the slowest calls one by\n"
+		"one. --latency names the calls to explain; other pairs are then only their "
+		"parts.\n"
+		"\n"
+		"If the trace was recorded with --off-cpu, it also shows how long each part was "
+		"on\n"
+		"a CPU, waiting for one, or blocked in which system call. It names the thread "
+		"that\n"
+		"ended a call's longest wait and what that thread was doing, follows a queue of\n"
+		"waiters to its head, and ranks these blockers by the time that they cost others.\n"
+		"\n"
+		"FILE is sdt.evtr unless given, and '-' is standard input. Several FILEs are the\n"
+		"parts of one rotated recording. SELECTION is any of -e, --pid, --tid, --cpu,\n"
+		"--since, --until and --filter.\n",
+	.flags = { analysis_flags, flags, view_flags },
+	.examples = "sdt why\n"
+		    "sdt why --by query --normalize --slowest 10\n"
+		    "sdt why --since 14:05 --until 14:06 --slower-than 100ms\n"
+		    "sdt why --latency app:request__start,app:request__done --json\n",
+	.run = run,
+};
