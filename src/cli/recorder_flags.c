@@ -4,6 +4,9 @@
 #include "base/units.h"
 #include "engine/engine.h"
 
+#define PAUSE_MIN_NS (100 * NS_PER_MS)
+#define PAUSE_MAX_NS (NS_PER_S * 24 * 3600)
+
 enum {
 	FLAG_FILTER = RECORDER_FLAGS_FIRST,
 	FLAG_FOLLOW_LIBS,
@@ -12,6 +15,7 @@ enum {
 	FLAG_SIGNATURES,
 	FLAG_MAX_STRING,
 	FLAG_MAX_RATE,
+	FLAG_PAUSE,
 };
 
 const struct flag recorder_flags[] = {
@@ -36,6 +40,8 @@ const struct flag recorder_flags[] = {
 	  "names and types from a DTrace .d file; repeatable" },
 	{ FLAG_MAX_STRING, "max-string", "SIZE", "cut text at this size (256; at most 2048)" },
 	{ FLAG_MAX_RATE, "max-rate", "HITS", "disarm if there are more hits in one second" },
+	{ FLAG_PAUSE, "pause", "TIME",
+	  "with --max-rate, arm again after this long, and\ndo not stop" },
 	{ 0 },
 };
 
@@ -77,6 +83,11 @@ static struct sdt_error *take_limit(struct recording_options *options, int id, c
 		TRY(parse_duration(value, &options->duration_ns));
 		return options->duration_ns ? NULL
 					    : error_new(ERROR_USAGE, "it must be more than 0");
+	case FLAG_PAUSE:
+		TRY(parse_duration(value, &options->pause_ns));
+		return options->pause_ns >= PAUSE_MIN_NS && options->pause_ns <= PAUSE_MAX_NS
+			       ? NULL
+			       : error_new(ERROR_USAGE, "it must be from 100ms to a day");
 	case FLAG_BUFFER_SIZE:
 		return recorder_parse_size(value, KIB, MIB * MIB, &options->buffer_size);
 	case FLAG_MAX_STRING:
@@ -170,6 +181,8 @@ struct sdt_error *recorder_parse(const struct command *command, int argc, char *
 		TRY(check_bare_command(&words));
 	if (!words.count && strcmp(argv[argc - 1], "--") == 0)
 		return error_new(ERROR_USAGE, "no command follows '--'");
+	if (options->pause_ns && !options->max_rate)
+		return error_new(ERROR_USAGE, "--pause needs --max-rate");
 	if (options->command.user && !words.count)
 		return error_new(ERROR_USAGE, "-u needs a command to run");
 	options->command.argv = words.count ? words.items : NULL;

@@ -84,7 +84,8 @@ static struct sdt_error *put_event(void *context, const struct trace_event *even
 			omitted_add(&analysis->omitted, &event->omitted);
 		if (event->type == TRACE_NOTE && event->note.is_warning)
 			say("warning, while recording: %s", event->note.text);
-		if (event->type == TRACE_LOST && !event->loss.count)
+		if (event->type == TRACE_LOST && !event->loss.count &&
+		    !trace_loss_is_pause(&event->loss))
 			say("warning: %s", event->loss.reason);
 	}
 	return analysis->sink.put(analysis->sink.context, event);

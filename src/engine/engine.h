@@ -103,6 +103,8 @@ struct engine_type {
 				 size_t count);
 	/* Each site of a binary, or none. */
 	struct sdt_error *(*disarm)(struct engine *engine, struct armed_site *site);
+	/* Undoes that. Neither minds a site that is as wanted already. */
+	struct sdt_error *(*rearm)(struct engine *engine, struct armed_site *site);
 	struct sdt_error *(*start)(struct engine *engine);
 
 	/* Fills in `poll_count` descriptors. One is readable when a buffer is filling. */

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/units.h"
+#include "record/pause.h"
 
 #define ROUND_NS (400 * NS_PER_MS)
 #define QUICK_ROUND_NS (30 * NS_PER_MS)
@@ -22,6 +23,7 @@ struct loop {
 	struct loop_parts parts;
 	struct target *target;
 	const struct merge_status *status;
+	struct pause pause;
 	enum stop_cause cause;
 	struct pollfd *set;
 	uint64_t period_ns, slack_ns;
@@ -147,7 +149,7 @@ static enum stop_cause find_cause(struct loop *loop)
 				: 0;
 	if (loop->status->full)
 		return STOP_FULL;
-	if (loop->status->too_fast)
+	if (loop->status->too_fast && !loop->pause.length_ns)
 		return STOP_RATE;
 	if (loop->target->roots.count && !processes_count(loop->target->processes))
 		return STOP_TARGET_ENDED;
@@ -211,6 +213,7 @@ static struct sdt_error *turn(struct loop *loop)
 	TRY(watch_processes(loop));
 	if (loop->behind || loop->now_ns >= loop->round_ns)
 		TRY(merge(loop));
+	TRY(pause_update(&loop->pause));
 	if (loop->now_ns >= loop->chores_ns)
 		TRY(do_chores(loop));
 	if (!processes_count(loop->target->processes) ||
@@ -230,6 +233,8 @@ struct sdt_error *loop_run(const struct loop_parts *parts, enum stop_cause *caus
 		.parts = *parts,
 		.target = parts->target,
 		.status = merge_status(parts->merge),
+		.pause = { parts->engine, parts->sites, parts->merge, &parts->notes->notifier,
+			   options->pause_ns, options->max_rate },
 		.set = set,
 		.period_ns = options->live || options->max_rate ? QUICK_ROUND_NS : ROUND_NS,
 		.slack_ns = slack_for(engine->buffer_size),
@@ -243,6 +248,7 @@ struct sdt_error *loop_run(const struct loop_parts *parts, enum stop_cause *caus
 		loop.end_ns = parts->start_ns + options->duration_ns;
 	while (!loop.cause)
 		TRY(turn(&loop));
+	pause_report(&loop.pause);
 	*cause = loop.cause;
 	return NULL;
 }

@@ -14,6 +14,7 @@ struct loop_parts {
 	struct target *target;
 	struct follower *follower;
 	struct merge *merge;
+	struct sites *sites;
 	struct note_queue *notes;
 	struct trace_sink sink;
 	uint64_t start_ns;

@@ -20,7 +20,9 @@ struct merge {
 	uint64_t troubles; /* of the task events, when they were last looked at */
 	size_t announced;  /* sites put out */
 	uint64_t window_ns, window_hits;
-	uint64_t refused[2]; /* by enum loss_kind */
+	uint64_t gap_since_ns, gap_until_ns;
+	uint64_t drop_since_ns; /* the start of the gap, or of the one that it prolongs */
+	uint64_t refused[2];	/* by enum loss_kind */
 };
 
 /* What the refused event stands for is told in one loss at the end. */
@@ -196,14 +198,35 @@ static struct sdt_error *merge_items(struct merge *merge, uint64_t until_ns, uin
 		TRY(engine->type->next(engine, until_ns, &item));
 		if (!item)
 			break;
-		if (merge->options.max_rate)
+		if (merge->options.max_rate) {
+			if (item->kind == ITEM_HIT && item->time_ns > merge->drop_since_ns &&
+			    item->time_ns < merge->gap_until_ns)
+				continue;
 			count_rate(merge, item);
+		}
 		if (likely(item->kind == ITEM_HIT))
 			TRY(put_hit(merge, item));
 		else
 			TRY(put_loss(merge, item->cpu, item->time_ns, item->loss));
 	}
 	return NULL;
+}
+
+void merge_set_gap(struct merge *merge, uint64_t since_ns, uint64_t until_ns)
+{
+	if (since_ns != merge->gap_until_ns)
+		merge->drop_since_ns = since_ns;
+	merge->gap_since_ns = since_ns;
+	merge->gap_until_ns = until_ns;
+	merge->status.gap_is_ahead = true;
+}
+
+static struct sdt_error *put_gap(struct merge *merge)
+{
+	merge->status.gap_is_ahead = merge->status.too_fast = false;
+	merge->window_ns = merge->window_hits = 0;
+	return put_loss(merge, -1, merge->gap_since_ns,
+			(struct trace_loss){ LOSS_HITS, 0, merge->gap_until_ns, LOSS_PAUSED });
 }
 
 static struct sdt_error *merge_task_event(struct merge *merge, const struct task_event *event)
@@ -238,10 +261,13 @@ static struct sdt_error *merge_step(struct merge *merge, uint64_t until_ns, uint
 	next = task ? MIN(next, task->time_ns) : next;
 	next = report ? MIN(next, report->time_ns) : next;
 	next = command.pid ? MIN(next, command.time_ns) : next;
+	next = merge->status.gap_is_ahead ? MIN(next, merge->gap_since_ns) : next;
 	TRY(merge_items(merge, next, budget));
 	if (!*budget)
 		return NULL;
 	--*budget;
+	if (merge->status.gap_is_ahead && merge->gap_since_ns == next)
+		return put_gap(merge);
 	if (task && task->time_ns == next)
 		return merge_task_event(merge, task);
 	if (report && report->time_ns == next) {

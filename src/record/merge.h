@@ -18,7 +18,8 @@ struct merge_status {
 	struct trace_totals totals;
 	uint64_t last_ns;  /* the latest time put out */
 	uint64_t nameless; /* hits whose process is not known */
-	bool too_fast;
+	bool too_fast;	   /* until the next gap begins */
+	bool gap_is_ahead; /* of what has been merged */
 	/* Why the sink takes no more (ERROR_LIMIT), or NULL. What follows is counted as lost. */
 	struct sdt_error *full;
 };
@@ -33,6 +34,8 @@ DEFINE_AUTO_PTR(merge, merge_free)
 /* It stays up to date. */
 const struct merge_status *merge_status(const struct merge *merge);
 
+/* Hits in that span are dropped, and a loss without a count stands at its start. */
+void merge_set_gap(struct merge *merge, uint64_t since_ns, uint64_t until_ns);
 /* Puts out the sites that were armed by that time. */
 struct sdt_error *merge_announce(struct merge *merge, uint64_t until_ns);
 /* Merges up to that time, or for a bounded while. Says whether it got there. */

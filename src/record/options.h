@@ -19,6 +19,7 @@ struct recording_options {
 	bool follow_libs, no_reuse;
 	bool live; /* someone is watching: pass hits on within a moment */
 	uint64_t duration_ns, buffer_size, max_rate; /* 0 for none, or the default */
+	uint64_t pause_ns; /* what passing max_rate brings; 0 for the end of the recording */
 };
 
 static inline void recording_options_release(struct recording_options *options)

@@ -68,7 +68,8 @@ static struct sdt_error *open_engine(struct recording *recording)
 		.max_string = options->max_string,
 		.stack = options->stack,
 		.buffer_size = options->buffer_size,
-		.reuse = !options->no_reuse,
+		/* Another tracer's event stays enabled to the end, so it cannot pause. */
+		.reuse = !options->no_reuse && !options->pause_ns,
 		/* The brake must see the hits that the filter drops: they cost as much. */
 		.filter_early = !options->max_rate,
 		.tracefs = recording->tracefs,
@@ -77,6 +78,22 @@ static struct sdt_error *open_engine(struct recording *recording)
 
 	TRY(tracefs_engine.open(&engine, &recording->engine));
 	recording->header.engine = recording->engine->type->name;
+	return NULL;
+}
+
+static struct sdt_error *check_can_pause(const struct recording *recording)
+{
+	for (size_t i = 0; recording->options->pause_ns && i < sites_count(recording->sites); i++) {
+		const struct armed_site *site = sites_all(recording->sites)[i];
+
+		if (!site->wanted)
+			return error_hint(
+				error_new(
+					ERROR_FAILED,
+					"--pause cannot disarm %s, which is another tracer's event",
+					site->trace.probe),
+				"name the binary with -b, and sdt makes probes of its own");
+	}
 	return NULL;
 }
 
@@ -92,6 +109,7 @@ struct sdt_error *recording_search(struct recording *recording)
 	TRY(open_engine(recording));
 	TRY(sites_new(recording->engine, recording->filter, notifier, &recording->sites));
 	TRY(sites_take(recording->sites, &recording->search));
+	TRY(check_can_pause(recording));
 	TRY(follower_new(&recording->search, recording->sites, target, notifier,
 			 &recording->follower));
 	if (search_unmatched(&recording->search))
@@ -231,8 +249,9 @@ static struct sdt_error *record(struct recording *recording, const char *command
 	TRY(open_trace(recording, command_line));
 	TRY(loop_run(&(struct loop_parts){ recording->options, recording->observer,
 					   recording->engine, &recording->target,
-					   recording->follower, recording->merge, &recording->notes,
-					   recording->sink, recording->header.start_ns },
+					   recording->follower, recording->merge, recording->sites,
+					   &recording->notes, recording->sink,
+					   recording->header.start_ns },
 		     &recording->cause));
 	TRY(stop(recording));
 	recording->trace_open = true;

@@ -72,6 +72,14 @@ struct trace_loss {
 	const char *reason;
 };
 
+/* The reason of a loss without a count, during which the probes were disarmed. */
+#define LOSS_PAUSED "the recording paused, as the probes fired faster than --max-rate"
+
+static inline bool trace_loss_is_pause(const struct trace_loss *loss)
+{
+	return !loss->count && strcmp(loss->reason, LOSS_PAUSED) == 0;
+}
+
 struct trace_exit {
 	enum exit_kind {
 		EXIT_UNKNOWN, /* the kernel did not tell */

@@ -6,7 +6,8 @@ struct sdt_error *coverage_put_other(struct coverage *coverage, const struct tra
 {
 	if (event->type == TRACE_LOST && event->loss.kind == LOSS_HITS) {
 		coverage->lost_hits += event->loss.count;
-		coverage->lacks_parts |= !event->loss.count;
+		coverage->has_pauses |= trace_loss_is_pause(&event->loss);
+		coverage->lacks_parts |= !event->loss.count && !trace_loss_is_pause(&event->loss);
 	} else if (event->type == TRACE_OMITTED) {
 		omitted_add(&coverage->omitted, &event->omitted);
 	} else if (event->type == TRACE_HEADER) {
@@ -39,7 +40,9 @@ void coverage_text(struct buf *out, const struct coverage *coverage)
 	buf_printf(out, "%s hit%s in %s, %s lost%s\n", format_count(coverage->hits).text,
 		   plural(coverage->hits), format_duration(coverage_span_ns(coverage)).text,
 		   coverage->lost_hits ? format_count(coverage->lost_hits).text : "none",
-		   coverage->lacks_parts ? " in these files, but parts are missing" : "");
+		   coverage->lacks_parts  ? " in these files, but parts are missing"
+		   : coverage->has_pauses ? " but for the pauses, which lower every rate"
+					  : "");
 	if (coverage->omitted.slower_than_ns) {
 		omitted_text(out, &coverage->omitted);
 		buf_putc(out, '\n');

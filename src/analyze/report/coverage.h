@@ -12,6 +12,7 @@ struct coverage {
 	struct time_range selected;
 	uint64_t hits; /* that are selected; the owner counts them */
 	uint64_t lost_hits;
+	bool has_pauses;
 	bool lacks_parts;	      /* a loss has no count, as when a rotated file is missing */
 	struct trace_omitted omitted; /* the sum of all pairs' */
 };

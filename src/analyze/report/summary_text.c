@@ -78,7 +78,8 @@ static void put_counts(const struct summary *summary, struct buf *out)
 	if (!summary->losses.count)
 		put_line(out, "lost", "0");
 	vec_each(loss, &summary->losses)
-		put_line(out, "lost", "%s %s%s: %s", format_count(loss->count).text,
+		put_line(out, "lost", "%s %s%s: %s",
+			 loss->count ? format_count(loss->count).text : "uncounted",
 			 loss->kind == LOSS_HITS ? "hit" : "process event", plural(loss->count),
 			 loss->reason);
 	put_flaw(out, "unavailable", totals->unavailable_values, "value");

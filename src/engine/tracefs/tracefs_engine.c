@@ -137,6 +137,13 @@ static struct sdt_error *disarm(struct engine *base, struct armed_site *site)
 	return binding->reused ? NULL : lease_disable_event(own(base)->lease, binding->event);
 }
 
+static struct sdt_error *rearm(struct engine *base, struct armed_site *site)
+{
+	const struct site_binding *binding = &plan_of(site)->binding;
+
+	return binding->reused ? NULL : lease_enable_event(own(base)->lease, binding->event);
+}
+
 static struct sdt_error *start(struct engine *base)
 {
 	own(base)->has_started = true;
@@ -256,6 +263,7 @@ const struct engine_type tracefs_engine = {
 	.set_target = set_target,
 	.arm = arm,
 	.disarm = disarm,
+	.rearm = rearm,
 	.start = start,
 	.poll_set = poll_set,
 	.refill = refill,

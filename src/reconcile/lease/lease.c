@@ -153,3 +153,11 @@ struct sdt_error *lease_disable_event(struct lease *lease, const char *name)
 	}
 	return error;
 }
+
+struct sdt_error *lease_enable_event(struct lease *lease, const char *name)
+{
+	vec_each(event, &lease->events)
+		if (event->state == EVENT_DISABLED && strcmp(name, event->name) == 0)
+			event->state = EVENT_READY;
+	return lease_enable(lease);
+}

@@ -45,3 +45,5 @@ struct sdt_error *lease_enable(struct lease *lease);
 struct sdt_error *lease_disable(struct lease *lease);
 /* One of them. An own event has sites of one binary only. */
 struct sdt_error *lease_disable_event(struct lease *lease, const char *name);
+/* Enables it again. */
+struct sdt_error *lease_enable_event(struct lease *lease, const char *name);
