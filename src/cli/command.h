@@ -72,6 +72,7 @@ int command_status(const struct command *command, struct sdt_error *error);
 extern const struct command list_command;
 extern const struct command record_command;
 extern const struct command trace_command;
+extern const struct command top_command;
 extern const struct command show_command;
 extern const struct command info_command;
 extern const struct command report_command;

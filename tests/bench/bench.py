@@ -14,11 +14,12 @@ sys.path += [str(TESTS), str(TESTS / "scenario")]
 import commands
 import recording
 import table
+import watching
 from harness import SDT, need
 from run import enter_own_mount_namespace
 from stage import Bench
 
-ROWS = {row.__name__: row for row in recording.ROWS + commands.ROWS}
+ROWS = {row.__name__: row for row in recording.ROWS + watching.ROWS + commands.ROWS}
 # These may stop the machine; see docs/performance.md.
 ON_REQUEST = ("memory", "bystander")
 
