@@ -126,7 +126,8 @@ class OnATerminal(TopCase):
         top = shlex.join(["sh", "-c", 'echo $$ >pid; exec "$@"', "sh", str(SDT), "top", *FLAGS, "-i", "0.3", "-p",
                           str(self.service.pid)])
         self.tmux("new-session", "-d", "-x", 80, "-y", 24, "sh", "-c",
-                  f"trap : INT; stty -g >before; echo the old screen; {top}; echo status $?; read _; stty -g >after; read _")
+                  f"trap : INT; stty -g >before; echo the old screen; {top}; echo status $?; "
+                  "read _; stty -g >after; read _")
         self.addCleanup(wait_for, lambda: kernel_state() == self.kernel_before, "the release")
         self.addCleanup(subprocess.run, ["tmux", "-S", self.folder / "socket", "kill-server"])
         self.see("CALLS/S")
@@ -136,7 +137,8 @@ class OnATerminal(TopCase):
         wait_for(lambda: self.tmux("display", "-p", "#{alternate_on}#{cursor_flag}") == "01\n", "the cursor")
         self.tmux("send-keys", "Enter")
         after = self.folder / "after"
-        self.assertEqual(wait_for(lambda: after.exists() and after.read_text(), "stty"), (self.folder / "before").read_text())
+        modes = wait_for(lambda: after.exists() and after.read_text(), "stty")
+        self.assertEqual(modes, (self.folder / "before").read_text())
 
     def test_keys_sort_pause_open_and_quit_and_it_follows_a_resize(self):
         self.open()

@@ -43,7 +43,7 @@ struct sdt_error *metrics_get(struct metrics *metrics, const char *name, bool is
 			      const struct buf *key, struct metrics_series **series);
 void metrics_add_call(struct metrics_series *series, uint64_t duration_ns);
 /* Adds to the time that the calls of a pair spent in one part. */
-struct sdt_error *metrics_add_part(struct metrics *metrics, const char *pair, const char *part,
+struct sdt_error *metrics_add_part(struct metrics *metrics, const char *pair, const char *name,
 				   uint64_t ns);
 
 void metrics_print(const struct metrics *metrics, struct buf *out);

@@ -186,7 +186,6 @@ static struct sdt_error *open_table(void *context, struct trace_sink *sink)
 	struct top_command *command = context;
 
 	*sink = (struct trace_sink){ put, flush, command };
-	command->wants_screen = !command->json && terminal_is_usable();
 	return top_new(&command->options, &command->top);
 }
 
@@ -212,7 +211,6 @@ static bool summarize(void *context, struct buf *line)
 static int run(const struct command *self, int argc, char **argv)
 {
 	AUTO(top_command) command = {
-		.request.options.live = true,
 		.options = { .interval_ns = NS_PER_S, .show = show, .context = &command },
 		.notifier = { say_notice, &command },
 	};
@@ -232,6 +230,10 @@ static int run(const struct command *self, int argc, char **argv)
 
 	if (!error && command.options.calls.by.normalize && !command.options.calls.by.count)
 		error = error_new(ERROR_USAGE, "--normalize needs --by");
+	command.wants_screen = !command.json && terminal_is_usable();
+	/* Waking often costs more than the hits do, and only keys and short intervals need it. */
+	command.request.options.live =
+		command.wants_screen || command.options.interval_ns < NS_PER_S;
 	command.options.calls.notifier = &command.notifier;
 	return error ? command_status(self, error) : recorder_run(self, &command.request, &output);
 }

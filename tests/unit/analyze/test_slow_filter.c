@@ -14,7 +14,7 @@ enum site_id {
 
 #define SITE(id_, name_)                                                                           \
 	{                                                                                          \
-		.id = (id_), .provider = "app", .name = name_, .probe = "app:" name_,              \
+		.id = (id_), .provider = "app", .name = (name_), .probe = "app:" name_,            \
 		.binary = "app", .arguments = { { "id", TYPE_U64 } }, .argument_count = 1          \
 	}
 
