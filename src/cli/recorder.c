@@ -75,11 +75,16 @@ static struct sdt_error *say_armed(const struct recorder *recorder)
 		buf_printf(&line, "%s%s", i ? ", " : " in ", binaries.items[i]);
 	if (binaries.count > BINARIES_SHOWN)
 		buf_printf(&line, " and %zu more", binaries.count - BINARIES_SHOWN);
-	if (!options->command.argv && !options->pids.count)
+	if (status.cgroup)
+		buf_printf(&line, ", in %s", status.cgroup);
+	else if (!options->command.argv && !options->pids.count)
 		buf_puts(&line, ", in all processes");
 	if (!options->command.argv && !options->duration_ns)
 		buf_puts(&line, "; Ctrl-C stops");
 	say("recording %s", buf_text(&line));
+	if (status.cgroup)
+		say("other processes that run the same file are not recorded, but each of their "
+		    "hits costs them as much");
 	return NULL;
 }
 

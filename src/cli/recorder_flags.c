@@ -9,6 +9,8 @@
 
 enum {
 	FLAG_FILTER = RECORDER_FLAGS_FIRST,
+	FLAG_CGROUP,
+	FLAG_UNIT,
 	FLAG_FOLLOW_LIBS,
 	FLAG_NO_REUSE,
 	FLAG_BUFFER_SIZE,
@@ -24,6 +26,9 @@ const struct flag recorder_flags[] = {
 	  "types, as in 'app:get(key:str,_,len:u32)'" },
 	{ 'b', "binary", "BINARY", "look for the probes in this file; repeatable" },
 	{ 'p', "pid", "PID[,PID]", "record these processes and their descendants" },
+	{ FLAG_CGROUP, "cgroup", "PATH",
+	  "record the processes in this cgroup, also after\nit is made anew" },
+	{ FLAG_UNIT, "unit", "NAME", "record a systemd unit, across its restarts" },
 	{ 'a', "all", NULL, "record the whole system (the default)" },
 	{ 'd', "duration", "SECONDS", "stop after this long" },
 	{ 'n', "dry-run", NULL, "print the plan for each site, and change nothing" },
@@ -74,6 +79,15 @@ static struct sdt_error *take_pids(struct ids *pids, const char *list)
 	return NULL;
 }
 
+static struct sdt_error *take_name(const char **name, const char *value)
+{
+	if (*name)
+		return error_hint(error_new(ERROR_USAGE, "it is given twice"),
+				  "name the slice or cgroup that holds both");
+	*name = value;
+	return *value ? NULL : error_new(ERROR_USAGE, "it is empty");
+}
+
 static struct sdt_error *take_limit(struct recording_options *options, int id, const char *value)
 {
 	uint64_t size;
@@ -110,6 +124,10 @@ struct sdt_error *recorder_take_flag(struct recorder_request *request, int id, c
 		return vec_push(&options->binaries, value);
 	case 'p':
 		return take_pids(&options->pids, value);
+	case FLAG_CGROUP:
+		return take_name(&options->cgroup, value);
+	case FLAG_UNIT:
+		return take_name(&options->unit, value);
 	case FLAG_SIGNATURES:
 		return vec_push(&options->signature_files, value);
 	case 'a':
@@ -177,6 +195,11 @@ struct sdt_error *recorder_parse(const struct command *command, int argc, char *
 	if (request->all + (options->pids.count > 0) + (words.count > 0) > 1)
 		return error_hint(error_new(ERROR_USAGE, "give only one of -a, -p and a command"),
 				  "several pids are joined by commas, as in -p 12,34");
+	if (!!options->cgroup + !!options->unit +
+		    (request->all || options->pids.count || words.count) >
+	    1)
+		return error_new(ERROR_USAGE,
+				 "give only one of --cgroup, --unit, -a, -p and a command");
 	if (words.count && strcmp(words.items[-1], "--") != 0)
 		TRY(check_bare_command(&words));
 	if (!words.count && strcmp(argv[argc - 1], "--") == 0)

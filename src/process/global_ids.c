@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "base/proc.h"
 #include "process/perf_ring.h"
 #include "reconcile/event_format.h"
 
@@ -76,4 +77,17 @@ int32_t global_id_of(struct global_ids *ids, int32_t tid)
 	drain(ids);
 	waitid(P_PID, (id_t)tid, &unused, WEXITED | WNOHANG | WNOWAIT);
 	return drain(ids);
+}
+
+int32_t local_pid_of(struct global_ids *ids, int32_t global_id)
+{
+	AUTO(ids) pids = { 0 };
+
+	if (!ids)
+		return global_id;
+	error_free(proc_list_processes(&pids));
+	vec_each(pid, &pids)
+		if (global_id_of(ids, *pid) == global_id)
+			return *pid;
+	return 0;
 }

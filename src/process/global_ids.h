@@ -14,3 +14,5 @@ void global_ids_close(struct global_ids *ids);
 
 /* 0 if the thread is gone. */
 int32_t global_id_of(struct global_ids *ids, int32_t tid);
+/* The other way, for a process. It asks each process in turn, and gives 0 if none has that id. */
+int32_t local_pid_of(struct global_ids *ids, int32_t global_id);

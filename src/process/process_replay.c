@@ -24,6 +24,7 @@ static struct sdt_error *start_child(struct processes *table, const struct threa
 	TRY(table_ensure_mapped(table, parent->process));
 	TRY(table_add_process(table, fork->child.pid, child));
 	(*child)->shown = parent->process->shown;
+	(*child)->membership = parent->process->membership;
 	(*child)->mapped = parent->process->mapped && processes_know_mappings(table, fork->time_ns);
 	if (table->options.unwinder && (*child)->mapped)
 		TRY(unwinder_fork(table->options.unwinder, fork->pid, fork->child.pid));
@@ -51,6 +52,14 @@ static struct sdt_error *apply_fork(struct processes *table, const struct task_e
 	child.global_id = table->options.global_ids ? 0 : child.tid;
 	memcpy(child.comm, parent->who.comm, COMM_SIZE);
 	return table_add_thread(table, process, &child);
+}
+
+static struct sdt_error *apply_birth(struct processes *table, struct thread *child,
+				     const struct task_event *event)
+{
+	if (!child->global_id)
+		TRY(table_bind_global_id(table, child, event->birth.global_id));
+	return event->birth.has_own_cgroup ? table_apply_own_cgroup(table, child->process) : NULL;
 }
 
 /* Whichever thread execs, it goes on alone and with the id of the first. */
@@ -109,11 +118,13 @@ struct sdt_error *processes_apply(struct processes *table, const struct task_eve
 	switch (event->type) {
 	case TASK_FORK:
 		return apply_fork(table, event);
-	case TASK_GLOBAL_ID:
+	case TASK_BIRTH:
 		child = thread ? lookup(&table->by_tid, thread->last_child) : NULL;
-		return child && !child->global_id
-			       ? table_bind_global_id(table, child, event->global_id)
-			       : NULL;
+		return child ? apply_birth(table, child, event) : NULL;
+	case TASK_MOVE:
+		return table_apply_move(table, event);
+	case TASK_NEW_CGROUP:
+		return table_apply_new_cgroup(table, event);
 	case TASK_EXEC:
 		return process ? apply_exec(table, process, event) : NULL;
 	case TASK_RENAME:

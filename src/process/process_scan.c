@@ -14,6 +14,7 @@ static struct sdt_error *adopt(struct processes *table, const struct member *mem
 	if (!process) {
 		TRY(table_add_process(table, member->pid, &process));
 		process->seen_ns = clock_ns(CLOCK_MONOTONIC);
+		table_read_membership(table, process);
 	}
 	if (member->ended) {
 		process->global_id = member->global_id;
@@ -37,6 +38,8 @@ struct sdt_error *processes_refresh(struct processes *table, const struct family
 
 		if (thread)
 			memcpy(thread->who.comm, member->comm, COMM_SIZE);
+		if (thread && member->tid == member->pid)
+			table_read_membership(table, thread->process);
 	}
 	return adopt_all(table, family);
 }
@@ -100,25 +103,45 @@ static struct sdt_error *search_for(struct processes *table, int32_t global_id)
 	return adopt_all(table, &found);
 }
 
+/* NULL if not even /proc has it. */
+static struct sdt_error *find_thread(struct processes *table, int32_t global_id,
+				     struct thread **thread)
+{
+	*thread = lookup(&table->by_global_id, global_id);
+	if (likely(*thread))
+		return NULL;
+	/* Its next hits need not ask /proc again. */
+	if (global_id != table->nameless || table->options.global_ids)
+		TRY(search_for(table, global_id));
+	*thread = lookup(&table->by_global_id, global_id);
+	if (!*thread)
+		table->nameless = global_id;
+	return NULL;
+}
+
 struct sdt_error *processes_identify(struct processes *table, int32_t global_id,
 				     struct trace_thread *who)
 {
-	struct thread *thread = lookup(&table->by_global_id, global_id);
+	struct thread *thread;
 
+	TRY(find_thread(table, global_id, &thread));
 	if (unlikely(!thread)) {
-		/* Its next hits need not ask /proc again. */
-		if (global_id != table->nameless || table->options.global_ids)
-			TRY(search_for(table, global_id));
-		thread = lookup(&table->by_global_id, global_id);
-	}
-	if (unlikely(!thread)) {
-		table->nameless = global_id;
 		*who = (struct trace_thread){ -1, table->options.global_ids ? -1 : global_id, "" };
 		return NULL;
 	}
 	*who = thread->who;
 	thread->has_hits = thread->process->shown = true;
 	return table_ensure_mapped(table, thread->process);
+}
+
+struct sdt_error *processes_membership(struct processes *table, int32_t global_id,
+				       enum membership *membership)
+{
+	struct thread *thread;
+
+	TRY(find_thread(table, global_id, &thread));
+	*membership = thread ? thread->process->membership : MEMBERSHIP_UNKNOWN;
+	return NULL;
 }
 
 void processes_request_check(struct processes *table)

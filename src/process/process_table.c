@@ -107,6 +107,7 @@ struct sdt_error *table_add_process(struct processes *table, int32_t pid, struct
 	TRY_ALLOC(process);
 	process->pid = pid;
 	process->global_id = table->options.global_ids ? 0 : pid;
+	process->membership = MEMBERSHIP_UNKNOWN;
 	process->shown = table->options.roots->count > 0;
 	TRY(intmap_put(&table->by_pid, (uint64_t)pid, process));
 	*added = TAKE(process);
@@ -152,4 +153,11 @@ size_t processes_count(const struct processes *table)
 bool processes_has(const struct processes *table, int32_t pid)
 {
 	return lookup(&table->by_pid, pid);
+}
+
+bool processes_shows(const struct processes *table, int32_t pid)
+{
+	const struct process *process = lookup(&table->by_pid, pid);
+
+	return process && process->shown;
 }

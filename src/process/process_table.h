@@ -14,7 +14,8 @@ struct processes_options {
 	int32_t launched;	 /* its status is always reported; or 0 */
 	bool exits_reported;	 /* so is everyone's */
 	struct global_ids *global_ids;
-	struct unwinder *unwinder; /* or NULL */
+	struct unwinder *unwinder;   /* or NULL */
+	const struct cgroup *cgroup; /* with no roots: only its processes are shown; or NULL */
 };
 
 struct processes;
@@ -38,6 +39,10 @@ struct sdt_error *processes_expire(struct processes *table);
 struct sdt_error *processes_identify(struct processes *table, int32_t global_id,
 				     struct trace_thread *who);
 
+/* With a cgroup: whether the thread is in it, at the moment that has been replayed. */
+struct sdt_error *processes_membership(struct processes *table, int32_t global_id,
+				       enum membership *membership);
+
 /* Gives the unwinder, if there is one, the mappings of a process in the table. */
 struct sdt_error *processes_read_mappings(struct processes *table, int32_t pid);
 /*
@@ -47,7 +52,8 @@ struct sdt_error *processes_read_mappings(struct processes *table, int32_t pid);
 void processes_lose_mappings(struct processes *table);
 struct sdt_error *processes_regain_mappings(struct processes *table);
 bool processes_know_mappings(const struct processes *table, uint64_t time_ns);
-/* After a loss: takes up the threads that it lacks, and the names that /proc shows now. */
+/* After a loss: takes up the threads that it lacks, and the names and cgroups that /proc shows now.
+ */
 struct sdt_error *processes_refresh(struct processes *table, const struct family *family);
 /* Asks the next processes_check() to compare the table with /proc, because events were lost. */
 void processes_request_check(struct processes *table);
@@ -57,3 +63,5 @@ struct sdt_error *processes_check(struct processes *table, uint64_t merged_ns);
 /* Living, or waiting for their status. */
 size_t processes_count(const struct processes *table);
 bool processes_has(const struct processes *table, int32_t pid);
+/* Whether it is in the table, and its life goes into the trace. */
+bool processes_shows(const struct processes *table, int32_t pid);

@@ -21,6 +21,7 @@ struct process {
 	bool shown;	  /* its life goes into the trace */
 	bool mapped;	  /* the unwinder knows its mappings */
 	bool exec_pending;
+	enum membership membership; /* of the cgroup, if there is one */
 	uint64_t losses_at_exec;
 	LIST_HEAD(, thread) threads;
 
@@ -46,6 +47,7 @@ struct processes {
 				 lost */
 	int32_t nameless;     /* the last id that could not be found */
 	bool needs_check;
+	bool cgroup_has_run; /* so it restarts when it is next made */
 };
 
 static inline void *lookup(const struct intmap *map, int32_t id)
@@ -65,3 +67,10 @@ struct sdt_error *table_add_thread(struct processes *table, struct process *proc
 				   const struct member *member);
 struct sdt_error *table_add_process(struct processes *table, int32_t pid, struct process **added);
 struct sdt_error *table_ensure_mapped(const struct processes *table, struct process *process);
+
+/* From /proc. Without a cgroup it does nothing, and for a process that is gone. */
+void table_read_membership(struct processes *table, struct process *process);
+/* For a process that did not start in its parent's cgroup. */
+struct sdt_error *table_apply_own_cgroup(struct processes *table, struct process *process);
+struct sdt_error *table_apply_move(struct processes *table, const struct task_event *move);
+struct sdt_error *table_apply_new_cgroup(struct processes *table, const struct task_event *made);

@@ -7,7 +7,7 @@
 
 #include "base/units.h"
 #include "process/perf_ring.h"
-#include "reconcile/event_format.h"
+#include "process/tracepoints.h"
 
 #define RING_MAX (1 * MIB)
 #define RING_MIN (64 * KIB)
@@ -21,7 +21,7 @@
 
 struct task_ring {
 	struct perf_ring ring;
-	int newtask_fd;
+	int tracepoint_fds[TRACEPOINT_COUNT];
 	bool online;
 	uint64_t position[PASS_COUNT];
 	uint64_t time_ns[PASS_COUNT]; /* of the record there; 0 until it has been seen */
@@ -38,8 +38,7 @@ struct task_events {
 	size_t ring_size;
 	uint32_t next_checked;
 	uint64_t troubles;
-	uint16_t newtask_id;
-	struct format_field newtask_pid;
+	struct tracepoint tracepoints[TRACEPOINT_COUNT];
 	struct buf online; /* the kernel's list of CPUs, when last seen */
 	struct perf_record record;
 	struct task_event event;
@@ -69,30 +68,39 @@ static int open_dummy(const struct task_events *events, uint32_t cpu)
 	return perf_open(&attributes, -1, (int)cpu);
 }
 
-/* The tracepoint fires in the parent right after perf's fork record, and has the global id. */
-static struct sdt_error *add_newtask(const struct task_events *events, uint32_t cpu)
+/* Its samples go into the same ring, so that of a new task follows perf's record of the fork. */
+static struct sdt_error *add_tracepoint(const struct task_events *events, uint32_t cpu,
+					enum tracepoint_kind kind)
 {
 	struct task_ring *ring = &events->by_cpu[cpu];
 	struct perf_event_attr attributes = {
 		.type = PERF_TYPE_TRACEPOINT,
-		.config = events->newtask_id,
+		.config = events->tracepoints[kind].id,
 		.sample_period = 1,
 		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_RAW,
 		.sample_id_all = 1,
 	};
+	int fd = ring->tracepoint_fds[kind] = perf_open(&attributes, -1, (int)cpu);
 
-	ring->newtask_fd = perf_open(&attributes, -1, (int)cpu);
-	if (ring->newtask_fd < 0 ||
-	    ioctl(ring->newtask_fd, PERF_EVENT_IOC_SET_OUTPUT, ring->ring.fd) < 0)
-		return perf_error("follow new threads");
+	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->ring.fd) < 0)
+		return perf_error(kind == TRACEPOINT_NEW_TASK ? "follow new threads"
+							      : "follow cgroups");
 	return NULL;
+}
+
+static void clear_ring(struct task_ring *ring)
+{
+	*ring = (struct task_ring){ 0 };
+	for (enum tracepoint_kind kind = 0; kind < TRACEPOINT_COUNT; kind++)
+		ring->tracepoint_fds[kind] = -1;
 }
 
 static void close_ring(struct task_ring *ring)
 {
-	fd_close(&ring->newtask_fd);
+	for (enum tracepoint_kind kind = 0; kind < TRACEPOINT_COUNT; kind++)
+		fd_close(&ring->tracepoint_fds[kind]);
 	perf_ring_release(&ring->ring);
-	*ring = (struct task_ring){ .newtask_fd = -1 };
+	clear_ring(ring);
 }
 
 /* A CPU that goes offline stops its events for good, so one that returns needs new ones. */
@@ -110,7 +118,10 @@ static struct sdt_error *listen_on(struct task_events *events, uint32_t cpu, boo
 	close_ring(ring);
 	TRY(perf_ring_map(&ring->ring, fd_take(&fd), events->ring_size));
 	ring->online = *started = true;
-	return events->options.global_ids ? add_newtask(events, cpu) : NULL;
+	for (enum tracepoint_kind kind = 0; kind < TRACEPOINT_COUNT; kind++)
+		if (events->tracepoints[kind].id)
+			TRY(add_tracepoint(events, cpu, kind));
+	return NULL;
 }
 
 static bool online_cpus_changed(struct task_events *events)
@@ -170,23 +181,18 @@ struct sdt_error *task_events_open(const struct tracefs *tracefs,
 				   const struct task_options *options, struct task_events **out)
 {
 	struct task_events *events = *out = calloc(1, sizeof(*events));
-	AUTO(format) format = { 0 };
 	bool started;
 
 	TRY_ALLOC(events);
 	TRY_ALLOC(events->by_cpu = calloc(options->cpu_count, sizeof(*events->by_cpu)));
 	events->options = *options;
 	for (uint32_t cpu = 0; cpu < options->cpu_count; cpu++)
-		events->by_cpu[cpu].newtask_fd = -1;
+		clear_ring(&events->by_cpu[cpu]);
 	events->ring_size = RING_MAX;
 	while (events->ring_size > RING_MIN &&
 	       events->ring_size * (size_t)sysconf(_SC_NPROCESSORS_ONLN) > RINGS_TOTAL)
 		events->ring_size /= 2;
-	if (options->global_ids) {
-		TRY(format_read(tracefs, "task", "task_newtask", &format));
-		TRY(format_find(&format, "pid", sizeof(int32_t), &events->newtask_pid));
-		events->newtask_id = format.id;
-	}
+	TRY(tracepoints_find(tracefs, options, events->tracepoints));
 	online_cpus_changed(events);
 	return listen_on_all(events, &started);
 }
@@ -273,9 +279,8 @@ static void parse(struct task_events *events)
 		parse_mapping(&body, event);
 		break;
 	case PERF_RECORD_SAMPLE:
-		event->type = TASK_GLOBAL_ID;
-		cursor_bytes(&body, TRAILER_SIZE + sizeof(uint32_t) + events->newtask_pid.offset);
-		event->global_id = (int32_t)cursor_u32(&body);
+		cursor_bytes(&body, TRAILER_SIZE + sizeof(uint32_t)); /* and the raw data's size */
+		tracepoints_parse(events->tracepoints, body, event);
 		break;
 	case PERF_RECORD_LOST:
 		event->type = TASK_LOST;

@@ -3,17 +3,19 @@
 
 #include <poll.h>
 
-#include "base/proc.h"
+#include "process/cgroup.h"
 #include "reconcile/tracefs.h"
 
 enum task_event_type {
 	TASK_OTHER,
-	TASK_FORK,	/* the thread made `child`, a thread or a process */
-	TASK_GLOBAL_ID, /* inside a PID namespace: the global id of the thread's last child */
+	TASK_FORK,  /* the thread made `child`, a thread or a process */
+	TASK_BIRTH, /* more of the thread's last child, in a PID namespace or with `cgroups` */
 	TASK_EXEC,
 	TASK_RENAME,
 	TASK_EXIT, /* or, between an exec and its first mapping, the sign of a set-uid program */
 	TASK_MAP,
+	TASK_MOVE, /* the thread moved some process to another cgroup */
+	TASK_NEW_CGROUP,
 	TASK_LOST,
 };
 
@@ -26,7 +28,14 @@ struct task_event {
 		struct {
 			int32_t pid, tid;
 		} child;
-		int32_t global_id;
+		struct {
+			int32_t global_id;
+			bool has_own_cgroup; /* it did not start in its parent's */
+		} birth;
+		struct {
+			struct traced_cgroup where;
+			int32_t global_id; /* of the process that was moved */
+		} cgroup;
 		const char *comm;
 		struct mapping mapping;
 		uint64_t lost;
@@ -44,6 +53,7 @@ struct task_options {
 	uint32_t cpu_count;
 	bool global_ids; /* sdt is inside a PID namespace */
 	bool prompt;	 /* wake the poll at every event */
+	bool cgroups;	 /* also tell of new cgroups, and of moves between them */
 };
 
 struct task_events;

@@ -23,6 +23,17 @@ struct follower {
 	struct armed_files *files;
 };
 
+static bool is_target(const struct follower *follower, int32_t pid)
+{
+	const struct target *target = follower->target;
+	enum membership now = target->cgroup ? cgroup_has(target->cgroup, pid) : MEMBERSHIP_UNKNOWN;
+
+	if (now != MEMBERSHIP_UNKNOWN)
+		return now == MEMBER;
+	return target_is_whole_system(target) || intmap_get(&follower->newborn, (uint64_t)pid) ||
+	       processes_shows(target->processes, pid);
+}
+
 static bool note_use(struct follower *follower, const struct mapping *mapping)
 {
 	bool is_armed = armed_files_may_include(follower->files, mapping);
@@ -53,7 +64,7 @@ struct sdt_error *follower_scan(struct follower *follower, const struct family *
 	vec_each(member, family) {
 		if (member->pid != member->tid ||
 		    (users >= CHECKED_PROCESSES_MAX && !target->unwinder) ||
-		    !maps_any(follower, member->pid))
+		    !is_target(follower, member->pid) || !maps_any(follower, member->pid))
 			continue;
 		TRY(processes_read_mappings(target->processes, member->pid));
 		users++;
@@ -103,12 +114,6 @@ static void arm_mapping(struct follower *follower, const struct task_event *even
 		       format_duration(clock_ns(CLOCK_MONOTONIC) - event->time_ns).text);
 }
 
-static bool is_target(const struct follower *follower, int32_t pid)
-{
-	return !follower->target->roots.count || intmap_get(&follower->newborn, (uint64_t)pid) ||
-	       processes_has(follower->target->processes, pid);
-}
-
 static struct sdt_error *take_mapping(struct follower *follower, const struct task_event *event,
 				      bool is_program, bool recorded)
 {
@@ -122,12 +127,48 @@ static struct sdt_error *take_mapping(struct follower *follower, const struct ta
 	return semaphores_notice(follower->semaphores, event->pid, &event->mapping, recorded);
 }
 
+/* The first code that /proc lists is the program's, as the first that an exec maps is. */
+static struct sdt_error *take_process(struct follower *follower, int32_t pid, uint64_t time_ns)
+{
+	struct task_event event = { TASK_MAP, .pid = pid, .time_ns = time_ns };
+	AUTO(mappings) mappings = { 0 };
+	bool is_program = true;
+
+	if (pid != getpid())
+		error_free(proc_read_mappings(pid, &mappings));
+	vec_each(mapping, &mappings) {
+		if (!mapping->executable || !mapping->file.inode)
+			continue;
+		event.mapping = *mapping;
+		TRY(take_mapping(follower, &event, is_program, true));
+		is_program = false;
+	}
+	return NULL;
+}
+
+/* A process that enters the cgroup brings the binaries that it has loaded. */
+static struct sdt_error *take_move(struct follower *follower, const struct task_event *move)
+{
+	const struct target *target = follower->target;
+	int32_t pid;
+
+	if (!cgroup_shares_hierarchy(target->cgroup, move->cgroup.where))
+		return NULL;
+	pid = local_pid_of(target->global_ids, move->cgroup.global_id);
+	if (!pid || cgroup_has_moved(target->cgroup, pid, move->cgroup.where) != MEMBER)
+		return NULL;
+	TRY(intmap_put(&follower->newborn, (uint64_t)pid, follower));
+	return take_process(follower, pid, move->time_ns);
+}
+
 static struct sdt_error *note_event(struct follower *follower, const struct task_event *event)
 {
 	if (event->type == TASK_LOST) {
 		/* The exits that would have removed them may be among those. */
 		intmap_release(&follower->newborn);
 		intmap_release(&follower->execing);
+	} else if (event->type == TASK_MOVE) {
+		return take_move(follower, event);
 	} else if (!event->pid || event->pid == getpid()) {
 		return NULL;
 	} else if (event->type == TASK_MAP && event->mapping.file.inode) {
@@ -137,7 +178,7 @@ static struct sdt_error *note_event(struct follower *follower, const struct task
 	} else if (event->type == TASK_EXEC && is_target(follower, event->pid)) {
 		return intmap_put(&follower->execing, (uint64_t)event->pid, follower);
 	} else if (event->type == TASK_FORK && event->child.pid == event->child.tid &&
-		   follower->target->roots.count && is_target(follower, event->pid)) {
+		   !target_is_whole_system(follower->target) && is_target(follower, event->pid)) {
 		return intmap_put(&follower->newborn, (uint64_t)event->child.pid, follower);
 	} else if (event->type == TASK_EXIT && event->pid == event->tid &&
 		   !intmap_get(&follower->execing, (uint64_t)event->pid)) {
@@ -162,26 +203,12 @@ struct sdt_error *follower_read(struct follower *follower, uint64_t until_ns, bo
 	return NULL;
 }
 
-/* The first code that /proc lists is the program's, as the first that an exec maps is. */
 struct sdt_error *follower_rescan(struct follower *follower, const struct family *family)
 {
-	AUTO(mappings) mappings = { 0 };
-
-	for (size_t i = 0; follower_is_urgent(follower) && i < family->count; i++) {
-		struct task_event event = { TASK_MAP, .pid = family->items[i].pid };
-		bool is_program = true;
-
-		if (event.pid != family->items[i].tid || event.pid == getpid())
-			continue;
-		error_free(proc_read_mappings(event.pid, &mappings));
-		vec_each(mapping, &mappings) {
-			if (!mapping->executable || !mapping->file.inode)
-				continue;
-			event.mapping = *mapping;
-			TRY(take_mapping(follower, &event, is_program, true));
-			is_program = false;
-		}
-	}
+	vec_each(member, family)
+		if (follower_is_urgent(follower) && member->pid == member->tid &&
+		    is_target(follower, member->pid))
+			TRY(take_process(follower, member->pid, 0));
 	return NULL;
 }
 
@@ -251,6 +278,6 @@ void follower_report(const struct follower *follower)
 
 bool follower_saw_no_use(const struct follower *follower)
 {
-	return follower->target->roots.count && armed_files_count(follower->files) &&
+	return !target_is_whole_system(follower->target) && armed_files_count(follower->files) &&
 	       !follower->target_maps_any;
 }

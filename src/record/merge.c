@@ -190,11 +190,28 @@ static inline struct sdt_error *put_hit(struct merge *merge, const struct engine
 		       : put(merge, &event);
 }
 
+/* With a cgroup, the engine gives what every process of the armed files does. */
+static struct sdt_error *is_of_target(struct merge *merge, const struct engine_item *item,
+				      bool *is_wanted)
+{
+	enum membership membership = MEMBER;
+
+	if (item->kind != ITEM_LOSS)
+		TRY(processes_membership(merge->options.target->processes, item->global_id,
+					 &membership));
+	merge->status.outside += item->kind == ITEM_HIT && membership == NOT_MEMBER;
+	merge->status.unplaced += item->kind == ITEM_HIT && membership == MEMBERSHIP_UNKNOWN;
+	*is_wanted = membership == MEMBER;
+	return NULL;
+}
+
 static struct sdt_error *merge_items(struct merge *merge, uint64_t until_ns, uint32_t *budget)
 {
 	struct engine *engine = merge->options.engine;
 
 	for (const struct engine_item *item; *budget; --*budget) {
+		bool is_wanted = true;
+
 		TRY(engine->type->next(engine, until_ns, &item));
 		if (!item)
 			break;
@@ -204,6 +221,10 @@ static struct sdt_error *merge_items(struct merge *merge, uint64_t until_ns, uin
 				continue;
 			count_rate(merge, item);
 		}
+		if (merge->options.target->cgroup)
+			TRY(is_of_target(merge, item, &is_wanted));
+		if (!is_wanted)
+			continue;
 		if (likely(item->kind == ITEM_HIT))
 			TRY(put_hit(merge, item));
 		else

@@ -12,7 +12,8 @@ struct recording_options {
 	uint32_t max_string;
 	bool stack;
 
-	/* With neither pids nor a command, the whole system. */
+	/* At most one of these; with none, the whole system. */
+	const char *cgroup, *unit;
 	struct ids pids;
 	struct launch_options command;
 

@@ -56,6 +56,10 @@ static struct sdt_error *find_target(struct recording *recording)
 	TRY(environment_prepare());
 	if (options->command.argv)
 		return vec_push(&target->roots, target->launch->pid);
+	if (options->cgroup)
+		return cgroup_by_path(options->cgroup, &target->cgroup);
+	if (options->unit)
+		return cgroup_by_unit(options->unit, &target->cgroup);
 	vec_each(pid, &options->pids)
 		TRY(target_add_process(target, *pid, &recording->notes.notifier));
 	return NULL;
@@ -105,7 +109,7 @@ struct sdt_error *recording_search(struct recording *recording)
 	TRY(find_target(recording));
 	TRY(search_run(&recording->search,
 		       &(struct search_scope){ &target->roots, target->launch->path,
-					       recording->tracefs, notifier }));
+					       recording->tracefs, notifier, target->cgroup }));
 	TRY(open_engine(recording));
 	TRY(sites_new(recording->engine, recording->filter, notifier, &recording->sites));
 	TRY(sites_take(recording->sites, &recording->search));
@@ -210,6 +214,23 @@ static void explain_stop(const struct recording *recording, const struct notifie
 		notify(notifier, NOTICE_INFO, "stopped: the target has ended");
 }
 
+static void explain_selection(const struct recording *recording, const struct notifier *notifier)
+{
+	const struct merge_status *status = merge_status(recording->merge);
+	const char *name = cgroup_name(recording->target.cgroup);
+
+	if (status->outside)
+		notify(notifier, NOTICE_INFO,
+		       "processes outside '%s' paid for %s hit%s, not recorded", name,
+		       format_count(status->outside).text, plural(status->outside));
+	if (status->unplaced)
+		notify(notifier, NOTICE_WARNING,
+		       "%s hit%s left out: the process had ended before sdt could tell whether it "
+		       "was in '%s', or is outside sdt's PID namespace",
+		       format_count(status->unplaced).text, status->unplaced == 1 ? " is" : "s are",
+		       name);
+}
+
 /* What can be said only when the recording is over. */
 static struct sdt_error *give_final_warnings(struct recording *recording)
 {
@@ -218,6 +239,8 @@ static struct sdt_error *give_final_warnings(struct recording *recording)
 	bool lost_events = status->totals.lost_process_events;
 
 	explain_stop(recording, notifier);
+	if (recording->target.cgroup)
+		explain_selection(recording, notifier);
 	follower_report(recording->follower);
 	search_warn_unmatched(&recording->search, notifier);
 	if (status->nameless)
@@ -322,6 +345,8 @@ struct recording_status recording_status(const struct recording *recording)
 					   .cause = recording->cause };
 	AUTO(strmap) names = { 0 };
 
+	if (recording->target.cgroup)
+		status.cgroup = cgroup_name(recording->target.cgroup);
 	if (recording->merge)
 		status.totals = merge_status(recording->merge)->totals;
 	for (size_t i = 0; i < status.sites; i++) {

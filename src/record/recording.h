@@ -26,6 +26,7 @@ enum stop_cause {
 
 struct recording_status {
 	const char *engine;
+	const char *cgroup; /* the name of the cgroup or unit that is the target, or NULL */
 	size_t sites, reused_sites, probes;
 	struct trace_totals totals;
 	uint64_t buffer_size;

@@ -26,22 +26,42 @@ const struct spec *search_unmatched(const struct search *search)
 	return NULL;
 }
 
-static struct sdt_error *search_family(const struct search *search,
-				       const struct search_scope *scope)
+static bool has_target(const struct search_scope *scope)
+{
+	return scope->roots->count || scope->cgroup;
+}
+
+/* Then the target has been searched, and to arm any other binary would slow only strangers. */
+static bool is_running(const struct search_scope *scope)
+{
+	return has_target(scope) && !scope->program;
+}
+
+static struct sdt_error *list_processes(const struct search_scope *scope, struct ids *pids)
 {
 	AUTO(family) family = { 0 };
-	int32_t last = 0;
 
+	if (scope->cgroup)
+		return cgroup_list(scope->cgroup, pids);
 	TRY(family_scan(scope->roots, NULL, &family));
-	vec_each(member, &family) {
-		struct sdt_error *error =
-			member->pid == last ? NULL
-					    : selection_add_process(search->selection, member->pid);
+	vec_each(member, &family)
+		if (!pids->count || member->pid != pids->items[pids->count - 1])
+			TRY(vec_push(pids, member->pid));
+	return NULL;
+}
+
+static struct sdt_error *search_running(const struct search *search,
+					const struct search_scope *scope)
+{
+	AUTO(ids) pids = { 0 };
+
+	TRY(list_processes(scope, &pids));
+	vec_each(pid, &pids) {
+		struct sdt_error *error = selection_add_process(search->selection, *pid);
 
 		if (error && error->errnum != ESRCH) /* a child may end at any time */
 			return error;
 		error_free(error);
-		last = member->pid;
 	}
 	return NULL;
 }
@@ -51,10 +71,10 @@ static struct sdt_error *search_target(struct search *search, const struct searc
 {
 	vec_each(path, &search->options->binaries)
 		TRY(selection_add_file(search->selection, *path));
-	if (search->options->binaries.count || !scope->roots->count)
+	if (search->options->binaries.count || !has_target(scope))
 		return NULL;
 	if (!scope->program)
-		return search_family(search, scope);
+		return search_running(search, scope);
 	TRY(selection_add_program(search->selection, scope->program));
 	if (!search_unmatched(search))
 		return NULL;
@@ -62,12 +82,6 @@ static struct sdt_error *search_target(struct search *search, const struct searc
 				  search->options->command.argv));
 	*follow = *follow || !search_unmatched(search);
 	return NULL;
-}
-
-/* Then the target has been searched, and to arm any other binary would slow only strangers. */
-static bool is_running(const struct search_scope *scope)
-{
-	return scope->roots->count && !scope->program;
 }
 
 /* An entry's own binary gives all the probe's sites with their types, so a bare entry is last. */
@@ -103,7 +117,7 @@ static struct sdt_error *no_match(const struct search *search, const struct sear
 	if (search->options->binaries.count)
 		return error;
 	return error_hint(error, "%s%s%s", nearest, *nearest ? " Otherwise, " : "",
-			  scope->roots->count
+			  has_target(scope)
 				  ? "if the program loads it later, add --follow-libs or -b BINARY"
 				  : "name the binary with -b, or run 'sdt cache add PATH' once");
 }
@@ -117,25 +131,42 @@ static void warn_unmatched(const struct search *search, const struct spec *spec,
 	       unmatched->hint ? unmatched->hint : "");
 }
 
+/* A service that is down tells nothing of the probes that it will have. */
+static struct sdt_error *check_empty(const struct search_scope *scope, bool *is_empty)
+{
+	AUTO(ids) pids = { 0 };
+
+	if (scope->cgroup)
+		TRY(cgroup_list(scope->cgroup, &pids));
+	*is_empty = scope->cgroup && !pids.count;
+	if (*is_empty)
+		notify(scope->notifier, NOTICE_WARNING,
+		       "'%s' has no process now: sdt waits for one", cgroup_name(scope->cgroup));
+	return NULL;
+}
+
 static struct sdt_error *search_all(struct search *search, const struct search_scope *scope,
 				    bool *follow)
 {
 	const struct recording_options *options = search->options;
-	bool may_wait = scope->roots->count && !options->binaries.count;
+	bool may_wait = has_target(scope) && !options->binaries.count;
+	bool is_empty;
 
-	*follow = options->follow_libs;
+	TRY(check_empty(scope, &is_empty));
+	/* A restart may bring a new build of any binary. */
+	*follow = options->follow_libs || scope->cgroup;
 	TRY(search_target(search, scope, follow));
 	if (search_unmatched(search) && !options->binaries.count)
 		TRY(search_elsewhere(search, scope, follow));
 	vec_each(spec, &options->specs) {
 		if (selection_is_matched(search->selection, spec))
 			continue;
-		if (!options->follow_libs &&
+		if (!options->follow_libs && !(may_wait && is_empty) &&
 		    !(may_wait && (signatures_know(search->signatures, spec) ||
 				   selection_cache_knows(search->selection, spec))))
 			return no_match(search, scope, spec);
 		*follow = true;
-		if (is_running(scope) && !options->binaries.count)
+		if (is_running(scope) && !is_empty && !options->binaries.count)
 			warn_unmatched(search, spec, scope->notifier);
 		notify(scope->notifier, NOTICE_INFO,
 		       "no binary has '%s' yet: sdt will arm it in any that is loaded",

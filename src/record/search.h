@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "process/cgroup.h"
 #include "record/named_entries.h"
 #include "record/options.h"
 #include "select/search/selection.h"
@@ -32,6 +33,7 @@ struct search_scope {
 	const char *program; /* the command's, or NULL */
 	const struct tracefs *tracefs;
 	const struct notifier *notifier;
+	const struct cgroup *cgroup; /* or NULL */
 };
 
 /* A spec that matches nothing is an error, unless its probes may turn up in code loaded later. */

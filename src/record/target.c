@@ -27,10 +27,10 @@ struct sdt_error *target_watch(struct target *target, struct engine *engine,
 			       const struct target_options *options, struct family *family)
 {
 	TRY(global_ids_open(options->tracefs, &target->global_ids));
-	TRY(task_events_open(
-		options->tracefs,
-		&(struct task_options){ cpu_number_limit(), target->global_ids, options->prompt },
-		&target->tasks));
+	TRY(task_events_open(options->tracefs,
+			     &(struct task_options){ cpu_number_limit(), target->global_ids,
+						     options->prompt, target->cgroup },
+			     &target->tasks));
 	if (!target->global_ids)
 		exits_open(&target->exits);
 	if (options->stacks)
@@ -39,7 +39,8 @@ struct sdt_error *target_watch(struct target *target, struct engine *engine,
 		engine, &(struct engine_target){ &target->roots, target->global_ids }, family));
 	return processes_new(&(struct processes_options){ &target->roots, target->launch->pid,
 							  target->exits.socket >= 0,
-							  target->global_ids, target->unwinder },
+							  target->global_ids, target->unwinder,
+							  target->cgroup },
 			     family, &target->processes);
 }
 
@@ -55,6 +56,7 @@ void target_release(struct target *target)
 	processes_free(target->processes);
 	unwinder_free(target->unwinder);
 	global_ids_close(target->global_ids);
+	cgroup_free(target->cgroup);
 	ids_release(&target->roots);
 }
 

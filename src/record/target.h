@@ -6,7 +6,9 @@
 #include "process/process_table.h"
 
 struct target {
-	struct ids roots;      /* the command or the given processes; none for the whole system */
+	struct ids roots; /* the command or the given processes; none for the whole system */
+	/* Or NULL. It has no roots: the engine takes all hits, and the merge selects by it. */
+	struct cgroup *cgroup;
 	struct launch *launch; /* the caller's; its pid is 0 unless there is a command */
 
 	/* From target_watch() on. */
@@ -19,6 +21,11 @@ struct target {
 };
 
 #define TARGET_NONE ((struct target){ .exits.socket = -1 })
+
+static inline bool target_is_whole_system(const struct target *target)
+{
+	return !target->roots.count && !target->cgroup;
+}
 
 /* Adds a running process, or the one that a thread belongs to. */
 struct sdt_error *target_add_process(struct target *target, int32_t pid,

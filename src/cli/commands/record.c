@@ -131,6 +131,7 @@ const struct command record_command = {
 	.summary = "record the hits of probes into a trace",
 	.synopsis = "-e SPEC... [OPTION]... -- COMMAND [ARG]...\n"
 		    "-e SPEC... [OPTION]... -p PID[,PID]\n"
+		    "-e SPEC... [OPTION]... --unit NAME | --cgroup PATH\n"
 		    "-e SPEC... [OPTION]... [-a]",
 	.description =
 		"Arm the probes, record every hit with its arguments, and remove the probes\n"

@@ -242,6 +242,7 @@ const struct command top_command = {
 	.name = "top",
 	.summary = "show a live table of calls, and where their time goes",
 	.synopsis = "[OPTION]... -p PID[,PID]\n"
+		    "[OPTION]... --unit NAME | --cgroup PATH\n"
 		    "[OPTION]... -- COMMAND [ARG]...",
 	.description =
 		"Record without keeping a trace. For each key, such as the shape of a query, show\n"

@@ -92,6 +92,7 @@ const struct command trace_command = {
 	.summary = "print the hits of probes as they come",
 	.synopsis = "-e SPEC... [OPTION]... -- COMMAND [ARG]...\n"
 		    "-e SPEC... [OPTION]... -p PID[,PID]\n"
+		    "-e SPEC... [OPTION]... --unit NAME | --cgroup PATH\n"
 		    "-e SPEC... [OPTION]... [-a]",
 	.description =
 		"Like 'sdt record', but print each hit at once, as 'sdt show' would, and keep\n"
