@@ -9,6 +9,7 @@ PKGCONFIGDIR ?= $(LIBDIR)/pkgconfig
 BASHDIR ?= $(DATADIR)/bash-completion/completions
 ZSHDIR ?= $(DATADIR)/zsh/site-functions
 FISHDIR ?= $(DATADIR)/fish/vendor_completions.d
+UNITDIR ?= $(PREFIX)/lib/systemd/system
 INSTALL ?= install
 # A cross build names a native sdt of the same version here: the man pages come from its help.
 HELP_SDT ?= $(BUILD)/sdt
@@ -22,6 +23,7 @@ RELEASE_TIME = $(or $(SOURCE_DATE_EPOCH),$(shell test -e .git && git log -1 --fo
 	|| stat -c %Y Makefile))
 release_date = $(shell LC_ALL=C date -u -d @$(RELEASE_TIME) $1)
 LIBRARY_FILE := libsdt.so.$(VERSION)
+UNIT := sdt-record@.service
 HEADERS := $(wildcard include/sdt/*.h)
 DOCS := $(wildcard docs/*.*)
 
@@ -54,11 +56,14 @@ install: all
 	$(INSTALL) -D -m 644 $(PACKAGING)/completion/sdt.bash "$(DESTDIR)$(BASHDIR)/sdt"
 	$(INSTALL) -D -m 644 $(PACKAGING)/completion/sdt.zsh "$(DESTDIR)$(ZSHDIR)/_sdt"
 	$(INSTALL) -D -m 644 $(PACKAGING)/completion/sdt.fish "$(DESTDIR)$(FISHDIR)/sdt.fish"
+	sed 's|@BINDIR@|$(BINDIR)|' $(PACKAGING)/systemd/$(UNIT).in | \
+		$(INSTALL) -D -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/$(UNIT)"
 	$(LDCONFIG)
 
 uninstall: man
 	rm -f "$(DESTDIR)$(BINDIR)/sdt" "$(DESTDIR)$(PKGCONFIGDIR)/sdt.pc" "$(DESTDIR)$(DOCDIR)/README.md" \
 		"$(DESTDIR)$(BASHDIR)/sdt" "$(DESTDIR)$(ZSHDIR)/_sdt" "$(DESTDIR)$(FISHDIR)/sdt.fish" \
+		"$(DESTDIR)$(UNITDIR)/$(UNIT)" \
 		$(patsubst %,"$(DESTDIR)$(LIBDIR)/%",libsdt.a libsdt.so libsdt.so.0 $(LIBRARY_FILE)) \
 		$(HEADERS:include/%="$(DESTDIR)$(INCLUDEDIR)/%") $(DOCS:%="$(DESTDIR)$(DOCDIR)/%")
 	for page in $(BUILD)/man/*.1; do rm -f "$(DESTDIR)$(MANDIR)/man1/$${page##*/}"; done

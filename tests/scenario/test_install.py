@@ -30,6 +30,8 @@ class Files(Installing, Case):
                      "share/fish/vendor_completions.d/sdt.fish", "share/man/man1/sdt-record.1"):
             self.assertTrue((stage / "opt/x" / name).is_file(), name)
         self.assertIn("libdir=/opt/x/lib\n", (stage / "opt/x/lib/pkgconfig/sdt.pc").read_text())
+        self.assertIn("\nExecStart=/opt/x/bin/sdt record --unit %i ",
+                      (stage / "opt/x/lib/systemd/system/sdt-record@.service").read_text())
         self.make("uninstall", f"DESTDIR={stage}", "PREFIX=/opt/x")
         self.assertEqual([path for path in stage.rglob("*") if not path.is_dir()], [other])
 

@@ -58,6 +58,8 @@ def boot(architecture, kernel, disk, archive, options):
     # At fixed addresses, qemu translates a program once and not at each start.
     settings = f"root={rootfs.ROOT_DEVICE} rw rootwait init=/usr/sbin/guest-init " \
                f"console={architecture.console} quiet panic=-1 mitigations=off norandmaps init_on_alloc=0"
+    # The kernel passes a setting that it does not know to the first process, as a variable.
+    settings += " SDT_GUEST_SYSTEMD=1" * options.systemd
     # With a thread for each CPU, qemu can run a stale copy of code that the kernel has patched.
     command = ["timeout", "--foreground", str(options.timeout), *architecture.qemu.split(),
                "-accel", "tcg,thread=single", "-smp", "2", "-m", "3G", "-nodefaults", "-nic", "none",
@@ -101,6 +103,7 @@ def main():
     parser.add_argument("--guest", action="append", choices=GUESTS, help="default: all")
     parser.add_argument("--timeout", type=int, default=3600, help="seconds for each guest")
     parser.add_argument("--command", help="a shell command to run instead of the tests")
+    parser.add_argument("--systemd", action="store_true", help="boot systemd first; amd64 only")
     parser.add_argument("words", nargs="*", default=DEFAULT_TESTS, help="run only the tests whose names contain one")
     options = parser.parse_args()
     options.folder = options.folder.resolve()

@@ -1,0 +1,85 @@
+"""The packaged unit under real systemd: vmtest.py --systemd test_guest_systemd."""
+import os
+import re
+import shutil
+import signal
+from pathlib import Path
+
+from harness import BUILD, ROOT, KernelCase, build, json_lines, kernel_state, wait_for
+
+UNITS = Path("/run/systemd/system")
+RECORDER = "sdt-record@jobs@one.service"
+TRACE = Path("/var/log/sdt/jobs@one/sdt.evtr")
+
+
+class Unit(KernelCase):
+    def setUp(self):
+        if not UNITS.is_dir():
+            self.skipTest("needs a guest that was started with --systemd")
+        super().setUp()
+        self.program = shutil.copy(build("service.c", "-no-pie"), self.folder)
+        packaged = (ROOT / "src/packaging/systemd/sdt-record@.service.in").read_text()
+        (UNITS / "sdt-record@.service").write_text(packaged.replace("@BINDIR@", str(BUILD)))
+        (UNITS / "jobs@.service").write_text(f"[Service]\nType=exec\nExecStart={self.program}\n")
+        Path("/etc/default/sdt-record").write_text("SLOWER_THAN=1h\nOPTIONS=-e 'service:job*'\n")
+        Path("/etc/default/sdt-record@jobs@one").write_text("SLOWER_THAN=250ms\n")
+        shutil.rmtree(TRACE.parent, ignore_errors=True)
+        self.systemctl("daemon-reload")
+        self.addCleanup(self.systemctl, "stop", RECORDER, "jobs@one")
+        self.systemctl("start", "jobs@one", RECORDER)
+        self.wait_for_slow_job()
+
+    def systemctl(self, *words):
+        return self.execute("systemctl", *words).stdout.strip()
+
+    def property(self, unit, name):
+        return self.systemctl("show", "--value", "-p", name, unit)
+
+    def wait_for_slow_job(self):
+        pid = int(self.property("jobs@one", "MainPID"))
+
+        def has_one():
+            self.assertEqual(self.property(RECORDER, "ActiveState"), "active",
+                             self.execute("journalctl", "-u", RECORDER, status=None).stdout)
+            events = json_lines(self.sdt("show", "--json", TRACE, status=None).stdout)
+            return any(event.get("probe") == "service:job__start" and event.get("pid") == pid and
+                       event["args"]["arg0"] for event in events if event["type"] == "hit")
+
+        wait_for(has_one, f"a slow job of process {pid}", seconds=5)
+        return pid
+
+    def is_armed(self):
+        """Whether the service has a breakpoint or a raised semaphore, at the addresses that readelf gives."""
+        notes = self.execute("readelf", "-n", self.program).stdout
+        with open(f"/proc/{self.property('jobs@one', 'MainPID')}/mem", "rb") as memory:
+            return any(os.pread(memory.fileno(), 1, int(site, 16)) != b"\x90" or
+                       os.pread(memory.fileno(), 2, int(semaphore, 16)) != b"\0\0"
+                       for site, semaphore in re.findall(r"Location: (\w+),.*Semaphore: (\w+)", notes))
+
+    def assert_clean(self):
+        self.assert_kernel_as_before()
+        self.assertFalse(self.is_armed())
+
+    def test_it_records_through_a_restart_and_stops_cleanly(self):
+        self.assertEqual(self.execute("systemd-analyze", "verify", "--man=no", RECORDER).stderr, "")
+        before = self.wait_for_slow_job()
+        self.systemctl("restart", "jobs@one")
+        self.assertNotEqual(self.wait_for_slow_job(), before)
+        self.assertTrue(self.is_armed())
+        self.systemctl("stop", RECORDER)
+        self.assert_clean()
+        self.assertEqual([self.property(RECORDER, name) for name in ("Result", "NRestarts")], ["success", "0"])
+        self.assertEqual([event["type"] for event in self.events(TRACE)].count("restart"), 1)
+
+    def test_the_guardian_is_left_to_clean_up_after_a_killed_recorder(self):
+        os.kill(int(self.property(RECORDER, "MainPID")), signal.SIGKILL)
+        self.systemctl("stop", RECORDER)
+        self.assert_clean()
+        journal = self.execute("journalctl", "-u", RECORDER).stdout
+        self.assertNotRegex(journal, r"Killing process \d+ .* SIGKILL")
+
+    def test_what_a_kill_of_the_whole_cgroup_leaves_is_removed(self):
+        self.systemctl("kill", "--signal=KILL", RECORDER)
+        wait_for(lambda: kernel_state() == self.kernel_before, "sdt cleanup")
+        self.systemctl("stop", RECORDER)
+        self.assert_clean()
