@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "probe-cache/dwarf/compressed.h"
+#include "probe-cache/dwarf/debug_sup.h"
 
 /* libdw reads and unpacks whole sections. */
 #define DWARF_MAX (256 * MIB)
@@ -104,6 +105,10 @@ static struct sdt_error *attach_shared(struct debug_data *data, const struct elf
 					&data->shared_dwarf);
 	if (!data->refusal && dwelf_dwarf_gnu_debugaltlink(data->shared_dwarf, &name, &build_id))
 		data->refusal = "the shared part of its debug data names yet another file";
+	if (!data->refusal && has_supplement &&
+	    !debug_sup_use_gnu_forms(data->dwarf, file, &data->arena))
+		data->refusal =
+			"sdt cannot follow its references to the shared part of its debug data";
 	if (!data->refusal)
 		dwarf_setalt(data->dwarf, data->shared_dwarf);
 	return NULL;

@@ -65,3 +65,19 @@ static inline uint8_t cursor_u8(struct cursor *cursor)
 DEFINE_CURSOR_READ(16)
 DEFINE_CURSOR_READ(32)
 DEFINE_CURSOR_READ(64)
+
+/* DWARF's unsigned number of 7 bits to a byte. */
+static inline uint64_t cursor_leb128(struct cursor *in)
+{
+	uint64_t number = 0;
+
+	for (unsigned int shift = 0; shift < 64; shift += 7) {
+		uint8_t byte = cursor_u8(in);
+
+		number |= (uint64_t)(byte & 0x7f) << shift;
+		if (byte < 0x80)
+			return number;
+	}
+	in->overrun = true;
+	return 0;
+}

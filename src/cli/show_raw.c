@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "cli/output.h"
+#include "cli/signals.h"
 #include "evtr/query.h"
 
 #define WRITE_SIZE ((size_t)60 * 1024)
@@ -107,6 +108,8 @@ struct sdt_error *show_raw(const char *path, const struct view *view,
 	if (moment_is_by_clock(&selection->since) || moment_is_by_clock(&selection->until))
 		return error_hint(error_new(ERROR_USAGE, "--raw knows no time of day"),
 				  "give --since and --until in seconds after the start");
+	if (strcmp(path, "-") == 0)
+		signals_outlast_writer();
 	TRY(evtr_reader_open(path, &reader));
 	evtr_input_set_waiter(evtr_reader_input(reader),
 			      (struct evtr_waiter){ write_lines, &printer.out });

@@ -234,7 +234,7 @@ struct sdt_error *loop_run(const struct loop_parts *parts, enum stop_cause *caus
 		.target = parts->target,
 		.status = merge_status(parts->merge),
 		.pause = { parts->engine, parts->sites, parts->merge, &parts->notes->notifier,
-			   options->pause_ns, options->max_rate },
+			   options->pause_ns, .max_rate = options->max_rate },
 		.set = set,
 		.period_ns = options->live || options->max_rate ? QUICK_ROUND_NS : ROUND_NS,
 		.slack_ns = slack_for(engine->buffer_size),

@@ -41,24 +41,9 @@ struct form {
 	bool has_extra_data;
 };
 
-static uint64_t take_number(struct cursor *in)
-{
-	uint64_t number = 0;
-
-	for (unsigned int shift = 0; shift < 64; shift += 7) {
-		uint8_t byte = cursor_u8(in);
-
-		number |= (uint64_t)(byte & 0x7f) << shift;
-		if (byte < 0x80)
-			return number;
-	}
-	in->overrun = true;
-	return 0;
-}
-
 static void skip_block(struct cursor *in)
 {
-	uint64_t size = take_number(in);
+	uint64_t size = cursor_leb128(in);
 
 	cursor_bytes(in, (size_t)MIN(size, in->left + 1));
 }
@@ -81,7 +66,7 @@ static bool instructions_are_safe(struct cursor in, struct form form)
 			else if (*shape != 'r' && *shape != 'n')
 				cursor_bytes(&in, *shape == 'a' ? form.address_size
 								: (size_t)(*shape - '0'));
-			else if (take_number(&in) >= FRAME_REGISTERS_MAX && *shape == 'r')
+			else if (cursor_leb128(&in) >= FRAME_REGISTERS_MAX && *shape == 'r')
 				return false;
 		}
 	}

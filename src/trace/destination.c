@@ -187,7 +187,7 @@ struct sdt_error *destination_create(struct destination *destination)
 		return NULL;
 	TRY(move_aside(destination, destination->name));
 	destination->fd = openat(destination->folder, destination->name,
-				 O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+				 O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (destination->fd < 0)
 		return cannot_write(destination, errno);
 	/* A reader may be testing the lock just now. */
@@ -222,16 +222,19 @@ struct sdt_error *destination_remove_part(const struct destination *destination,
 	return error_system(errno, "cannot remove '%s'", part);
 }
 
-struct sdt_error *destination_check_alive(const struct destination *destination)
+/* The file is open for appending, so its size never recovers from a truncation. */
+struct sdt_error *destination_check_alive(const struct destination *destination, uint64_t size)
 {
 	struct stat status;
 
-	if (destination->folder < 0 || fstat(destination->fd, &status) < 0 || status.st_nlink)
+	if (destination->folder < 0 || fstat(destination->fd, &status) < 0 ||
+	    (status.st_nlink && (uint64_t)status.st_size == size))
 		return NULL;
-	return error_hint(error_new(ERROR_FAILED, "'%s' was deleted or replaced while sdt wrote it",
-				    destination->path),
-			  "its hits are gone, and the recording has stopped; to bound the disk, "
-			  "use --rotate with --keep");
+	return error_hint(
+		error_new(ERROR_FAILED, "'%s' was %s while sdt wrote it", destination->path,
+			  status.st_nlink ? "truncated or overwritten" : "deleted or replaced"),
+		"its hits are gone, and the recording has stopped; to bound the disk, "
+		"use --rotate with --keep");
 }
 
 char *destination_new_path(const struct destination *destination)

@@ -27,8 +27,8 @@ void destination_make_private(int fd);
 /* Within its folder. A file that is not there is no error. */
 struct sdt_error *destination_rename(const struct destination *destination, const char *from,
 				     const char *to);
-/* Fails if the file has been deleted, so that what is written goes nowhere. */
-struct sdt_error *destination_check_alive(const struct destination *destination);
+/* Fails if the file has been deleted, or does not have the `size` that was written to it. */
+struct sdt_error *destination_check_alive(const struct destination *destination, uint64_t size);
 /* Where the file is now, if someone has renamed it; else NULL. The caller frees it. */
 char *destination_new_path(const struct destination *destination);
 /* Renames the file to NAME.number and makes a new one. The caller gets the former descriptor. */

@@ -97,16 +97,27 @@ static struct origin last_recording(const struct listing *listing, bool rotates)
 	return newest;
 }
 
-/* FILE.N.old is what release 0.1 called a retired part. */
-static void drop_retired(const struct listing *listing, bool rotates)
+static bool is_same_recording(struct origin left, struct origin right)
+{
+	return left.wall_ns && left.wall_ns == right.wall_ns && left.start_ns == right.start_ns;
+}
+
+/*
+ * Removes the recording before the last. Parts of the last are there too if a crash interrupted
+ * their renaming. FILE.N.old is what release 0.1 called a retired part.
+ */
+static void drop_retired(const struct listing *listing, struct origin last, bool rotates)
 {
 	const struct destination *destination = listing->destination;
 	char old[NAME_MAX + 1];
 
-	for (int i = 0; i < listing->count; i++)
-		if (part_origin(listing, i, ".old.", "").wall_ns ||
+	for (int i = 0; i < listing->count; i++) {
+		struct origin retired = part_origin(listing, i, ".old.", "");
+
+		if ((retired.wall_ns && !is_same_recording(retired, last)) ||
 		    (rotates && part_origin(listing, i, ".", ".old").wall_ns))
 			unlinkat(destination->folder, listing->entries[i]->d_name, 0);
+	}
 	snprintf(old, sizeof(old), "%s.old", destination->name);
 	unlinkat(destination->folder, old, 0);
 }
@@ -115,6 +126,8 @@ struct sdt_error *parts_retire(const struct destination *destination, bool rotat
 {
 	AUTO(listing) listing = { .destination = destination };
 	struct origin last;
+	struct stat status;
+	bool exists;
 
 	/* A folder that cannot be listed can still take a single file. */
 	listing.count = scandirat(destination->folder, ".", &listing.entries, NULL, NULL);
@@ -123,16 +136,18 @@ struct sdt_error *parts_retire(const struct destination *destination, bool rotat
 					      destination->path)
 			       : NULL;
 	last = last_recording(&listing, rotates);
-	if (last.wall_ns)
-		drop_retired(&listing, rotates);
+	exists = fstatat(destination->folder, destination->name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+	if (last.wall_ns || (exists && status.st_size))
+		drop_retired(&listing, last, rotates);
+	else if (exists) /* a recorder died as it began: that must not displace FILE.old */
+		unlinkat(destination->folder, destination->name, 0);
 	for (int i = 0; i < listing.count; i++) {
 		const char *name = listing.entries[i]->d_name;
 		struct origin origin = part_origin(&listing, i, ".", "");
 		uint32_t number = number_of(&listing, i, ".", "");
 		char retired[NAME_MAX + 32];
 
-		if (last.wall_ns && origin.wall_ns == last.wall_ns &&
-		    origin.start_ns == last.start_ns)
+		if (is_same_recording(origin, last))
 			snprintf(retired, sizeof(retired), "%s.old.%u", destination->name, number);
 		else if (number && rotates)
 			snprintf(retired, sizeof(retired), "%s.old", name);

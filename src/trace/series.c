@@ -46,13 +46,16 @@ void trace_series_close(struct trace_series *series)
 	free(series);
 }
 
-/* Whether the one is FILE, and the other FILE.N. */
+/* Whether the one is FILE, and the other FILE.N, or the pattern for that if it matched nothing. */
 static bool is_base_of(const char *base, const char *path)
 {
 	size_t size = strlen(base);
+	const char *suffix;
 
-	return strncmp(path, base, size) == 0 && path[size] == '.' && path[size + 1] &&
-	       !path[size + 1 + strspn(path + size + 1, "0123456789")];
+	if (strncmp(path, base, size) != 0 || path[size] != '.')
+		return false;
+	suffix = path + size + 1;
+	return (*suffix && !suffix[strspn(suffix, "0123456789")]) || strcmp(suffix, "[0-9]*") == 0;
 }
 
 /* How a file is named beside the others. */

@@ -54,13 +54,18 @@ static uint64_t room_under(uint64_t limit, uint64_t used)
 	return !limit ? UINT64_MAX : usable > used ? usable - used : 0;
 }
 
+static struct sdt_error *flush_and_check(struct trace_file *file)
+{
+	TRY(trace_writer_flush(file->writer));
+	return destination_check_alive(&file->destination, trace_writer_size(file->writer));
+}
+
 static struct sdt_error *rotate(struct trace_file *file)
 {
 	uint32_t part = file->finished_parts + 1, keep = file->options.keep;
 	AUTO_FD int former = -1;
 	struct stat status;
 
-	TRY(destination_check_alive(&file->destination));
 	TRY(destination_rotate(&file->destination, part, &former));
 	TRY(trace_writer_rotate(file->writer, file->destination.fd, file->label));
 	file->finished_parts = part;
@@ -76,7 +81,7 @@ static struct sdt_error *check_limits(struct trace_file *file)
 	const struct trace_file_options *options = &file->options;
 	uint64_t part_room, total_room, disk_room;
 
-	TRY(trace_writer_flush(file->writer));
+	TRY(flush_and_check(file));
 	if (file->has_hits && !room_under(options->rotate_size, trace_writer_size(file->writer)) &&
 	    room_under(options->max_size, trace_file_size(file)))
 		TRY(rotate(file));
@@ -139,8 +144,7 @@ static struct sdt_error *flush(void *context)
 	struct trace_file *file = context;
 
 	file->check_size = 0;
-	TRY(destination_check_alive(&file->destination));
-	return trace_writer_flush(file->writer);
+	return flush_and_check(file);
 }
 
 struct trace_sink trace_file_sink(struct trace_file *file)

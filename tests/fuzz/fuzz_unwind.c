@@ -17,12 +17,12 @@ static void unwind(int fd, const uint8_t *data, size_t size)
 	error_free(image_open(fd, "/nonexistent/fuzz", set, &demangler, &image));
 	for (uint64_t offset = 0; image && offset < MIN(size, 1024); offset += 4) {
 		struct frame_state state = { set, .bytes = data, .size = size, .start = 4096 };
-		const struct place *place = NULL;
+		const struct code_point *point = NULL;
 
 		for (uint8_t i = 0; i < set->count; i++)
 			frame_state_set(&state, set->numbers[i], state.start + 64);
-		error_free(image_find(image, offset, &place));
-		if (place && place->rules && !frame_step(&state, place->rules))
+		error_free(image_find(image, offset, &point));
+		if (point && point->rules && !frame_step(&state, point->rules))
 			assert(state.values[set->pc_number]);
 	}
 }

@@ -91,3 +91,19 @@ class Postgres:
 
     def psql(self, *queries, **options):
         return self.client("psql", "-XAtq", *(word for query in queries for word in ("-c", query)), **options)
+
+
+def with_mini_debug_info(case, original):
+    """A stripped copy, as Fedora ships it: .gnu_debugdata has the functions that .dynsym lacks."""
+    need("xz")
+
+    def symbols(*flags):
+        lines = case.execute("nm", "--format=posix", "--defined-only", *flags, original).stdout.splitlines()
+        return {name for name, kind, *_ in map(str.split, lines) if kind in "Tt"}
+
+    (case.folder / "kept").write_text("\n".join(symbols() - symbols("-D")) + "\n")
+    case.execute("objcopy", "--only-keep-debug", original, "mini")
+    case.execute("objcopy", "--strip-all", "--keep-symbols=kept", "mini")
+    case.execute("xz", "--force", "mini")
+    case.execute("objcopy", "--strip-all", "--add-section", ".gnu_debugdata=mini.xz", original, "stripped")
+    return case.folder / "stripped"

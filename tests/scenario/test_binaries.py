@@ -1,11 +1,13 @@
 """What sdt makes of odd notes, layouts, symbols and debug data, as sdt list shows it."""
+import lzma
 import os
 import re
 import shutil
 import struct
 
+import programs
 from elf_notes import assemble, link, note, on_x86_64, readelf_sites, twins
-from harness import FIXTURES, Case, build, need
+from harness import FIXTURES, M32, Case, build, need
 
 DESCRIBED = FIXTURES / "values/described.c"
 
@@ -164,6 +166,48 @@ class DebugData(Sites):
         (self.folder / "common.debug").unlink()
         os.mkfifo(self.folder / "common.debug")
         self.assertIn("shared part of its debug data is missing", self.sdt("list", "-v", "program").stderr)
+
+    def test_dwarf_that_dwz_shared_in_the_manner_of_dwarf_5(self):
+        need("dwz")
+        for debug, packing in ("-g", "none"), ("-gdwarf-4", "zlib"), ("-g", "zstd"):
+            for name in "program", "other":
+                shutil.copy(build("values/described.c", debug), self.folder / name)
+            self.execute("dwz", "-5", "-m", "common.debug", "program", "other")
+            self.execute("objcopy", f"--compress-debug-sections={packing}", "program")
+            self.assertIn(".debug_sup", self.execute("readelf", "-SW", "program").stdout)
+            self.check_gcc("program")
+        for name in "stranger", "other":
+            shutil.copy(build("ticker.c", "-g"), self.folder / name)
+        self.execute("dwz", "-5", "-m", "common.debug", "stranger", "other")
+        self.assertIn("shared part of its debug data is missing", self.sdt("list", "-v", "program").stderr)
+
+    def test_dwarf_that_zstd_compressed(self):
+        for flags in [], M32:
+            original = build("values/described.c", "-g", *flags)
+            self.execute("objcopy", "--compress-debug-sections=zstd", original, "program")
+            self.assertIn("ZSTD", self.execute("readelf", "-tW", "program").stdout)
+            self.assertEqual(self.check_described("program")["computed"], ["arg0:u32", "arg1:s32", "arg2:s32"])
+            self.assertEqual(self.sdt("list", "-v", "program").stderr, "")
+        self.split()
+        self.execute("objcopy", "--compress-debug-sections=zstd", "program.debug")
+        self.execute("objcopy", "--remove-section=.gnu_debuglink", "--add-gnu-debuglink=program.debug", "program")
+        self.check_gcc("program")
+
+    def test_a_zstd_frame_that_is_damaged(self):
+        self.execute("objcopy", "--compress-debug-sections=zstd", build("values/described.c", "-g"), "program")
+        program = self.folder / "program"
+        program.write_bytes(program.read_bytes().replace(b"\x28\xb5\x2f\xfd", b"oops"))
+        done = self.sdt("list", "-v", "program")
+        self.assertIn("debug data is damaged", done.stderr)
+        self.assertIn(" in serve", done.stdout)
+
+    def test_functions_from_gnu_debugdata(self):
+        program = programs.with_mini_debug_info(self, build("values/described.c"))
+        self.assertEqual(self.sites(program)["plain"]["function"], "serve")
+        for damaged in b"not xz", lzma.compress(b"not ELF"), (self.folder / "mini.xz").read_bytes()[:-40]:
+            (self.folder / "damaged").write_bytes(damaged)
+            self.execute("objcopy", "--update-section", ".gnu_debugdata=damaged", program)
+            self.assertIsNone(self.sites(program)["plain"]["function"])
 
     def test_dwarf_that_unpacks_past_the_limit(self):
         program = bytearray(build("values/described.c", "-g", "-gz").read_bytes())

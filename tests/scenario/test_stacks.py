@@ -40,6 +40,18 @@ class Stacks(KernelCase):
         self.assertEqual(names(bare)[:5], [None] * 5)
         self.assertEqual([frame["address"] for frame in bare["stack"]], [frame["address"] for frame in named["stack"]])
 
+    def test_names_come_from_gnu_debugdata_and_dynsym_together(self):
+        program = programs.with_mini_debug_info(self, build("chain.c", *PLAIN, "-rdynamic"))
+        [hit] = self.record("chain:here", program, "fork", 1)
+        self.assertEqual(names(hit)[:5], CHAIN)
+
+    def test_call_frame_information_that_zstd_compressed(self):
+        original = build("chain.c", *PLAIN, "-g", "-fno-asynchronous-unwind-tables")
+        self.execute("objcopy", "--compress-debug-sections=zstd", original, "chain")
+        self.assertRegex(self.execute("readelf", "-SW", "chain").stdout, r"\.debug_frame .* C ")
+        [hit] = self.record("chain:here", "./chain", "fork", 1)
+        self.assertEqual(names(hit)[:5], CHAIN)
+
     def test_a_stack_that_ends_early_is_marked(self):
         [deep] = self.record("chain:here", build("chain.c", *PLAIN), "deep")
         self.assertEqual(names(deep), ["inner", "middle", "roomy"])

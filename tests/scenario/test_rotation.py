@@ -1,0 +1,102 @@
+"""Rotated recordings through restarts and crashes, and while they rotate."""
+import signal
+
+from harness import SDT, KernelCase, build, json_lines, kernel_state, tell, wait_for
+
+
+class Rotation(KernelCase):
+    def record(self, hits, *flags):
+        self.sdt("record", "-e", "ticker:tick", "-o", "t", *flags, "--", build("ticker.c"), 1, hits)
+
+    def rotate(self, hits, *flags):
+        self.record(hits, "--rotate", "16K", *flags)
+
+    def read(self, name, status=0):
+        """The numbers of the hits, through the pattern that the manual gives, and the messages."""
+        done = self.execute("bash", "-c", f"{SDT} show --json {name} {name}.[0-9]*", status=status)
+        return [event["args"]["arg1"] for event in json_lines(done.stdout) if event["type"] == "hit"], done.stderr
+
+    def assert_whole(self, name, hits):
+        self.assertEqual(self.read(name)[0], list(range(hits)))
+
+    def files(self):
+        return sorted(path.name for path in self.folder.glob("t*") if not path.name.endswith(".log"))
+
+    def test_restarts_keep_two_recordings_of_at_most_keep_files(self):
+        for hits in 4000, 1000, 3000, 2000:
+            self.rotate(hits, "--keep", 3)
+            self.assertLessEqual(len(self.files()), 6)
+        for name, hits in ("t", 2000), ("t.old", 3000):
+            numbers, _ = self.read(name)
+            self.assertEqual(numbers, list(range(numbers[0], hits)))
+
+    def test_an_earlier_recording_is_kept_whole_or_dropped_whole(self):
+        self.rotate(3000)
+        self.record(5)
+        self.assert_whole("t.old", 3000)
+        self.assert_whole("t", 5)
+        self.record(7)
+        self.assertEqual(self.files(), ["t", "t.old"])
+
+    def test_an_empty_or_missing_newest_part_hides_nothing(self):
+        for crash in (lambda path: path.write_bytes(b"")), (lambda path: path.unlink()):
+            self.rotate(2000)
+            first_lost = self.hits("t")[0]["args"]["arg1"]
+            crash(self.folder / "t")
+            numbers, said = self.read("t", status=1)
+            self.assertEqual(numbers, list(range(first_lost)))
+            self.assertIn("the other parts were read", said)
+            self.rotate(10)
+            self.assert_whole("t", 10)
+            self.assertEqual(self.read("t.old", status=1)[0], numbers)
+
+    def test_a_crash_while_the_earlier_recording_is_renamed(self):
+        self.rotate(2000)
+        (self.folder / "t.1").rename(self.folder / "t.old.1")
+        self.rotate(10)
+        self.assert_whole("t.old", 2000)
+
+    def test_a_recorder_that_died_before_its_first_byte_displaces_nothing(self):
+        self.rotate(2000)
+        self.rotate(10)
+        (self.folder / "t").write_bytes(b"")
+        self.rotate(20)
+        self.assert_whole("t.old", 2000)
+
+    def test_files_of_others_are_never_removed(self):
+        for name in "t.old.1", "t.2.old", "t.tar":
+            (self.folder / name).write_text("mine")
+        for _ in range(3):
+            self.rotate(10)
+        for name in "t.old.1", "t.2.old", "t.tar":
+            self.assertEqual((self.folder / name).read_text(), "mine")
+
+    def test_a_series_is_read_while_it_rotates(self):
+        ticker = self.start(build("ticker.c"))
+        tell(ticker, "sem")
+        recorder = self.start_recorder("-e", "ticker:tick", "-p", ticker.pid, "-o", "t", "--rotate", "16K", "--keep", 4,
+                                       "--max-rate", 10**9)  # which makes it write at once
+        tell(ticker, 2000)
+        wait_for(lambda: list(self.folder.glob("t.[0-9]*")), "a rotation")
+        for _ in range(15):
+            tell(ticker, 1000)
+            numbers, said = self.read("t", status=None)
+            self.assertRegex(said, "^$|still being written|the other parts were read|no part of the")
+            self.assertEqual(numbers, sorted(set(numbers)))
+        self.finish(recorder)
+        numbers, _ = self.read("t")
+        self.assertEqual(numbers, list(range(numbers[0], 17000)))
+
+    def test_a_trace_that_grows_is_told_from_one_that_was_cut(self):
+        for flags in [], ["-z"]:
+            ticker = self.start(build("ticker.c"))
+            tell(ticker, "sem")
+            recorder = self.start_recorder("-e", "ticker:tick", "-p", ticker.pid, *flags)
+            tell(ticker, 3)
+            wait_for(lambda: len(self.hits(status=1)) == 3, "the hits")
+            self.assertIn("is still being written", self.sdt("report", status=1).stderr)
+            self.assertEqual([self.info(status=1)[key] for key in ("recording", "complete")], [True, False])
+            self.finish(recorder, sending=signal.SIGKILL, status=-signal.SIGKILL)
+            wait_for(lambda: kernel_state() == self.kernel_before, "the guardian")
+            self.assertIn("is cut short", self.sdt("report", status=1).stderr)
+            self.assertEqual([self.info(status=1)[key] for key in ("recording", "complete")], [False, False])
