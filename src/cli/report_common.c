@@ -16,7 +16,8 @@ const struct flag analysis_flags[] = {
 	{ FLAG_MATCH, "match", "ARG", "pair across threads, by equal values of ARG" },
 	{ FLAG_BY, "by", "KEY[,KEY]", "group by an argument, probe, site, pid, tid,\ncomm or cpu" },
 	{ FLAG_NORMALIZE, "normalize", NULL,
-	  "with --by: group texts that differ only in numbers\nand quoted literals" },
+	  "with --by: group texts that differ only in numbers,\nliterals, comments and the lengths "
+	  "of lists" },
 	{ 0 },
 };
 

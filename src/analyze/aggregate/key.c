@@ -138,7 +138,7 @@ static void put_text(struct buf *out, const char *text, size_t size, unsigned in
 	size_t start = open_text(out, tag);
 
 	if (normalize)
-		normalize_text(out, text, size);
+		normalize_text(out, text, size, tag & TAG_TRUNCATED);
 	else
 		buf_put(out, text, size);
 	close_text(out, start);

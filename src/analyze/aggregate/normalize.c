@@ -1,157 +1,197 @@
 #include "analyze/aggregate/normalize.h"
 
-#include "base/word.h"
+#include <strings.h>
 
-struct scan {
-	const char *start, *at, *end;
+#include "analyze/aggregate/tokens.h"
+
+/* Brackets that lie deeper are copied as they are. */
+#define LEVELS_MAX 32
+
+/* Of the output, by offsets. */
+struct range {
+	size_t from, to;
 };
 
-static bool is_word(char byte)
+/* What lies in one pair of brackets, or outside all. */
+struct level {
+	size_t opened;	  /* where its bracket is */
+	bool is_list;	  /* IN (...) or [...], which may have any length */
+	size_t item_from; /* where the item after the last comma starts */
+	struct range last_item;
+	struct range last_row; /* the last brackets that were closed in it */
+};
+
+struct shape {
+	struct buf *out;
+	size_t start;
+	struct level levels[LEVELS_MAX];
+	size_t depth;
+	struct word previous; /* the last token of the text */
+	bool has_gap;	      /* after that */
+	bool has_list;	      /* then the numbers of parameters, as in $7, depend on its length */
+};
+
+static bool is_keyword(struct word word, const char *keyword)
 {
-	return char_is_name(byte) || byte == '$' || (byte & 0x80);
+	return word.size == strlen(keyword) && strncasecmp(word.text, keyword, word.size) == 0;
 }
 
-/* The byte so far ahead, or NUL. */
-static char peek(const struct scan *scan, size_t ahead)
+static bool is_one_of(struct word word, const char *bytes)
 {
-	return ahead < (size_t)(scan->end - scan->at) ? scan->at[ahead] : '\0';
+	return word.size == 1 && word.text[0] && strchr(bytes, word.text[0]);
 }
 
-static void skip_while(struct scan *scan, bool (*belongs)(char byte))
+static struct word text_of(const struct shape *shape, struct range range)
 {
-	while (scan->at < scan->end && belongs(*scan->at))
-		scan->at++;
+	return word_trim((struct word){ shape->out->data + range.from, range.to - range.from });
 }
 
-static void skip_number(struct scan *scan)
+/* Whether the output from the end of the level's last row up to `to` is just a comma. */
+static bool follows_row(const struct shape *shape, const struct level *level, size_t to)
 {
-	if (peek(scan, 0) == '0' && (peek(scan, 1) | 0x20) == 'x' &&
-	    char_is_hex_digit(peek(scan, 2))) {
-		scan->at += 2;
-		skip_while(scan, char_is_hex_digit);
+	return level->last_row.to && level->last_row.to < to && to - level->last_row.to <= 2 &&
+	       word_is(text_of(shape, (struct range){ level->last_row.to, to }), ",");
+}
+
+/* Drops the output from `from` on if it repeats the earlier range, which it otherwise becomes. */
+static void drop_repeat(struct shape *shape, struct range *earlier, size_t from)
+{
+	struct range latest = { from, shape->out->size };
+
+	if (earlier->to && word_equal(text_of(shape, *earlier), text_of(shape, latest)))
+		shape->out->size = earlier->to;
+	else
+		*earlier = latest;
+}
+
+static void end_item(struct shape *shape, struct level *level)
+{
+	if (!level->is_list)
 		return;
+	drop_repeat(shape, &level->last_item, level->item_from);
+	level->item_from = shape->out->size + strlen(",");
+	level->last_row = (struct range){ 0 };
+}
+
+static void open_level(struct shape *shape, char bracket)
+{
+	size_t at = shape->out->size;
+	bool is_list = bracket == '[' || is_keyword(shape->previous, "in");
+
+	shape->has_list |= is_list || is_keyword(shape->previous, "values");
+	if (++shape->depth < LEVELS_MAX)
+		shape->levels[shape->depth] =
+			(struct level){ .opened = at, .is_list = is_list, .item_from = at + 1 };
+	buf_putc(shape->out, bracket);
+}
+
+/* Rows such as those of VALUES (?, ?), (?, ?) count once. */
+static void close_level(struct shape *shape, char bracket)
+{
+	struct level *level = shape->depth < LEVELS_MAX ? &shape->levels[shape->depth] : NULL;
+
+	if (level)
+		end_item(shape, level);
+	buf_putc(shape->out, bracket);
+	shape->depth--;
+	if (!level)
+		return;
+	if (!follows_row(shape, &level[-1], level->opened))
+		level[-1].last_row = (struct range){ 0 };
+	drop_repeat(shape, &level[-1].last_row, level->opened);
+}
+
+/* As a value, and not as in IS NULL. */
+static bool is_constant_word(const struct shape *shape, struct word word)
+{
+	if (word.text[0] == '$')
+		return shape->has_list && word.size > 1 && char_is_digit(word.text[1]);
+	return (word.size == 4 || word.size == 5) && is_one_of(shape->previous, "=,([") &&
+	       (is_keyword(word, "null") || is_keyword(word, "true") || is_keyword(word, "false"));
+}
+
+static void put_token(struct shape *shape, enum token_kind kind, struct word token)
+{
+	char byte = token.size == 1 ? token.text[0] : '\0';
+
+	if (shape->has_gap && shape->previous.size && !is_one_of(shape->previous, "([") &&
+	    !is_one_of(token, ",;)]"))
+		buf_putc(shape->out, ' ');
+	if (byte == ',' && shape->depth < LEVELS_MAX)
+		end_item(shape, &shape->levels[shape->depth]);
+	if (kind == TOKEN_CONSTANT || is_constant_word(shape, token))
+		buf_putc(shape->out, '?');
+	else if (byte == '(' || byte == '[')
+		open_level(shape, byte);
+	else if ((byte == ')' || byte == ']') && shape->depth)
+		close_level(shape, byte);
+	else
+		buf_put(shape->out, token.text, token.size);
+	shape->previous = token;
+	shape->has_gap = false;
+}
+
+/* Of a list or a row of values that was cut, only the bracket is certain. */
+static void drop_open_values(struct shape *shape)
+{
+	struct buf *out = shape->out;
+	struct level *level = &shape->levels[MIN(shape->depth, LEVELS_MAX - 1)];
+	size_t end = out->size;
+
+	for (; level > shape->levels; level--) {
+		size_t first = level->opened + 1;
+
+		if (first < out->size && out->data[first] != '?' && out->data[first] != '(')
+			break;
+		out->size = first;
+		end = level->opened;
 	}
-	skip_while(scan, char_is_digit);
-	if (peek(scan, 0) == '.' && char_is_digit(peek(scan, 1))) {
-		scan->at++;
-		skip_while(scan, char_is_digit);
-	}
-	if ((peek(scan, 0) | 0x20) == 'e') {
-		size_t digits = peek(scan, 1) == '-' || peek(scan, 1) == '+' ? 2 : 1;
-
-		if (char_is_digit(peek(scan, digits))) {
-			scan->at += digits;
-			skip_while(scan, char_is_digit);
-		}
-	}
+	if (follows_row(shape, level, end))
+		out->size = level->last_row.to;
 }
 
-/* A doubled quote stays inside. A text that was cut may end inside. */
-static void skip_literal(struct scan *scan, bool backslash_escapes)
+/*
+ * Longer constants push more of a text past the cut. So keep only half of its size, which the texts
+ * of one shape share unless their constants take more than the other half. A cut at the end of a
+ * character may fall a few bytes early, which must not change that half.
+ */
+static void keep_certain_start(struct shape *shape, size_t size)
 {
-	char quote = *scan->at++;
+	size_t most = shape->start + MAX((size + 4) / 16 * 8, 8);
+	struct buf *out = shape->out;
 
-	while (scan->at < scan->end) {
-		char byte = *scan->at++;
-
-		if (byte == quote && peek(scan, 0) != quote)
-			return;
-		if ((byte == quote || (byte == '\\' && backslash_escapes)) && scan->at < scan->end)
-			scan->at++;
-	}
+	drop_open_values(shape);
+	if (out->size <= most)
+		return;
+	for (out->size = most; out->size > shape->start && (out->data[out->size] & 0xc0) == 0x80;)
+		out->size--;
 }
 
-/* The byte before, or a space. */
-static char behind(const struct scan *scan)
+void normalize_text(struct buf *out, const char *text, size_t size, bool is_cut)
 {
-	return scan->at > scan->start ? scan->at[-1] : ' ';
-}
+	struct scan scan = scan_start(text, size, is_cut);
+	struct shape shape;
 
-/* A minus or a point is the number's own, unless it follows something that it could belong to. */
-static bool at_number(const struct scan *scan)
-{
-	if (*scan->at != '-' && *scan->at != '.')
-		return char_is_digit(*scan->at);
-	return char_is_digit(peek(scan, 1)) && !is_word(behind(scan)) && behind(scan) != ')';
-}
-
-/* Right after a word, as in "can't", it is a quote only if another follows on the same line. */
-static bool at_quote(const struct scan *scan)
-{
-	const char *at = scan->at + 1;
-
-	if (!is_word(behind(scan)))
-		return true;
-	while (at < scan->end && *at != '\'' && *at != '\n')
-		at++;
-	return at < scan->end && *at == '\'';
-}
-
-/* PostgreSQL's $tag$text$tag$. */
-static bool skip_dollar_quoted(struct scan *scan)
-{
-	size_t tag = 1;
-	const char *close;
-
-	while (peek(scan, tag) != '$' && is_word(peek(scan, tag)))
-		tag++;
-	if (peek(scan, tag++) != '$' || char_is_digit(peek(scan, 1)))
-		return false;
-	close = memmem(scan->at + tag, (size_t)(scan->end - scan->at) - tag, scan->at, tag);
-	scan->at = close ? close + tag : scan->end;
-	return true;
-}
-
-/* Double quotes hold SQL's names, and elsewhere values: those follow "=" or ":", with no dot. */
-static bool skip_double_quoted(struct scan *scan)
-{
-	const char *before = scan->at;
-
-	while (before > scan->start && before[-1] == ' ')
-		before--;
-	skip_literal(scan, true);
-	return before > scan->start && (before[-1] == '=' || before[-1] == ':') &&
-	       peek(scan, 0) != '.';
-}
-
-/* Moves over a word, a literal or a single byte, and says whether it was a constant. */
-static bool skip_token(struct scan *scan)
-{
-	char first = *scan->at;
-
-	if (at_number(scan)) {
-		scan->at += first == '-';
-		skip_number(scan);
-		return true;
-	}
-	if (first == '\'' ? at_quote(scan) : (first | 0x20) == 'e' && peek(scan, 1) == '\'') {
-		scan->at += first != '\'';
-		skip_literal(scan, first != '\'');
-		return true;
-	}
-	if (first == '"')
-		return skip_double_quoted(scan);
-	if (first == '$' && skip_dollar_quoted(scan))
-		return true;
-	scan->at++;
-	if (is_word(first))
-		skip_while(scan, is_word);
-	return false;
-}
-
-void normalize_text(struct buf *out, const char *text, size_t size)
-{
-	struct scan scan = { text, text, size ? text + size : text };
-	const char *copied = text;
-
+	/* No token grows. The levels are many, and each is set as it is opened. */
+	if (!size || !buf_reserve(out, size))
+		return;
+	shape.out = out;
+	shape.start = out->size;
+	shape.levels[0] = (struct level){ 0 };
+	shape.depth = 0;
+	shape.previous = (struct word){ 0 };
+	shape.has_gap = shape.has_list = false;
 	while (scan.at < scan.end) {
-		const char *token = scan.at;
+		const char *from = scan.at;
+		enum token_kind kind = scan_token(&scan);
+		bool is_unfinished = is_cut && scan.at == scan.end && kind == TOKEN_OTHER &&
+				     shape.previous.size && *from != ')';
 
-		if (skip_token(&scan)) {
-			buf_put(out, copied, (size_t)(token - copied));
-			buf_putc(out, '?');
-			copied = scan.at;
-		}
+		if (kind == TOKEN_GAP)
+			shape.has_gap = true;
+		else if (!is_unfinished)
+			put_token(&shape, kind, (struct word){ from, (size_t)(scan.at - from) });
 	}
-	buf_put(out, copied, (size_t)(scan.end - copied));
+	if (is_cut)
+		keep_certain_start(&shape, size);
 }

@@ -1,7 +1,11 @@
-/* Makes texts alike that differ only in numbers and quoted literals. */
+/* Gives one key to the texts that have one shape, such as a statement with any values. */
 #pragma once
 
 #include "base/buf.h"
 
-/* Appends the text with "?" for each number and each quoted literal. */
-void normalize_text(struct buf *out, const char *text, size_t size);
+/*
+ * Appends the text with "?" for each constant, one blank for each run of blanks and comments, and
+ * one item for each run of equal items in a list. Of a text that was cut it appends only a start
+ * that does not depend on where the cut fell.
+ */
+void normalize_text(struct buf *out, const char *text, size_t size, bool is_cut);
