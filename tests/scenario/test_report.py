@@ -75,7 +75,7 @@ class Pairing(ReportCase):
         self.play(["f__entry arg0:u32", "f__return arg0:u32"], *[(step[0], step[1], step[4]) for step in steps])
         self.assert_calls([7] * 100)
 
-    def test_an_unnamed_id_is_trusted_once_it_has_proved_itself(self):
+    def test_an_unnamed_id_tells_begins_apart(self):
         steps = [(10 * i + end, name, i) for i in range(1, 21) for end, name in enumerate(["op__start", "op__done"])]
         self.play(["op__start arg0:u64", "op__done arg0:u64"], *steps,
                   (1000, "op__start", 77), (1010, "op__start", 78), (1100, "op__done", 77))

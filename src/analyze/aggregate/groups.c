@@ -48,6 +48,23 @@ void groups_release(struct groups *groups)
 	arena_release(&groups->arena);
 }
 
+uint8_t groups_present_parts(const struct groups *groups, const struct key *key)
+{
+	uint8_t all = (uint8_t)((1U << key->count) - 1), present = 0;
+
+	for (size_t at = 0; at < groups->list.count && present != all; at++) {
+		const char *bytes = groups->list.items[at]->key;
+
+		for (uint8_t i = 0; i < key->count; i++) {
+			struct key_part part;
+
+			bytes = key_decode(bytes, &part);
+			present |= !part.absent << i;
+		}
+	}
+	return present;
+}
+
 static double weight_of(struct group *group, enum group_order order)
 {
 	if (order == ORDER_COUNT)

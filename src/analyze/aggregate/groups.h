@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyze/aggregate/distribution.h"
+#include "analyze/aggregate/key.h"
 #include "base/map.h"
 
 /* What the groups of one report may take together. */
@@ -36,6 +37,9 @@ struct groups {
 struct sdt_error *groups_get(struct groups *groups, const char *key, size_t size, size_t *spent,
 			     struct group **group);
 void groups_release(struct groups *groups);
+
+/* A bit for each part of the key that is not absent in all of the groups. */
+uint8_t groups_present_parts(const struct groups *groups, const struct key *key);
 
 enum group_order {
 	ORDER_TOTAL,

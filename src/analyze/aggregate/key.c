@@ -105,6 +105,16 @@ struct sdt_error *key_check(const struct key *key, const char *flag)
 	return NULL;
 }
 
+void key_warn_absent(const struct key *key, uint8_t present, const struct notifier *notifier)
+{
+	for (uint8_t i = 0; i < key->count; i++)
+		if (!(present >> i & 1))
+			notify(notifier, NOTICE_WARNING,
+			       "--by: nothing that is selected has an argument '%s', or lies in a "
+			       "call that has",
+			       key->names[i]);
+}
+
 /* Equal integers get equal bytes, whatever their size and sign at each site. */
 static void put_number(struct buf *out, enum value_type type, uint64_t bits)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/notice.h"
 #include "base/vec.h"
 #include "trace/event.h"
 
@@ -42,6 +43,8 @@ enum key_source key_source_of(const struct trace_site *site, const char *name);
 struct sdt_error *key_bind(struct key *key, const struct trace_site *site);
 /* Fails with ERROR_USAGE if no site has had some part. */
 struct sdt_error *key_check(const struct key *key, const char *flag);
+/* Warns of each part of --by whose bit is not set in `present`. */
+void key_warn_absent(const struct key *key, uint8_t present, const struct notifier *notifier);
 
 /*
  * Replaces the contents of `out` with the hit's key. A part that the hit lacks comes from

@@ -33,11 +33,9 @@ static inline struct sdt_error *tally(struct report *report, struct group *group
 				      const struct call *call)
 {
 	if (unlikely(call->outcome != CALL_WHOLE)) {
-		group->unmatched_begins +=
-			call->outcome == CALL_NO_END || call->outcome == CALL_FAILED;
+		report_count_untimed(group, call);
+		group->unmatched_begins += call->outcome == CALL_FAILED;
 		group->failed += call->outcome == CALL_FAILED;
-		group->unmatched_ends += call->outcome == CALL_NO_BEGIN;
-		group->spanning_loss += call->outcome == CALL_SPANS_LOSS;
 		return NULL;
 	}
 	group->count++;
@@ -54,12 +52,6 @@ static struct sdt_error *find_group(struct report *report, struct groups *groups
 	return groups_get(groups, report->key.data, report->key.size, &report->spent, group);
 }
 
-/* With rules, other pairs serve only for the arguments of their calls. */
-static bool is_reported(const struct report *report, const struct pair *pair)
-{
-	return pair->has_rule || !report->options->calls.rules.count;
-}
-
 static struct sdt_error *put_call(void *context, struct call *call)
 {
 	struct report *report = context;
@@ -67,7 +59,7 @@ static struct sdt_error *put_call(void *context, struct call *call)
 	struct latencies *latencies;
 	struct group *group;
 
-	if (!call->selected || !is_reported(report, call->pair))
+	if (!report_wants(report->options, call))
 		return outermost_pass_on(call);
 	if (unlikely(call->pair->index >= report->latencies.count))
 		TRY(add_pairs(report));
@@ -259,6 +251,22 @@ struct trace_sink report_sink(struct report *report)
 	return (struct trace_sink){ .put = put_event, .context = report };
 }
 
+/* A name that some probe has may still be in none of the calls or hits that were selected. */
+static void warn_of_absent_parts(const struct report *report)
+{
+	const struct key *by = &report->options->calls.by;
+	bool any = report->counts.list.count || report->values.list.count;
+	uint8_t present = groups_present_parts(&report->counts, by) |
+			  groups_present_parts(&report->values, by);
+
+	vec_each(latencies, &report->latencies) {
+		any |= latencies->groups.list.count > 0;
+		present |= groups_present_parts(&latencies->groups, by);
+	}
+	if (any)
+		key_warn_absent(by, present, report->options->calls.notifier);
+}
+
 struct sdt_error *report_finish(struct report *report)
 {
 	const struct report_options *options = report->options;
@@ -269,10 +277,11 @@ struct sdt_error *report_finish(struct report *report)
 		return error_hint(error_new(ERROR_USAGE, "--hist: '%s' is not a numeric argument",
 					    options->hist.names[0]),
 				  "count its values with --by");
-	if (!options->latency)
-		return NULL;
-	TRY(calls_finish(report->calls));
-	TRY(add_pairs(report));
+	if (options->latency) {
+		TRY(calls_finish(report->calls));
+		TRY(add_pairs(report));
+	}
+	warn_of_absent_parts(report);
 	vec_each(latencies, &report->latencies)
 		if (latencies->pair->key->count)
 			vec_each(group, &latencies->groups.list)
@@ -286,4 +295,17 @@ bool report_shows(const struct latencies *latencies)
 
 	return latencies->pair->has_rule || all->count || all->unmatched_begins ||
 	       all->unmatched_ends || all->spanning_loss;
+}
+
+const char *report_emptiness(const struct report *report)
+{
+	if (report->counts.list.count || report->values.list.count)
+		return NULL;
+	vec_each(latencies, &report->latencies)
+		if (report_shows(latencies))
+			return NULL;
+	if (!report->coverage.hits)
+		return "no hit is selected; 'sdt info' shows what the trace holds";
+	return report->options->latency ? NO_CALLS_TEXT
+					: "no hit that is selected has the argument of --hist";
 }

@@ -18,6 +18,21 @@ struct report_options {
 
 void report_options_release(struct report_options *options);
 
+/* With --latency, other pairs serve only as parts, or for the arguments of their calls. */
+static inline bool report_wants(const struct report_options *options, const struct call *call)
+{
+	return call->selected && (call->pair->has_rule || !options->calls.rules.count);
+}
+
+/* Counts the call if it is not timed, or is a guess. */
+static inline void report_count_untimed(struct group *group, const struct call *call)
+{
+	group->unmatched_begins += call->outcome == CALL_NO_END;
+	group->unmatched_ends += call->outcome == CALL_NO_BEGIN;
+	group->spanning_loss += call->outcome == CALL_SPANS_LOSS;
+	group->guessed += call->guessed && call->outcome == CALL_WHOLE;
+}
+
 /* The calls of one pair. A group's count is that of its whole calls. */
 struct latencies {
 	const struct pair *pair;
@@ -59,6 +74,8 @@ const struct key *report_hit_key(const struct report *report);
 
 /* Whether a pair is worth a word: the user named it, or it had a hit. */
 bool report_shows(const struct latencies *latencies);
+/* Why the report has no table at all, or NULL if it has one. */
+const char *report_emptiness(const struct report *report);
 
 struct report_style {
 	enum group_order order;

@@ -330,7 +330,10 @@ static struct sdt_error *put_latencies(const struct page *page, const struct lat
 	buf_puts(page->out, " to ");
 	put_name(page->out, latencies->pair->end);
 	buf_putc(page->out, '\n');
-	TRY(put_latency_table(page, latencies));
+	if (latencies->all->count || (latencies->pair->key->count && latencies->groups.list.count))
+		TRY(put_latency_table(page, latencies));
+	else
+		buf_puts(page->out, "  " NO_CALLS_TEXT "\n");
 	put_nesting(page->out, latencies->all);
 	report_untimed(page->out, latencies->all);
 	if (latencies->all->count > 1) {
@@ -354,5 +357,7 @@ struct sdt_error *report_text(struct report *report, const struct report_style *
 	vec_each(latencies, &report->latencies)
 		if (report_shows(latencies))
 			TRY(put_latencies(&page, latencies));
+	if (report_emptiness(report))
+		buf_printf(page.out, "\n%s\n", report_emptiness(report));
 	return output_buffer_flush(output);
 }

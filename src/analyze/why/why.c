@@ -164,12 +164,6 @@ static struct sdt_error *hold_in(struct why *why, struct call *around, struct ca
 	return NULL;
 }
 
-/* With --latency, other pairs are only parts. */
-static bool is_wanted(const struct why *why, const struct call *call)
-{
-	return call->selected && (call->pair->has_rule || !why->options->calls.rules.count);
-}
-
 /*
  * A call that is held loses sight of the arguments around it. That is right only if the call around
  * it is sure to be counted once it has an end.
@@ -178,7 +172,7 @@ static struct sdt_error *put_in(struct why *why, struct call *around, struct cal
 {
 	struct why_table *table;
 
-	if (around && is_wanted(why, around) && !why->options->calls.filter)
+	if (around && report_wants(why->options, around) && !why->options->calls.filter)
 		return hold_in(why, around, call);
 	TRY(table_in(why, around, &table));
 	return add_call(why, table, call);
@@ -221,16 +215,13 @@ static struct sdt_error *put_call(void *context, struct call *call)
 {
 	struct why *why = context;
 
-	if (!is_wanted(why, call))
+	if (!report_wants(why->options, call))
 		return hand_outwards(why, call, call->parent);
+	report_count_untimed(&why->untimed, call);
 	if (likely(call_is_timed(call))) {
-		why->guessed += call->guessed;
 		discard_waiting(call);
 		return put_in(why, call->parent, call);
 	}
-	why->open_count += call->outcome == CALL_NO_END;
-	why->lone_ends += call->outcome == CALL_NO_BEGIN;
-	why->spanning_loss += call->outcome == CALL_SPANS_LOSS;
 	if (call->outcome == CALL_NO_END && call->duration_ns)
 		TRY(slow_calls_offer(&why->open, why->options->slowest, call, NULL));
 	return hand_outwards(why, call, call->parent);
@@ -313,12 +304,16 @@ static int compare_rows(const void *left, const void *right)
 
 struct sdt_error *why_finish(struct why *why)
 {
+	const struct key *by = &why->options->calls.by;
 	struct why_rows *rows = &why->table.rows;
 
-	TRY(key_check(&why->options->calls.by, "--by"));
+	TRY(key_check(by, "--by"));
 	TRY(calls_finish(why->calls));
-	if (rows->count)
+	if (rows->count) {
 		qsort(rows->items, rows->count, sizeof(*rows->items), compare_rows);
+		key_warn_absent(by, groups_present_parts(&why->table.groups, by),
+				why->options->calls.notifier);
+	}
 	if (why->lacks_waits)
 		notify(why->options->calls.notifier, NOTICE_WARNING,
 		       "the recording kept only the waits inside the pairs that it knew, so other "

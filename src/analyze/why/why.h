@@ -32,7 +32,7 @@ struct why {
 	struct coverage coverage;
 	struct why_table table; /* after why_finish(), the greatest total comes first */
 	struct slow_calls open; /* the begins that went longest without an end */
-	uint64_t open_count, lone_ends, spanning_loss, guessed;
+	struct group untimed;	/* counts the hits that made no timed call */
 
 	struct calls *calls;
 	/* With --latency and waits: the pairs as the recorder saw them. */

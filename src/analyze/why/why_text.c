@@ -389,10 +389,7 @@ struct sdt_error *why_text(struct why *why, const struct report_style *style,
 	TRY(put_tables(&page));
 	if (!why->table.rows.count)
 		buf_puts(page.out, "\n" NO_CALLS_TEXT "\n");
-	report_untimed(page.out, &(struct group){ .unmatched_begins = why->open_count,
-						  .unmatched_ends = why->lone_ends,
-						  .spanning_loss = why->spanning_loss,
-						  .guessed = why->guessed });
+	report_untimed(page.out, &why->untimed);
 	TRY(put_slowest(&page));
 	if (why->open.count)
 		put_title(&page, "calls without an end, open for at least");

@@ -1,3 +1,4 @@
+#include "analyze/report/tree.h"
 #include "cli/output.h"
 #include "cli/report_common.h"
 
@@ -5,9 +6,11 @@ enum {
 	FLAG_JSON = FLAG_LONG_ONLY,
 	FLAG_HIST,
 	FLAG_SORT,
+	FLAG_TREE,
 };
 
 static const struct flag flags[] = {
+	{ FLAG_TREE, "tree", NULL, "show the call tree, with count, total and self time" },
 	{ FLAG_HIST, "hist", "ARG", "show how a numeric argument is distributed" },
 	{ FLAG_SORT, "sort", "COLUMN", "sort by total (default), count, p50, p99 or max" },
 	TOP_FLAG,
@@ -22,7 +25,7 @@ static const struct flag flags[] = {
 struct request {
 	struct analysis analysis;
 	enum group_order order;
-	bool json;
+	bool json, tree;
 };
 
 static void request_release(struct request *request)
@@ -51,6 +54,9 @@ static struct sdt_error *take_flag(void *context, int id, const char *value)
 	switch (id) {
 	case FLAG_JSON:
 		request->json = true;
+		return NULL;
+	case FLAG_TREE:
+		request->tree = true;
 		return NULL;
 	case FLAG_HIST:
 		TRY(key_parse(&options->hist, value));
@@ -98,7 +104,38 @@ static struct sdt_error *print(struct request *request, struct report *report)
 	if (!request->json)
 		return report_text(report, &style, &output);
 	analysis_say_losses(&request->analysis);
+	if (report_emptiness(report))
+		say("%s", report_emptiness(report));
 	return report_json(report, &style, &output);
+}
+
+static struct sdt_error *print_tree(struct request *request, struct tree *tree)
+{
+	struct report_style style = analysis_style(&request->analysis, request->json);
+	AUTO(output_buffer) output = { .take = analysis_write };
+
+	TRY(tree_finish(tree));
+	TRY(analysis_need_pair(tree->calls));
+	style.order = request->order;
+	if (!request->json)
+		return tree_text(tree, &style, &output);
+	analysis_say_losses(&request->analysis);
+	if (!tree->root->child_count)
+		say(NO_CALLS_TEXT);
+	return tree_json(tree, &style, &output);
+}
+
+static struct sdt_error *report_tree(struct request *request, struct view_files files)
+{
+	AUTO_PTR(tree) tree = NULL;
+
+	if (request->analysis.options.hist.count)
+		return error_new(ERROR_USAGE, "give --tree or --hist, not both");
+	if (request->order != ORDER_TOTAL && request->order != ORDER_COUNT)
+		return error_new(ERROR_USAGE, "--sort: a tree is sorted by total or count");
+	TRY(tree_new(&request->analysis.options, &tree));
+	TRY(analysis_read(&request->analysis, files, tree_sink(tree)));
+	return analysis_end(&request->analysis, print_tree(request, tree));
 }
 
 static struct sdt_error *report_on(const struct command *command, int argc, char **argv)
@@ -110,6 +147,8 @@ static struct sdt_error *report_on(const struct command *command, int argc, char
 	TRY(command_parse(command, argc, argv, take_flag, &request, -1, &words));
 	TRY(analysis_settle(&request.analysis));
 	choose_defaults(&request);
+	if (request.tree)
+		return report_tree(&request, view_files(&words));
 	TRY(check_order(&request));
 	TRY(report_new(&request.analysis.options, &report));
 	TRY(analysis_read(&request.analysis, view_files(&words), report_sink(report)));
@@ -126,6 +165,7 @@ const struct command report_command = {
 	.summary = "count hits, and time the calls between them",
 	.synopsis = "[--json] [--by KEY [--normalize]] [SELECTION] [FILE]...\n"
 		    "--latency BEGIN,END [--match ARG] [--by KEY] [SELECTION] [FILE]...\n"
+		    "--tree [--by KEY] [SELECTION] [FILE]...\n"
 		    "--hist ARG [--by KEY] [SELECTION] [FILE]...",
 	.description =
 		"Summarize a trace. With no flags, count the hits of each probe, and time the\n"
@@ -133,10 +173,11 @@ const struct command report_command = {
 		"end, or the like. For each pair it shows percentiles, a histogram, and the\n"
 		"slowest calls with their arguments. --by alone counts hits by a key.\n"
 		"\n"
-		"An end belongs to the newest open begin of its thread that agrees with it in the\n"
-		"arguments that both have. A begin without an end, an end without a begin and a\n"
-		"pair during which hits were lost are counted, and never timed. Percentiles are\n"
-		"exact up to 1,024 values for a key, and within 0.8% beyond.\n"
+		"An end belongs to the open begin of its thread that differs from it in the\n"
+		"fewest arguments, the newest of several such. A begin without an end, an end\n"
+		"without a begin and a pair during which hits were lost are counted, and never\n"
+		"timed. --by and --filter also see the arguments of the calls around a call or a\n"
+		"hit. Percentiles are exact up to 1,024 values for a key, and within 0.8% beyond.\n"
 		"\n"
 		"Several FILEs are the parts of one rotated recording, in any order.\n"
 		"\n"
@@ -149,6 +190,7 @@ const struct command report_command = {
 		    "sdt report --latency query__start,query__done --by query --normalize\n"
 		    "sdt report --latency auto --by file,function --sort p99 --top 10\n"
 		    "sdt report --latency app:submit,app:complete --match id --json\n"
+		    "sdt report --tree --by function --slower-than 1ms\n"
 		    "sdt report -e hotspot:object__alloc --hist size --by comm\n",
 	.run = run,
 };
