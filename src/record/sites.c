@@ -115,7 +115,7 @@ static struct trace_site describe(const struct wanted_site *wanted)
 
 		trace.arguments[i] =
 			(struct argument){ argument->name, value_type_of_values(argument->type),
-					   NULL };
+					   argument->labels };
 		trace.positions[i] = argument->position;
 	}
 	return trace;

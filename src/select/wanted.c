@@ -115,11 +115,14 @@ static void choose_type(const struct spec_argument *typed, const struct paramete
 	if (typed && typed->has_type) {
 		argument->type = typed->type;
 		argument->length_position = typed->length_position;
-	} else if (parameter && parameter_type(parameter, wanted->binary, &argument->type)) {
+	} else if (parameter &&
+		   parameter_type(parameter, wanted->binary, operand, &argument->type)) {
 		argument->length_position = parameter->length_position;
 	} else {
 		argument->type = operand->has_type ? operand->type : type_in_note(operand);
 	}
+	if (parameter && value_type_is_integer(argument->type))
+		argument->labels = parameter_labels(parameter, wanted->binary);
 }
 
 /* The spec's arguments come first, so all the names that it gives are in `wanted` by now. */
@@ -187,7 +190,8 @@ static void warn_passed_over(const struct notifier *notifier, const struct signa
 		buf_printf(&operands, "%s%s", i ? " " : "", wanted->site->operands[i].text);
 	notify(notifier, NOTICE_WARNING,
 	       "%s:%" PRIu32 ": the signature is not used for %s at 0x%" PRIx64
-	       ": its arguments differ in count or size from the note's (%s)",
+	       ": the count of its arguments, or the size of a pointer or float, differs "
+	       "from the note's (%s)",
 	       signature->file, signature->line, wanted->probe, wanted->site->note_address,
 	       operands.size ? buf_text(&operands) : "none");
 }

@@ -10,9 +10,10 @@ struct wanted_argument {
 	const char *name; /* unique within the site */
 	/* TYPE_BYTES without a length is the operand's own bytes: a struct passed by value. */
 	enum value_type type;
-	uint8_t position;	/* of its operand */
-	int8_t length_position; /* of the operand that holds the buffer's length, or -1 */
-	struct reading reading; /* all that an engine needs, with the type */
+	const struct labels *labels; /* or NULL */
+	uint8_t position;	     /* of its operand */
+	int8_t length_position;	     /* of the operand that holds the buffer's length, or -1 */
+	struct reading reading;	     /* all that an engine needs, with the type */
 };
 
 struct wanted_site {

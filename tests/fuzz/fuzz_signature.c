@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	AUTO(providers) providers = { 0 };
 
 	error_free(providers_parse(&providers, "fuzz.d", (const char *)data, size));
-	vec_each(probe, &providers.probes) {
+	vec_each(probe, &providers.declared.probes) {
 		const struct signature *signature = *probe;
 
 		assert(*signature->name && signature->parameter_count <= OPERANDS_MAX);

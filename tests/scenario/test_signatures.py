@@ -55,7 +55,7 @@ class Listed(Case):
             self.assertEqual("'store.d' declares none of these probes" in said, warns)
 
     def test_a_signature_that_disagrees_with_the_note_is_not_used(self):
-        for parameters in "char *a, size_t b", "char *a, int b, int c", "char *a, size_t b, char *c":
+        for parameters in "char *a, size_t b", "char *a, float b, int c", "char *a, size_t b, char *c":
             typed = self.typed(signatures=f"provider store {{\nprobe get({parameters}); }};")
             self.assertEqual(typed["get"], "arg0:u64 arg1:u64 arg2:s32")
             self.assertRegex(self.sdt("list", "--signatures", "store.d", build("store.c")).stderr,

@@ -1,10 +1,16 @@
 /* C declarations in a provider file, reduced to what decides how a value is shown. */
 #pragma once
 
-#include "select/signature/dlexer.h"
+#include "base/labels.h"
+#include "select/signature/dparser.h"
 
 /* The size of a long or a pointer, which depends on the binary. */
 #define SIZE_OF_WORD 0
+
+struct enumeration {
+	struct labels labels; /* none if its values are not certain */
+	const char *symbol;   /* that a binary must have for the names to hold, or NULL */
+};
 
 struct ctype {
 	enum ctype_kind {
@@ -19,6 +25,7 @@ struct ctype {
 		CTYPE_TEXT,
 	} kind;
 	uint8_t size;
+	struct enumeration *enumeration; /* or NULL */
 };
 
 struct declaration {
@@ -27,19 +34,11 @@ struct declaration {
 	struct word bound; /* the one word between an array's brackets, or empty */
 };
 
-/* A file being parsed. */
-struct dparser {
-	struct dlexer lexer;
-	struct token token;
-	struct strmap typedefs;
-};
+/* By its tag or by the name of its typedef. NULL if there is none. */
+struct enumeration *dparser_find_enumeration(const struct dparser *parser, struct word name);
 
-struct sdt_error *dparser_advance(struct dparser *parser);
-/* Passes the bracket that the parser is at, and all up to the one that closes it. */
-struct sdt_error *dparser_skip_group(struct dparser *parser);
-ERROR_RESULT dparser_expected(const struct dparser *parser, const char *what);
-void dparser_release(struct dparser *parser);
-
+/* "enum [TAG] [: TYPE] [{ ... }]", up to the token after it. */
+struct sdt_error *enum_parse(struct dparser *parser, struct ctype *type);
 /* One parameter, up to the token after it. */
 struct sdt_error *declaration_parse(struct dparser *parser, struct declaration *declaration);
 /* What follows the word "typedef", up to the token after the last name. */

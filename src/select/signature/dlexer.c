@@ -120,18 +120,17 @@ static struct word take(struct word *rest, size_t size)
 	return head;
 }
 
-/* A no-break space comes with text that was pasted from a web page. */
-static bool is_blank(char byte)
+void blanks_skip(struct word *rest)
 {
-	return char_is_space(byte) || byte == '\xc2' || byte == '\xa0';
+	while (rest->size && char_is_blank(rest->text[0]))
+		take(rest, 1);
 }
 
 struct token token_skip(struct word *rest)
 {
 	size_t size = 0;
 
-	while (rest->size && is_blank(rest->text[0]))
-		take(rest, 1);
+	blanks_skip(rest);
 	if (!rest->size)
 		return (struct token){ TOKEN_END, *rest, 0 };
 	if (rest->text[0] == '"') {
@@ -206,7 +205,7 @@ static struct sdt_error *next_in_file(struct dlexer *lexer, struct token *token)
 	for (;;) {
 		bool first;
 
-		for (; rest->size && is_blank(*rest->text); take(rest, 1)) {
+		for (; rest->size && char_is_blank(*rest->text); take(rest, 1)) {
 			lexer->line += *rest->text == '\n' || *rest->text == SOFT_BREAK;
 			lexer->at_line_start |= *rest->text == '\n';
 		}

@@ -44,6 +44,13 @@ struct word dlexer_peek_list(const struct dlexer *lexer);
 void dlexer_skip(struct dlexer *lexer, struct word list);
 void dlexer_release(struct dlexer *lexer);
 
+/* A no-break space comes with text that was pasted from a web page. */
+static inline bool char_is_blank(char byte)
+{
+	return char_is_space(byte) || byte == '\xc2' || byte == '\xa0';
+}
+
+void blanks_skip(struct word *rest);
 /* Moves the first token out of one line of text. */
 struct token token_skip(struct word *rest);
 

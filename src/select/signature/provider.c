@@ -1,14 +1,15 @@
-/* Of a provider file only typedefs and provider blocks matter; all else is passed over. */
+/* Of a provider file only types, provider blocks and sdt's pragmas matter. */
 #include "select/signature/provider.h"
 
 #include <inttypes.h>
 
+#include "select/signature/pragma.h"
+
 struct provider_file {
-	struct providers *providers;
+	struct pragma_scope scope;
 	struct dparser parser;
-	const char *name;
 	struct buf scratch;
-	bool has_provider;
+	bool declares_something;
 	struct strmap lists; /* by the text of a parameter list, a signature that has it */
 	size_t directives;   /* the lexer's count, as of which the lists hold */
 };
@@ -22,7 +23,7 @@ static void provider_file_release(struct provider_file *file)
 
 static struct sdt_error *keep_scratch(struct provider_file *file, const char **text)
 {
-	TRY_ALLOC(*text = arena_strdup(&file->providers->arena, buf_text(&file->scratch)));
+	TRY_ALLOC(*text = arena_strdup(file->parser.kept, buf_text(&file->scratch)));
 	return buf_check(&file->scratch);
 }
 
@@ -108,7 +109,7 @@ static struct sdt_error *parse_list(struct provider_file *file, struct signature
 	}
 	TRY(dparser_advance(parser));
 	TRY(parse_parameters(parser, declared, &signature->parameter_count));
-	TRY(keep_parameters(&file->providers->arena, declared, signature));
+	TRY(keep_parameters(file->parser.kept, declared, signature));
 	/* A macro may have closed the list elsewhere. */
 	if (!text.size || parser->token.word.text != text.text + text.size - 1)
 		return NULL;
@@ -117,17 +118,17 @@ static struct sdt_error *parse_list(struct provider_file *file, struct signature
 
 static struct sdt_error *add_signature(struct provider_file *file, struct signature *signature)
 {
-	struct providers *providers = file->providers;
+	struct declarations *declared = scope_declarations(&file->scope);
 	struct buf *key = &file->scratch;
 	struct signature *earlier;
 
 	key->size = 0;
 	probe_key(key, signature->provider, signature->name);
 	TRY(buf_check(key));
-	earlier = strmap_get(&providers->by_key, key->data, key->size);
+	earlier = strmap_get(&declared->by_key, key->data, key->size);
 	if (!earlier) {
-		TRY(vec_push(&providers->probes, signature));
-		return strmap_put(&providers->by_key, key->data, key->size, signature);
+		TRY(vec_push(&declared->probes, signature));
+		return strmap_put(&declared->by_key, key->data, key->size, signature);
 	}
 	for (int count = 2; earlier->next; earlier = earlier->next)
 		if (count++ == OVERLOADS_MAX)
@@ -140,10 +141,11 @@ static struct sdt_error *add_signature(struct provider_file *file, struct signat
 static struct sdt_error *parse_probe(struct provider_file *file, const char *provider)
 {
 	struct dparser *parser = &file->parser;
-	struct signature *signature = arena_alloc(&file->providers->arena, 1, sizeof(*signature));
+	struct signature *signature = arena_alloc(file->parser.kept, 1, sizeof(*signature));
 
 	TRY_ALLOC(signature);
-	*signature = (struct signature){ provider, .file = file->name, .line = parser->token.line };
+	*signature = (struct signature){ provider, .file = file->scope.file,
+					 .line = parser->token.line };
 	TRY(parse_name(file, '(', &signature->name));
 	TRY(parse_list(file, signature));
 	TRY(dparser_advance(parser));
@@ -157,58 +159,12 @@ static struct sdt_error *parse_probe(struct provider_file *file, const char *pro
 	return add_signature(file, signature);
 }
 
-static struct sdt_error *take_glob(struct arena *arena, struct word *rest, struct word *glob)
-{
-	size_t size = 0;
-
-	*rest = word_trim(*rest);
-	while (size < rest->size && !char_is_space(rest->text[size]) && rest->text[size] != '"')
-		size++;
-	*glob = size ? (struct word){ arena_copy(arena, rest->text, size), size } : word_of("*");
-	TRY_ALLOC(glob->text);
-	*rest = (struct word){ rest->text + size, rest->size - size };
-	return NULL;
-}
-
-static struct sdt_error *take_unless(struct arena *arena, struct word *rest, struct remark *remark)
-{
-	struct word provider = token_skip(rest).word;
-	struct token colon = token_skip(rest), name = token_skip(rest);
-
-	if (!token_is_mark(&colon, ':') || name.kind != TOKEN_WORD)
-		return error_new(ERROR_DAMAGED, "expected PROVIDER:NAME after 'unless'");
-	TRY_ALLOC(remark->unless_provider = arena_copy(arena, provider.text, provider.size));
-	TRY_ALLOC(remark->unless_name = arena_copy(arena, name.word.text, name.word.size));
-	return NULL;
-}
-
-/* #pragma sdt hint|warning PROBES [BINARIES] "TEXT"... [unless PROVIDER:NAME] */
 static struct sdt_error *parse_pragma(struct provider_file *file)
 {
-	struct providers *providers = file->providers;
-	struct word rest = file->parser.token.word, kind = token_skip(&rest).word;
-	struct remark remark = { .is_warning = word_is(kind, "warning") };
-	struct token token;
+	size_t count = file->scope.providers->pragma_count;
 
-	if (!remark.is_warning && !word_is(kind, "hint")) /* for a later version */
-		return dparser_advance(&file->parser);
-	if (providers->remarks.count == REMARKS_MAX || rest.size > SPEC_SIZE_MAX)
-		return error_new(ERROR_LIMIT, "pragmas are over the limit of %d, of %d bytes each",
-				 REMARKS_MAX, SPEC_SIZE_MAX);
-	TRY(take_glob(&providers->arena, &rest, &remark.probes));
-	TRY(take_glob(&providers->arena, &rest, &remark.binaries));
-	file->scratch.size = 0;
-	while ((token = token_skip(&rest)).kind == TOKEN_STRING && token.word.size >= 2)
-		buf_put(&file->scratch, token.word.text + 1, token.word.size - 2);
-	if (remark.is_warning && word_is(token.word, "unless")) {
-		TRY(take_unless(&providers->arena, &rest, &remark));
-		token = token_skip(&rest);
-	}
-	if (token.kind != TOKEN_END || !file->scratch.size)
-		return error_new(ERROR_DAMAGED, "expected #pragma sdt %.*s PROVIDER:NAME \"TEXT\"",
-				 WORD_ARGS(kind));
-	TRY(keep_scratch(file, &remark.text));
-	TRY(vec_push(&providers->remarks, remark));
+	TRY(pragma_parse(&file->scope, &file->parser));
+	file->declares_something |= file->scope.providers->pragma_count > count;
 	return dparser_advance(&file->parser);
 }
 
@@ -217,7 +173,7 @@ static struct sdt_error *parse_provider(struct provider_file *file)
 	const struct token *token = &file->parser.token;
 	const char *provider = NULL;
 
-	file->has_provider = true;
+	file->declares_something = true;
 	TRY(parse_name(file, '{', &provider));
 	TRY(dparser_advance(&file->parser));
 	while (!token_is_mark(token, '}')) {
@@ -249,6 +205,9 @@ static struct sdt_error *parse_file(struct provider_file *file, const char *text
 			TRY(dparser_advance(parser));
 			TRY(typedef_parse(parser));
 			strmap_release(&file->lists);
+		} else if (word_is(token->word, "enum")) {
+			TRY(enum_parse(parser, &(struct ctype){ 0 }));
+			strmap_release(&file->lists);
 		} else if (token_is_mark(token, '{') || token_is_mark(token, '(')) {
 			TRY(dparser_skip_group(parser));
 		} else {
@@ -261,23 +220,37 @@ static struct sdt_error *parse_file(struct provider_file *file, const char *text
 struct sdt_error *providers_parse(struct providers *providers, const char *name, const char *text,
 				  size_t size)
 {
-	AUTO(provider_file) file = { .providers = providers };
+	AUTO(provider_file) file = { .scope.providers = providers,
+				     .parser.kept = &providers->arena };
 	struct sdt_error *error;
 
-	TRY_ALLOC(file.name = arena_strdup(&providers->arena, name));
+	TRY_ALLOC(file.scope.file = arena_strdup(&providers->arena, name));
 	error = parse_file(&file, text, size);
 	if (error)
 		return error_context(error, "%s:%" PRIu32, name, file.parser.lexer.line);
-	if (!file.has_provider)
+	if (!file.declares_something)
 		return error_hint(error_new(ERROR_DAMAGED, "'%s' declares no provider", name),
 				  "signatures read: provider app { probe get(char *key); };");
 	return NULL;
 }
 
+static void declarations_release(struct declarations *declared)
+{
+	vec_free(&declared->probes);
+	strmap_release(&declared->by_key);
+	vec_free(&declared->remarks);
+	vec_free(&declared->pairs);
+	specs_release(&declared->further);
+	strings_release(&declared->further_symbols);
+}
+
 void providers_release(struct providers *providers)
 {
-	vec_free(&providers->probes);
-	vec_free(&providers->remarks);
-	strmap_release(&providers->by_key);
+	vec_each(preset, &providers->presets) {
+		specs_release(&(*preset)->probes);
+		declarations_release(&(*preset)->declared);
+	}
+	vec_free(&providers->presets);
+	declarations_release(&providers->declared);
 	arena_release(&providers->arena);
 }

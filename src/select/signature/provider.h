@@ -1,13 +1,15 @@
-/* What DTrace provider files declare. */
+/* What signature files declare. They are DTrace provider files, with pragmas of sdt's own. */
 #pragma once
 
 #include "select/signature/declaration.h"
 #include "select/spec/spec.h"
 
 #define PROVIDER_FILE_MAX (4 << 20)
-#define REMARKS_MAX 256
+#define PRAGMAS_MAX 1024
 /* Declarations of one probe: versions of a program differ in their arguments. */
 #define OVERLOADS_MAX 64
+/* The arguments in a pair's identity or key. */
+#define PAIR_NAMES_MAX 4
 
 struct parameter {
 	const char *name; /* or NULL */
@@ -22,23 +24,52 @@ struct signature {
 	const char *file;
 	uint32_t line;
 	struct signature *next; /* a later declaration of the same probe */
+	bool was_passed_over;	/* at some site, which the user has been told */
 };
 
 /* What a user should know of some probes. */
 struct remark {
-	bool is_warning;      /* said before the recording; else after it, if a probe was silent */
+	enum remark_kind {
+		REMARK_HINT,	/* said after the recording, if the probe was silent */
+		REMARK_WARNING, /* said before it */
+		REMARK_MISSING, /* said if the target has the provider, but not the probe */
+	} kind;
 	struct word probes;   /* a glob of probe_key() */
 	struct word binaries; /* a glob of the path */
+	const char *symbol;   /* that the binary must have, or NULL */
 	const char *text;
 	/* A probe that makes a warning needless, or NULL. */
 	const char *unless_provider, *unless_name;
 };
 
-/* All zeros is an empty set. */
-struct providers {
+/* The fields mean what those of struct trace_pair do. */
+struct pair_declaration {
+	const char *name, *begin, *ends, *failing_ends, *identity, *key, *done, *undone_name;
+	bool normalize;
+};
+
+struct declarations {
 	VEC(struct signature *) probes; /* the first declaration of each */
 	struct strmap by_key;		/* the same, by probe_key() */
 	VEC(struct remark) remarks;
+	VEC(struct pair_declaration) pairs;
+	struct specs further; /* probes, with the arguments that expressions add to them */
+	struct strings further_symbols; /* for each of those, as in a remark */
+};
+
+struct preset {
+	const char *name, *description, *file;
+	struct specs probes; /* to record */
+	bool wants_waits;
+	struct declarations declared; /* they apply only if it is chosen */
+	bool is_chosen;
+};
+
+/* What some files declare. All zeros is an empty set. */
+struct providers {
+	struct declarations declared; /* outside any preset */
+	VEC(struct preset *) presets;
+	size_t pragma_count;
 	struct arena arena;
 };
 

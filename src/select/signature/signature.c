@@ -1,5 +1,6 @@
 #include "select/signature/signature.h"
 
+#include <errno.h>
 #include <fcntl.h>
 
 #include "base/embed.h"
@@ -8,36 +9,93 @@
 EMBED(signatures_hotspot, "src/select/signature/builtin/hotspot.d");
 EMBED(signatures_hotspot_jni, "src/select/signature/builtin/hotspot_jni.d");
 EMBED(signatures_libstdcxx, "src/select/signature/builtin/libstdcxx.d");
+EMBED(signatures_libvirt, "src/select/signature/builtin/libvirt.d");
+EMBED(signatures_php, "src/select/signature/builtin/php.d");
 EMBED(signatures_postgresql, "src/select/signature/builtin/postgresql.d");
 EMBED(signatures_python, "src/select/signature/builtin/python.d");
+EMBED(signatures_ruby, "src/select/signature/builtin/ruby.d");
 
 static const char *const built_in_files[] = {
-	signatures_hotspot,    signatures_hotspot_jni, signatures_libstdcxx,
-	signatures_postgresql, signatures_python,
+	signatures_hotspot, signatures_hotspot_jni, signatures_libstdcxx, signatures_libvirt,
+	signatures_php,	    signatures_postgresql,  signatures_python,	  signatures_ruby,
 };
 
 struct signatures {
 	struct providers given, built_in;
 	struct strings files;
+
+	/* Worked out from those two by arrange(). */
+	VEC(const struct declarations *) layers;
+	size_t given_layers;
+	VEC(struct preset *) presets;
+	VEC(const struct pair_declaration *) pairs;
 };
+
+static struct preset *find_preset(const struct signatures *signatures, const char *name)
+{
+	vec_each(preset, &signatures->presets)
+		if (strcmp((*preset)->name, name) == 0)
+			return *preset;
+	return NULL;
+}
+
+static struct sdt_error *add_layer(struct signatures *signatures,
+				   const struct declarations *declared)
+{
+	vec_each(pair, &declared->pairs) {
+		bool is_hidden = false;
+
+		vec_each(earlier, &signatures->pairs)
+			is_hidden |= strcmp((*earlier)->name, pair->name) == 0;
+		if (!is_hidden)
+			TRY(vec_push(&signatures->pairs, pair));
+	}
+	return vec_push(&signatures->layers, declared);
+}
+
+static struct sdt_error *add_layers(struct signatures *signatures,
+				    const struct providers *providers)
+{
+	vec_each(preset, &providers->presets) {
+		if (find_preset(signatures, (*preset)->name))
+			continue;
+		TRY(vec_push(&signatures->presets, *preset));
+		if ((*preset)->is_chosen)
+			TRY(add_layer(signatures, &(*preset)->declared));
+	}
+	return add_layer(signatures, &providers->declared);
+}
+
+static struct sdt_error *arrange(struct signatures *signatures)
+{
+	signatures->layers.count = signatures->presets.count = signatures->pairs.count = 0;
+	TRY(add_layers(signatures, &signatures->given));
+	signatures->given_layers = signatures->layers.count;
+	return add_layers(signatures, &signatures->built_in);
+}
+
+static struct sdt_error *load_file(struct signatures *signatures, const char *path)
+{
+	const char *file = arena_strdup(&signatures->given.arena, path);
+	AUTO(buf) text = { 0 };
+
+	TRY_ALLOC(file);
+	TRY(vec_push(&signatures->files, file));
+	TRY(io_read_file(AT_FDCWD, path, PROVIDER_FILE_MAX, &text));
+	return providers_parse(&signatures->given, path, text.data, text.size);
+}
 
 struct sdt_error *signatures_load(const struct strings *paths, struct signatures **signatures)
 {
 	AUTO_PTR(signatures) loaded = calloc(1, sizeof(*loaded));
-	AUTO(buf) text = { 0 };
 
 	TRY_ALLOC(loaded);
-	for (size_t i = 0; paths && i < paths->count; i++) {
-		const char *file = arena_strdup(&loaded->given.arena, paths->items[i]);
-
-		TRY_ALLOC(file);
-		TRY(vec_push(&loaded->files, file));
-		TRY(io_read_file(AT_FDCWD, paths->items[i], PROVIDER_FILE_MAX, &text));
-		TRY(providers_parse(&loaded->given, paths->items[i], text.data, text.size));
-	}
+	for (size_t i = 0; paths && i < paths->count; i++)
+		TRY(load_file(loaded, paths->items[i]));
 	for (size_t i = 0; i < ARRAY_SIZE(built_in_files); i++)
 		TRY(providers_parse(&loaded->built_in, "built-in", built_in_files[i],
 				    strlen(built_in_files[i])));
+	TRY(arrange(loaded));
 	*signatures = TAKE(loaded);
 	return NULL;
 }
@@ -49,17 +107,74 @@ void signatures_free(struct signatures *signatures)
 	providers_release(&signatures->given);
 	providers_release(&signatures->built_in);
 	strings_release(&signatures->files);
+	vec_free(&signatures->layers);
+	vec_free(&signatures->presets);
+	vec_free(&signatures->pairs);
 	free(signatures);
+}
+
+struct preset *signatures_preset(const struct signatures *signatures, size_t index)
+{
+	return index < signatures->presets.count ? signatures->presets.items[index] : NULL;
+}
+
+struct sdt_error *signatures_choose_preset(struct signatures *signatures, struct preset *preset)
+{
+	preset->is_chosen = true;
+	return arrange(signatures);
+}
+
+static ERROR_RESULT no_such_preset(const struct signatures *signatures, const char *name)
+{
+	AUTO(buf) names = { 0 };
+
+	vec_each(preset, &signatures->presets)
+		buf_printf(&names, "%s%s", names.size ? ", " : "", (*preset)->name);
+	return error_hint(error_new(ERROR_USAGE, "there is no preset or file '%s'", name),
+			  "the presets are %s", buf_text(&names));
+}
+
+static struct sdt_error *choose_file(struct signatures *signatures, const char *path)
+{
+	size_t first = signatures->given.presets.count;
+	AUTO_PTR(sdt_error) error = load_file(signatures, path);
+
+	if (error)
+		return error->errnum == ENOENT ? no_such_preset(signatures, path) : TAKE(error);
+	if (signatures->given.presets.count == first)
+		return error_hint(error_new(ERROR_USAGE, "'%s' declares no preset", path),
+				  "give it with --signatures and -e, or end it with the lines "
+				  "'#pragma sdt preset NAME' and '#pragma sdt record SPEC'");
+	TRY(arrange(signatures));
+	for (size_t i = first; i < signatures->given.presets.count; i++)
+		find_preset(signatures, signatures->given.presets.items[i]->name)->is_chosen = true;
+	return arrange(signatures);
+}
+
+struct sdt_error *signatures_choose(struct signatures *signatures, const char *name_or_file)
+{
+	struct preset *preset = find_preset(signatures, name_or_file);
+
+	return preset ? signatures_choose_preset(signatures, preset)
+		      : choose_file(signatures, name_or_file);
+}
+
+/* Lowers the index by the count of probes if it is past them. */
+static const struct signature *probe_at(const struct declarations *declared, size_t *index)
+{
+	if (*index < declared->probes.count)
+		return declared->probes.items[*index];
+	*index -= declared->probes.count;
+	return NULL;
 }
 
 const struct signature *signatures_probe(const struct signatures *signatures, size_t index)
 {
-	const struct providers *given = &signatures->given, *built_in = &signatures->built_in;
+	const struct signature *found = NULL;
 
-	if (index < given->probes.count)
-		return given->probes.items[index];
-	index -= given->probes.count;
-	return index < built_in->probes.count ? built_in->probes.items[index] : NULL;
+	for (size_t i = 0; i < signatures->layers.count && !found; i++)
+		found = probe_at(signatures->layers.items[i], &index);
+	return found;
 }
 
 bool signatures_know(const struct signatures *signatures, const struct spec *spec)
@@ -75,109 +190,16 @@ bool signatures_know(const struct signatures *signatures, const struct spec *spe
 const struct signature *signatures_built_in(const struct signatures *signatures, size_t index)
 {
 	const struct providers *providers = &signatures->built_in;
+	const struct signature *found = probe_at(&providers->declared, &index);
 
-	return index < providers->probes.count ? providers->probes.items[index] : NULL;
+	for (size_t i = 0; i < providers->presets.count && !found; i++)
+		found = probe_at(&providers->presets.items[i]->declared, &index);
+	return found;
 }
 
-static bool file_is_used(const struct providers *given, const char *file, probe_test *is_used,
-			 const void *context)
+const struct pair_declaration *signatures_pair(const struct signatures *signatures, size_t index)
 {
-	vec_each(first, &given->probes)
-		for (const struct signature *each = *first; each; each = each->next)
-			if (strcmp(each->file, file) == 0 &&
-			    is_used(context, each->provider, each->name))
-				return true;
-	return false;
-}
-
-void signatures_warn_unused(const struct signatures *signatures, probe_test *is_used,
-			    const void *context, const struct notifier *notifier)
-{
-	vec_each(file, &signatures->files)
-		if (!file_is_used(&signatures->given, *file, is_used, context))
-			notify(notifier, NOTICE_WARNING,
-			       "'%s' declares none of these probes; check its provider's name",
-			       *file);
-}
-
-static uint8_t size_in(const struct binary *binary, struct ctype type)
-{
-	return type.size == SIZE_OF_WORD ? binary->pointer_size : type.size;
-}
-
-bool parameter_type(const struct parameter *parameter, const struct binary *binary,
-		    enum value_type *type)
-{
-	uint8_t size = size_in(binary, parameter->type);
-
-	switch (parameter->type.kind) {
-	case CTYPE_SIGNED:
-	case CTYPE_UNSIGNED:
-		*type = value_type_integer(size, parameter->type.kind == CTYPE_SIGNED);
-		return true;
-	case CTYPE_BOOL:
-		*type = TYPE_BOOL;
-		return true;
-	case CTYPE_FLOAT:
-		*type = size == 4 ? TYPE_F32 : TYPE_F64;
-		return true;
-	case CTYPE_POINTER:
-		*type = parameter->length_position < 0 ? TYPE_PTR : TYPE_BYTES;
-		return true;
-	case CTYPE_TEXT:
-		*type = TYPE_STR;
-		return true;
-	default:
-		return false;
-	}
-}
-
-/* A literal is an int in the note, whatever the parameter is. */
-static bool literal_fits(const struct operand *operand, enum ctype_kind kind, uint8_t size)
-{
-	uint64_t number = bits_extend(operand->fetch.constant, 4, true);
-
-	if (operand->fetch.kind != FETCH_CONSTANT || operand->size != 4 || !operand->is_signed)
-		return false;
-	if (kind == CTYPE_POINTER || kind == CTYPE_TEXT)
-		return number == 0;
-	if (kind == CTYPE_UNSIGNED && (int64_t)number < 0)
-		return false;
-	return number == bits_extend(number, size, kind != CTYPE_UNSIGNED);
-}
-
-static bool parameter_agrees(const struct parameter *parameter, const struct binary *binary,
-			     const struct operand *operand)
-{
-	enum ctype_kind kind = parameter->type.kind;
-	uint8_t size = size_in(binary, parameter->type);
-
-	if (kind == CTYPE_UNKNOWN)
-		return true;
-	if (kind == CTYPE_FLOAT) /* an old sys/sdt.h does not mark floats */
-		return operand->size == size;
-	if (kind == CTYPE_VOID || operand->is_float)
-		return false;
-	if (kind == CTYPE_BOOL && operand->size == 4) /* a comparison in C is an int */
-		return true;
-	return operand->size == size || literal_fits(operand, kind, size);
-}
-
-static bool agrees(const struct signature *signature, const struct binary *binary,
-		   const struct site *site)
-{
-	if (signature->parameter_count != site->operand_count)
-		return false;
-	for (uint8_t i = 0; i < site->operand_count; i++) {
-		const struct parameter *parameter = &signature->parameters[i];
-
-		if (!parameter_agrees(parameter, binary, &site->operands[i]))
-			return false;
-		if (parameter->length_position >= 0 &&
-		    !operand_is_integer(&site->operands[parameter->length_position]))
-			return false;
-	}
-	return true;
+	return index < signatures->pairs.count ? signatures->pairs.items[index] : NULL;
 }
 
 static bool glob_matches(struct word glob, struct word text)
@@ -185,40 +207,108 @@ static bool glob_matches(struct word glob, struct word text)
 	return wildcard_match(glob.text, glob.size, text.text, text.size);
 }
 
-/* Fills in what `match` still lacks. Returns the first declaration of the probe. */
-static const struct signature *match_in(const struct providers *providers, const struct buf *key,
-					const struct binary *binary, const struct site *site,
-					struct signature_match *match)
+const char *signatures_explain_missing(const struct signatures *signatures, const struct spec *spec,
+				       const char *found_probe)
 {
-	const struct signature *first = strmap_get(&providers->by_key, key->data, key->size);
+	vec_each(layer, &signatures->layers)
+		vec_each(remark, &(*layer)->remarks)
+			if (remark->kind == REMARK_MISSING &&
+			    glob_matches(remark->probes, word_of(spec->key)) &&
+			    !strncmp(found_probe, spec->key, strcspn(spec->key, ":") + 1))
+				return remark->text;
+	return NULL;
+}
 
-	for (const struct signature *each = first; each && !match->signature; each = each->next)
-		if (agrees(each, binary, site))
-			match->signature = each;
-	vec_each(remark, &providers->remarks) {
+static bool file_is_unused(const struct signatures *signatures, const char *file,
+			   probe_test *is_used, const void *context)
+{
+	bool has_probes = false;
+
+	for (size_t i = 0; i < signatures->given_layers; i++) {
+		vec_each(first, &signatures->layers.items[i]->probes) {
+			for (const struct signature *each = *first; each; each = each->next) {
+				if (strcmp(each->file, file) != 0)
+					continue;
+				if (is_used(context, each->provider, each->name))
+					return false;
+				has_probes = true;
+			}
+		}
+	}
+	return has_probes;
+}
+
+void signatures_warn_unused(const struct signatures *signatures, probe_test *is_used,
+			    const void *context, const struct notifier *notifier)
+{
+	vec_each(file, &signatures->files)
+		if (file_is_unused(signatures, *file, is_used, context))
+			notify(notifier, NOTICE_WARNING,
+			       "'%s' declares none of these probes; check its provider's name",
+			       *file);
+}
+
+/* The first of those that fit best. */
+static const struct signature *best_overload(const struct signature *first,
+					     const struct binary *binary, const struct site *site)
+{
+	const struct signature *best = NULL;
+
+	for (const struct signature *each = first; each; each = each->next) {
+		enum fit fit = signature_fit(each, binary, site);
+
+		if (fit == FIT_EXACT)
+			return each;
+		if (fit == FIT_OTHER_WIDTHS && !best)
+			best = each;
+	}
+	return best;
+}
+
+/* Fills in what `match` still lacks of the remarks and the further arguments. */
+static void match_pragmas(const struct declarations *layer, struct word key,
+			  const struct binary *binary, const struct site *site,
+			  struct signature_match *match)
+{
+	vec_each(remark, &layer->remarks) {
 		const struct remark **found =
-			remark->is_warning ? &match->warning : &match->silence_hint;
+			remark->kind == REMARK_WARNING ? &match->warning : &match->silence_hint;
 
-		if (!*found &&
-		    glob_matches(remark->probes, (struct word){ key->data, key->size }) &&
-		    glob_matches(remark->binaries, word_of(binary->path)))
+		if (remark->kind != REMARK_MISSING && !*found &&
+		    glob_matches(remark->probes, key) &&
+		    glob_matches(remark->binaries, word_of(binary->path)) &&
+		    binary_meets(binary, remark->symbol))
 			*found = remark;
 	}
-	return first;
+	for (size_t i = 0; i < layer->further.count && !match->further; i++)
+		if (spec_matches(&layer->further.items[i], site->provider, site->name) &&
+		    binary_meets(binary, layer->further_symbols.items[i]))
+			match->further = &layer->further.items[i];
 }
 
 struct sdt_error *signatures_match(const struct signatures *signatures, const struct binary *binary,
 				   const struct site *site, struct signature_match *match)
 {
+	struct signature *unfit = NULL;
 	AUTO(buf) key = { 0 };
-	const struct signature *given;
 
 	*match = (struct signature_match){ 0 };
 	probe_key(&key, site->provider, site->name);
 	TRY(buf_check(&key));
-	given = match_in(&signatures->given, &key, binary, site, match);
-	if (!match->signature)
-		match->passed_over = given;
-	match_in(&signatures->built_in, &key, binary, site, match);
+	for (size_t i = 0; i < signatures->layers.count; i++) {
+		const struct declarations *layer = signatures->layers.items[i];
+		struct signature *first = strmap_get(&layer->by_key, key.data, key.size);
+
+		match_pragmas(layer, (struct word){ key.data, key.size }, binary, site, match);
+		if (match->signature || !first)
+			continue;
+		match->signature = best_overload(first, binary, site);
+		if (i < signatures->given_layers)
+			unfit = match->signature ? NULL : first;
+	}
+	if (unfit && !unfit->was_passed_over) {
+		unfit->was_passed_over = true;
+		match->passed_over = unfit;
+	}
 	return NULL;
 }

@@ -1,10 +1,13 @@
-/* Names and types of probes' arguments, from DTrace provider files and built into sdt. */
+/* What sdt knows of programs: the user's signature files, and those built into it. */
 #pragma once
 
 #include "base/notice.h"
-#include "probe-cache/binary.h"
-#include "select/signature/provider.h"
+#include "select/signature/fit.h"
 
+/*
+ * Declarations come in layers, of which the first that has an answer gives it: the user's chosen
+ * presets, the rest of the user's files, the chosen built-in presets, the other built-in ones.
+ */
 struct signatures;
 
 /* The built-in signatures, and before them those of the given .d files. */
@@ -12,42 +15,38 @@ struct sdt_error *signatures_load(const struct strings *paths, struct signatures
 void signatures_free(struct signatures *signatures);
 DEFINE_AUTO_PTR(signatures, signatures_free)
 
+/* Each preset in turn, without a built-in one whose name the user's has; NULL after the last. */
+struct preset *signatures_preset(const struct signatures *signatures, size_t index);
+struct sdt_error *signatures_choose_preset(struct signatures *signatures, struct preset *preset);
+/* For --preset: chooses a preset by its name, or loads a file and chooses all its presets. */
+struct sdt_error *signatures_choose(struct signatures *signatures, const char *name_or_file);
+
 /* The first declaration of each probe in turn; NULL after the last. */
 const struct signature *signatures_probe(const struct signatures *signatures, size_t index);
 /* Whether the spec matches a probe that has a signature. */
 bool signatures_know(const struct signatures *signatures, const struct spec *spec);
-/* One for each probe that sdt knows by itself; NULL past the last. */
+/* One for each probe that sdt knows by itself, in a preset or not; NULL past the last. */
 const struct signature *signatures_built_in(const struct signatures *signatures, size_t index);
+/* Each declared pair in turn; NULL after the last. A pair hides later ones of its name. */
+const struct pair_declaration *signatures_pair(const struct signatures *signatures, size_t index);
+/* What is known of why a binary that has the provider lacks the probe; or NULL. */
+const char *signatures_explain_missing(const struct signatures *signatures, const struct spec *spec,
+				       const char *found_probe);
 
 typedef bool probe_test(const void *context, const char *provider, const char *name);
 
-/* Warns of each of the user's files that declares no probe which passes the test. */
+/* Warns of each of the user's files that declares probes, but none which passes the test. */
 void signatures_warn_unused(const struct signatures *signatures, probe_test *is_used,
 			    const void *context, const struct notifier *notifier);
 
-/*
- * The first signature whose count and sizes agree with the site's note, or NULL. `passed_over`
- * is one from the user's files that does not agree, if none of theirs does.
- */
+/* Each is NULL if there is none. */
 struct signature_match {
-	const struct signature *signature, *passed_over;
+	const struct signature *signature; /* the first that fits the site's note */
+	/* One of the user's that does not fit, if none of theirs does. Given once for a probe. */
+	const struct signature *passed_over;
 	const struct remark *silence_hint, *warning;
+	const struct spec *further; /* has the arguments that expressions add */
 };
 
 struct sdt_error *signatures_match(const struct signatures *signatures, const struct binary *binary,
 				   const struct site *site, struct signature_match *match);
-
-/* The type of an operand that agrees with the parameter; false if the note is to decide. */
-bool parameter_type(const struct parameter *parameter, const struct binary *binary,
-		    enum value_type *type);
-
-/* Whether it fits a register: not a struct, and not a long double. */
-static inline bool operand_is_scalar(const struct operand *operand)
-{
-	return size_is_scalar(operand->size);
-}
-
-static inline bool operand_is_integer(const struct operand *operand)
-{
-	return operand_is_scalar(operand) && !operand->is_float;
-}

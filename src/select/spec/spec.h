@@ -24,6 +24,8 @@ struct spec {
 	bool is_glob;
 	bool perf_spelling; /* it starts with "sdt_" */
 	bool has_arguments;
+	bool goes_with_previous; /* in a preset: if one of its specs is matched, all count as such
+				  */
 	struct spec_argument arguments[ARGS_MAX];
 	uint8_t argument_count;
 };

@@ -13,7 +13,7 @@ static void assert_reads_bytes(const char *text, size_t size, const char *expect
 	AUTO(buf) out = { 0 };
 
 	assert_ok(providers_parse(&providers, "a.d", text, size));
-	vec_each(probe, &providers.probes) {
+	vec_each(probe, &providers.declared.probes) {
 		buf_printf(&out, "%s:%s(", (*probe)->provider, (*probe)->name);
 		for (int i = 0; i < (*probe)->parameter_count; i++) {
 			const struct parameter *parameter = &(*probe)->parameters[i];

@@ -73,3 +73,18 @@ provider hs_private {
 #pragma sdt hint hotspot:method__return "start the JVM with -XX:+DTraceMethodProbes"
 #pragma sdt hint hotspot:object__alloc "start the JVM with -XX:+DTraceAllocProbes"
 #pragma sdt hint hotspot:monitor__* "start the JVM with -XX:+DTraceMonitorProbes"
+
+#pragma sdt preset hotspot "pauses of the VM, collections, compilations and contended monitors"
+#pragma sdt record hotspot:vmops__begin, hotspot:vmops__end, hotspot:gc__*, \
+	hotspot:method__compile__*, hotspot:monitor__contended__enter*
+
+#pragma sdt pair hotspot:vmops begin=vmops__begin end=vmops__end identity=operation key=operation
+#pragma sdt pair hotspot:gc begin=gc__begin end=gc__end key=full
+#pragma sdt pair hotspot:mem__pool__gc begin=mem__pool__gc__begin end=mem__pool__gc__end \
+	identity=manager,pool key=manager,pool
+#pragma sdt pair hotspot:method__compile begin=method__compile__begin end=method__compile__end \
+	identity=class,method key=class,method
+#pragma sdt pair hotspot:monitor__contended begin=monitor__contended__enter \
+	end=monitor__contended__entered identity=monitor key=class
+#pragma sdt pair hotspot:method begin=method__entry end=method__return \
+	identity=class,method,signature key=class,method

@@ -338,6 +338,8 @@ provider hotspot_jni {
 	probe GetStringRegion__return();
 	probe GetStringUTFChars__entry(void *env, void *string, void *is_copy);
 	probe GetStringUTFChars__return(char *result);
+	probe GetStringUTFLengthAsLong__entry(void *env, void *string);
+	probe GetStringUTFLengthAsLong__return(integer result);
 	probe GetStringUTFLength__entry(void *env, void *string);
 	probe GetStringUTFLength__return(integer result);
 	probe GetStringUTFRegion__entry(void *env, void *string, int start, int length,
@@ -488,3 +490,5 @@ provider hotspot_jni {
 	probe UnregisterNatives__entry(void *env, void *class);
 	probe UnregisterNatives__return(integer result);
 };
+
+#pragma sdt missing hotspot_jni:GetStringUTFLengthAsLong* "older JDKs lack it; JDK 25 has it"

@@ -4,3 +4,9 @@ provider libstdcxx {
 	probe rethrow(void *exception, void *type_info);
 	probe catch(void *exception, void *type_info);
 };
+
+#pragma sdt preset libstdcxx "exceptions, with their types"
+#pragma sdt record libstdcxx:*
+
+/* A handler for a base class may get another address than was thrown, but the same type. */
+#pragma sdt pair libstdcxx:exception begin=throw,rethrow end=catch identity=type_info key=type
