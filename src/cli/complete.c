@@ -208,6 +208,8 @@ static struct sdt_error *complete_value(struct reply *reply, const struct line *
 		offer_choices(reply, "probe|site|pid|tid|comm|cpu");
 	else if (IS_AMONG(kind, "FORMAT"))
 		offer_choices(reply, "perfetto|chrome|folded|csv|html");
+	else if (IS_AMONG(kind, "ENGINE"))
+		offer_choices(reply, "auto|tracefs|bpf");
 	else if (IS_AMONG(kind, "COLUMN"))
 		offer_choices(reply, "total|count|p50|p99|max");
 	return NULL;

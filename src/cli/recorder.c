@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <sys/wait.h>
 
+#include "analyze/calls/wait_filter.h"
 #include "base/escape.h"
 #include "base/units.h"
 #include "cli/live_count.h"
@@ -11,12 +12,16 @@
 #include "cli/signals.h"
 
 #define BINARIES_SHOWN 4
+/* The cost is told from this share of one core on, unless it is too little in all to matter. */
+#define COST_SHOWN_PERCENT 1
+#define COST_SHOWN_NS (10 * NS_PER_MS)
 
 struct recorder {
 	struct recorder_request *request;
 	const struct recorder_output *output;
 	struct launch launch;
 	struct recording *recording;
+	struct wait_filter *wait_filter; /* or NULL */
 	struct live_count count;
 	bool ran;
 };
@@ -53,9 +58,12 @@ static void print_step(void *context, const struct site_preview *step)
 
 static struct sdt_error *print_plan(const struct recorder *recorder)
 {
+	struct recording_status status = recording_status(recorder->recording);
 	AUTO(buf) out = { 0 };
 
 	TRY(recording_preview(recorder->recording, print_step, &out));
+	say("the engine would be %s, because %s", status.engine,
+	    status.fallback ? status.fallback : status.engine_reason);
 	return output_write(&out);
 }
 
@@ -79,9 +87,12 @@ static struct sdt_error *say_armed(const struct recorder *recorder)
 		buf_printf(&line, ", in %s", status.cgroup);
 	else if (!options->command.argv && !options->pids.count)
 		buf_puts(&line, ", in all processes");
+	buf_printf(&line, ", with the %s engine", status.engine);
 	if (!options->command.argv && !options->duration_ns)
 		buf_puts(&line, "; Ctrl-C stops");
 	say("recording %s", buf_text(&line));
+	if (status.fallback)
+		say("%s", status.fallback);
 	if (status.cgroup)
 		say("other processes that run the same file are not recorded, but each of their "
 		    "hits costs them as much");
@@ -118,6 +129,10 @@ static struct sdt_error *record(struct recorder *recorder)
 	if (signals_interruption()->number)
 		return error_new(ERROR_FAILED, "interrupted before the recording began");
 	TRY(start(recorder, &sink));
+	if (recorder->request->options.off_cpu) {
+		TRY(wait_filter_new(sink, &recorder->wait_filter));
+		sink = wait_filter_sink(recorder->wait_filter);
+	}
 	recorder->ran = true;
 	if (output->may_block)
 		signals_watch_for_stall(duration_ns,
@@ -148,6 +163,36 @@ static void put_gaps(struct buf *line, const struct recording_status *status)
 				   gaps[i].noun, plural(gaps[i].count), gaps[i].fate);
 }
 
+static void put_savings(struct buf *line, const struct recording_options *options,
+			const struct recording_status *status)
+{
+	const struct recording_cost *cost = &status->cost;
+	bool is_tracefs = strcmp(status->engine, tracefs_engine.name) == 0;
+
+	if (cost->stack_ns > cost->total_ns / 3)
+		buf_puts(line, is_tracefs ? "use --engine bpf, leave out -g, " : "leave out -g, ");
+	else if (cost->text_ns > cost->total_ns / 3)
+		buf_puts(line, "use --engine bpf, lower --max-string, ");
+	if (status->probes > 1 && cost->dearest_probe)
+		buf_printf(line, "leave out %s, ", cost->dearest_probe);
+	buf_puts(line, options->max_rate ? "lower --max-rate" : "set --max-rate");
+	buf_puts(line, ", or choose probes that fire less often");
+}
+
+static void say_cost(const struct recording_options *options, const struct recording_status *status)
+{
+	uint64_t cost_ns = status->cost.total_ns;
+	AUTO(buf) savings = { 0 };
+
+	if (cost_ns < COST_SHOWN_NS || cost_ns <= status->duration_ns / 100 * COST_SHOWN_PERCENT)
+		return;
+	put_savings(&savings, options, status);
+	say("the hits cost the target an estimated %s, or %.0f%% of one core%s; to lower that, %s",
+	    format_duration(cost_ns).text, 100.0 * (double)cost_ns / (double)status->duration_ns,
+	    options->filter ? ", besides those that the kernel filtered out" : "",
+	    buf_text(&savings));
+}
+
 static bool say_summary(const struct recorder *recorder)
 {
 	const struct recorder_output *output = recorder->output;
@@ -155,6 +200,7 @@ static bool say_summary(const struct recorder *recorder)
 	AUTO(buf) line = { 0 };
 	bool whole;
 
+	say_cost(&recorder->request->options, &status);
 	buf_printf(&line, "%s hit%s, %s lost", format_count(status.totals.hits).text,
 		   plural(status.totals.hits), format_count(status.totals.lost_hits).text);
 	put_gaps(&line, &status);
@@ -250,6 +296,7 @@ int recorder_run(const struct command *command, struct recorder_request *request
 		recorder.count = live_count_on_stderr(request->options.command.argv);
 	error = recording_new(&request->options, &observer, &recorder.launch, &recorder.recording);
 	status = conclude(command, &recorder, error ? error : record(&recorder));
+	wait_filter_auto_free(&recorder.wait_filter);
 	recording_auto_free(&recorder.recording);
 	launch_release(&recorder.launch);
 	return status;

@@ -2,7 +2,7 @@
 
 #include "base/escape.h"
 #include "base/units.h"
-#include "engine/engine.h"
+#include "record/engine_setup.h"
 
 #define PAUSE_MIN_NS (100 * NS_PER_MS)
 #define PAUSE_MAX_NS (NS_PER_S * 24 * 3600)
@@ -17,6 +17,9 @@ enum {
 	FLAG_SIGNATURES,
 	FLAG_MAX_STRING,
 	FLAG_MAX_RATE,
+	FLAG_ENGINE,
+	FLAG_STACK_SIZE,
+	FLAG_OFF_CPU,
 	FLAG_PAUSE,
 };
 
@@ -33,6 +36,12 @@ const struct flag recorder_flags[] = {
 	{ 'd', "duration", "SECONDS", "stop after this long" },
 	{ 'n', "dry-run", NULL, "print the plan for each site, and change nothing" },
 	{ 'g', "stacks", NULL, "record the user stack of each hit" },
+	{ FLAG_STACK_SIZE, "stack-size", "SIZE",
+	  "copy up to this much of each stack; implies -g,\nand needs the BPF engine" },
+	{ FLAG_OFF_CPU, "off-cpu", NULL,
+	  "also record when threads waited, and who woke\nthem, for 'sdt why'; needs the BPF "
+	  "engine" },
+	{ FLAG_ENGINE, "engine", "ENGINE", "auto (the default), tracefs or bpf" },
 	{ 'u', "user", "USER", "run the command as this user" },
 	{ FLAG_FILTER, "filter", "EXPR",
 	  "keep only the hits for which this holds, as in\n'arg0 > 100 && query ~ \"SELECT*\"'" },
@@ -43,7 +52,8 @@ const struct flag recorder_flags[] = {
 	  "memory)" },
 	{ FLAG_SIGNATURES, "signatures", "FILE",
 	  "names and types from a DTrace .d file; repeatable" },
-	{ FLAG_MAX_STRING, "max-string", "SIZE", "cut text at this size (256; at most 2048)" },
+	{ FLAG_MAX_STRING, "max-string", "SIZE",
+	  "cut text at this size (256; at most 64K, and over\n2048 only with the BPF engine)" },
 	{ FLAG_MAX_RATE, "max-rate", "HITS", "disarm if there are more hits in one second" },
 	{ FLAG_PAUSE, "pause", "TIME",
 	  "with --max-rate, arm again after this long, and\ndo not stop" },
@@ -88,6 +98,19 @@ static struct sdt_error *take_name(const char **name, const char *value)
 	return *value ? NULL : error_new(ERROR_USAGE, "it is empty");
 }
 
+static struct sdt_error *take_engine(enum engine_kind *engine, const char *name)
+{
+	static const char *const names[] = {
+		[ENGINE_AUTO] = "auto", [ENGINE_TRACEFS] = "tracefs", [ENGINE_BPF] = "bpf"
+	};
+
+	for (*engine = 0; *engine < ARRAY_SIZE(names); ++*engine)
+		if (strcmp(name, names[*engine]) == 0)
+			return NULL;
+	return error_hint(error_new(ERROR_USAGE, "there is no engine '%s'", name),
+			  "give auto, tracefs or bpf");
+}
+
 static struct sdt_error *take_limit(struct recording_options *options, int id, const char *value)
 {
 	uint64_t size;
@@ -104,8 +127,13 @@ static struct sdt_error *take_limit(struct recording_options *options, int id, c
 			       : error_new(ERROR_USAGE, "it must be from 100ms to a day");
 	case FLAG_BUFFER_SIZE:
 		return recorder_parse_size(value, KIB, MIB * MIB, &options->buffer_size);
+	case FLAG_STACK_SIZE:
+		TRY(recorder_parse_size(value, STACK_SIZE_MIN, STACK_SIZE_MAX, &size));
+		options->stack_size = (uint32_t)size;
+		options->stack = true;
+		return NULL;
 	case FLAG_MAX_STRING:
-		TRY(recorder_parse_size(value, 1, SHORT_TEXT_MAX, &size));
+		TRY(recorder_parse_size(value, 1, TEXT_MAX, &size));
 		options->max_string = (uint32_t)size;
 		return NULL;
 	default:
@@ -151,6 +179,11 @@ struct sdt_error *recorder_take_flag(struct recorder_request *request, int id, c
 	case FLAG_FOLLOW_LIBS:
 		options->follow_libs = true;
 		return NULL;
+	case FLAG_ENGINE:
+		return take_engine(&options->engine, value);
+	case FLAG_OFF_CPU:
+		options->off_cpu = true;
+		return NULL;
 	case FLAG_NO_REUSE:
 		options->no_reuse = true;
 		return NULL;
@@ -172,6 +205,19 @@ static struct sdt_error *check_bare_command(const struct words *words)
 			return error_hint(error_new(ERROR_USAGE, "is '%s' for sdt or for '%s'?",
 						    words->items[i], first),
 					  "put sdt's flags first, then '--' and the command");
+	return NULL;
+}
+
+static struct sdt_error *settle_engine(struct recording_options *options)
+{
+	struct engine_facts facts = engine_facts_of(options);
+	const char *flag = engine_flag_needing_bpf(&facts);
+
+	if (flag && options->engine == ENGINE_TRACEFS)
+		return error_hint(error_new(ERROR_USAGE, "%s needs the BPF engine", flag),
+				  "leave out --engine tracefs");
+	/* A BPF program on another's event would swallow that event's samples. */
+	options->no_reuse |= flag || options->engine == ENGINE_BPF;
 	return NULL;
 }
 
@@ -209,6 +255,7 @@ struct sdt_error *recorder_parse(const struct command *command, int argc, char *
 	if (options->command.user && !words.count)
 		return error_new(ERROR_USAGE, "-u needs a command to run");
 	options->command.argv = words.count ? words.items : NULL;
+	TRY(settle_engine(options));
 	return buf_check(&request->command_line);
 }
 

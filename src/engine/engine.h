@@ -16,12 +16,17 @@
 #include "trace/event.h"
 
 #define DEFAULT_MAX_STRING 256
+#define STACK_SIZE_MIN 1024
+#define STACK_SIZE_MAX (256 * 1024)
 
 struct engine_options {
 	uint32_t max_string;
 	bool stack;
+	uint32_t stack_size;  /* the most bytes of a stack that are copied, or 0 for the default */
+	bool off_cpu;	      /* also give the waits of the threads that have had hits */
 	uint64_t buffer_size; /* for each CPU, or 0 for the default */
 	bool reuse;	      /* an event that someone else made may serve a site */
+	bool may_arm_file;    /* for all processes, where that makes the target's hits cheaper */
 	bool filter_early;    /* hits that the filter rejects need not be passed on */
 	struct tracefs *tracefs;
 	const struct notifier *notifier;
@@ -60,6 +65,7 @@ struct engine_item {
 	enum item_kind {
 		ITEM_HIT,
 		ITEM_LOSS,
+		ITEM_WAIT, /* it stands at the end of the wait */
 	} kind;
 	int32_t cpu;
 	uint64_t time_ns;
@@ -67,6 +73,8 @@ struct engine_item {
 	struct armed_site *site;
 	const struct value *values;
 	struct trace_loss loss;
+	struct trace_wait wait;
+	int32_t waker_global_id; /* or 0; the recorder may know more of it than `wait` says */
 };
 
 /* What an engine would do at a site, and why. */
@@ -81,15 +89,24 @@ typedef void preview_handler(void *context, const struct site_preview *preview);
 
 struct engine {
 	const struct engine_type *type;
+	bool spares_others; /* it arms only the target, and no other process of the same file */
 	/* Known once the target is set. */
 	uint32_t cpu_count; /* one more than the highest CPU number */
 	uint64_t buffer_size;
 	size_t poll_count;
 };
 
+/* The time that a hit takes from the traced thread, as measured on x86-64. */
+struct hit_cost {
+	uint32_t base_ns;
+	uint32_t text_ns, text_limit_ns; /* for each text, and for each byte that it may have */
+	uint32_t stack_ns;
+};
+
 /* The operations, in the order of a recording. The first three leave the kernel as it is. */
 struct engine_type {
 	const char *name;
+	struct hit_cost cost;
 	struct sdt_error *(*open)(const struct engine_options *options, struct engine **engine);
 	struct sdt_error *(*plan)(struct engine *engine, struct armed_site *site);
 	struct sdt_error *(*preview)(struct engine *engine, struct armed_site *const *sites,
@@ -128,7 +145,8 @@ struct engine_type {
 	struct sdt_error *(*close)(struct engine *engine);
 };
 
-extern const struct engine_type tracefs_engine;
+/* The second fails to open, and says why, where the kernel or the build lacks what it needs. */
+extern const struct engine_type tracefs_engine, bpf_engine;
 
 #define LOSS_BUFFER_FULL "the kernel's buffer was full"
 

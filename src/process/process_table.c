@@ -145,6 +145,15 @@ void processes_free(struct processes *table)
 	free(table);
 }
 
+bool processes_find(const struct processes *table, int32_t global_id, struct trace_thread *who)
+{
+	const struct thread *thread = lookup(&table->by_global_id, global_id);
+
+	if (thread)
+		*who = thread->who;
+	return thread;
+}
+
 size_t processes_count(const struct processes *table)
 {
 	return table->by_pid.count;

@@ -43,6 +43,9 @@ struct sdt_error *processes_identify(struct processes *table, int32_t global_id,
 struct sdt_error *processes_membership(struct processes *table, int32_t global_id,
 				       enum membership *membership);
 
+/* Leaves `who` alone, and gives false, if the table lacks the thread. */
+bool processes_find(const struct processes *table, int32_t global_id, struct trace_thread *who);
+
 /* Gives the unwinder, if there is one, the mappings of a process in the table. */
 struct sdt_error *processes_read_mappings(struct processes *table, int32_t pid);
 /*

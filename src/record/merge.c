@@ -51,7 +51,7 @@ static inline struct sdt_error *put(struct merge *merge, const struct trace_even
 	return error;
 }
 
-/* Only a hit keeps a time that is earlier than the last. */
+/* Only a hit or a wait keeps a time that is earlier than the last. */
 static struct sdt_error *put_in_order(struct merge *merge, struct trace_event event)
 {
 	event.time_ns = MAX(event.time_ns, merge->status.last_ns);
@@ -133,6 +133,11 @@ static inline bool passes_filter(const struct armed_site *site, const struct tra
 	return !site->filter || bound_filter_test(site->filter, &subject);
 }
 
+static inline bool stands_for_hits(const struct engine_item *item)
+{
+	return item->kind == ITEM_HIT || (item->kind == ITEM_LOSS && item->loss.kind == LOSS_HITS);
+}
+
 static inline void count_rate(struct merge *merge, const struct engine_item *item)
 {
 	uint64_t since_ns = MAX(item->time_ns, merge->options.start_ns);
@@ -205,6 +210,18 @@ static struct sdt_error *is_of_target(struct merge *merge, const struct engine_i
 	return NULL;
 }
 
+/* A thread goes on to wait for a moment after its exit event. */
+static struct sdt_error *put_wait(struct merge *merge, const struct engine_item *item)
+{
+	const struct processes *processes = merge->options.target->processes;
+	struct trace_event event = { TRACE_WAIT, item->cpu, item->time_ns, .wait = item->wait };
+
+	if (!processes_find(processes, item->global_id, &event.thread))
+		return NULL;
+	processes_find(processes, item->waker_global_id, &event.wait.waker);
+	return put(merge, &event);
+}
+
 static struct sdt_error *merge_items(struct merge *merge, uint64_t until_ns, uint32_t *budget)
 {
 	struct engine *engine = merge->options.engine;
@@ -215,7 +232,7 @@ static struct sdt_error *merge_items(struct merge *merge, uint64_t until_ns, uin
 		TRY(engine->type->next(engine, until_ns, &item));
 		if (!item)
 			break;
-		if (merge->options.max_rate) {
+		if (merge->options.max_rate && stands_for_hits(item)) {
 			if (item->kind == ITEM_HIT && item->time_ns > merge->drop_since_ns &&
 			    item->time_ns < merge->gap_until_ns)
 				continue;
@@ -227,6 +244,8 @@ static struct sdt_error *merge_items(struct merge *merge, uint64_t until_ns, uin
 			continue;
 		if (likely(item->kind == ITEM_HIT))
 			TRY(put_hit(merge, item));
+		else if (item->kind == ITEM_WAIT)
+			TRY(put_wait(merge, item));
 		else
 			TRY(put_loss(merge, item->cpu, item->time_ns, item->loss));
 	}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/proc.h"
+#include "engine/choice.h"
 #include "process/launch.h"
 #include "select/spec/spec.h"
 
@@ -10,7 +11,9 @@ struct recording_options {
 	struct strings binaries, signature_files;
 	const char *filter; /* or NULL */
 	uint32_t max_string;
-	bool stack;
+	bool stack, off_cpu;
+	uint32_t stack_size; /* or 0 for the default */
+	enum engine_kind engine;
 
 	/* At most one of these; with none, the whole system. */
 	const char *cgroup, *unit;

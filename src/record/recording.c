@@ -3,6 +3,7 @@
 #include <sys/utsname.h>
 
 #include "base/units.h"
+#include "record/engine_setup.h"
 #include "record/environment.h"
 #include "record/loop.h"
 
@@ -15,6 +16,7 @@ struct recording {
 	struct search search;
 	struct target target;
 	struct tracefs *tracefs;
+	struct engine_setup setup;
 	struct engine *engine; /* NULL once the kernel is released */
 	struct sites *sites;
 	struct follower *follower;
@@ -24,6 +26,7 @@ struct recording {
 	struct trace_header header;
 	struct utsname system;
 	enum stop_cause cause;
+	const struct engine_type *engine_type;
 	uint64_t buffer_size;
 	bool trace_open; /* all is merged, and the end is still to be put */
 };
@@ -65,23 +68,18 @@ static struct sdt_error *find_target(struct recording *recording)
 	return NULL;
 }
 
+static bool can_spare_others(void *context)
+{
+	return engine_setup_spares_others(context);
+}
+
 static struct sdt_error *open_engine(struct recording *recording)
 {
-	const struct recording_options *options = recording->options;
-	const struct engine_options engine = {
-		.max_string = options->max_string,
-		.stack = options->stack,
-		.buffer_size = options->buffer_size,
-		/* Another tracer's event stays enabled to the end, so it cannot pause. */
-		.reuse = !options->no_reuse && !options->pause_ns,
-		/* The brake must see the hits that the filter drops: they cost as much. */
-		.filter_early = !options->max_rate,
-		.tracefs = recording->tracefs,
-		.notifier = &recording->notes.notifier,
-	};
-
-	TRY(tracefs_engine.open(&engine, &recording->engine));
-	recording->header.engine = recording->engine->type->name;
+	TRY(engine_setup_open(&recording->setup, &recording->search, recording->target.launch->pid,
+			      &recording->engine));
+	recording->engine_type = recording->engine->type;
+	recording->header.engine = recording->engine_type->name;
+	recording->header.has_waits = recording->options->off_cpu;
 	return NULL;
 }
 
@@ -107,9 +105,11 @@ struct sdt_error *recording_search(struct recording *recording)
 	struct target *target = &recording->target;
 
 	TRY(find_target(recording));
+	engine_setup_init(&recording->setup, recording->options, recording->tracefs, notifier);
 	TRY(search_run(&recording->search,
 		       &(struct search_scope){ &target->roots, target->launch->path,
-					       recording->tracefs, notifier, target->cgroup }));
+					       recording->tracefs, notifier, target->cgroup,
+					       can_spare_others, &recording->setup }));
 	TRY(open_engine(recording));
 	TRY(sites_new(recording->engine, recording->filter, notifier, &recording->sites));
 	TRY(sites_take(recording->sites, &recording->search));
@@ -340,6 +340,8 @@ struct sdt_error *recording_finish(struct recording *recording)
 struct recording_status recording_status(const struct recording *recording)
 {
 	struct recording_status status = { .engine = recording->header.engine,
+					   .engine_reason = recording->setup.reason,
+					   .fallback = recording->setup.fallback,
 					   .sites = sites_count(recording->sites),
 					   .buffer_size = recording->buffer_size,
 					   .cause = recording->cause };
@@ -347,8 +349,15 @@ struct recording_status recording_status(const struct recording *recording)
 
 	if (recording->target.cgroup)
 		status.cgroup = cgroup_name(recording->target.cgroup);
-	if (recording->merge)
-		status.totals = merge_status(recording->merge)->totals;
+	if (recording->merge) {
+		const struct merge_status *merged = merge_status(recording->merge);
+
+		status.totals = merged->totals;
+		status.duration_ns = merged->last_ns - recording->header.start_ns;
+		status.cost = cost_estimate(recording->sites, &recording->engine_type->cost,
+					    recording->options->max_string,
+					    recording->options->stack, status.totals.lost_hits);
+	}
 	for (size_t i = 0; i < status.sites; i++) {
 		const struct armed_site *site = sites_all(recording->sites)[i];
 
@@ -381,6 +390,7 @@ void recording_free(struct recording *recording)
 	merge_auto_free(&recording->merge);
 	follower_auto_free(&recording->follower);
 	sites_auto_free(&recording->sites);
+	engine_setup_release(&recording->setup);
 	tracefs_auto_free(&recording->tracefs);
 	target_release(&recording->target);
 	search_release(&recording->search);

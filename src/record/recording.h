@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "engine/engine.h"
+#include "record/cost.h"
 #include "record/options.h"
 #include "trace/event.h"
 
@@ -25,12 +25,15 @@ enum stop_cause {
 };
 
 struct recording_status {
-	const char *engine;
-	const char *cgroup; /* the name of the cgroup or unit that is the target, or NULL */
+	const char *engine, *engine_reason;
+	const char *fallback; /* what it costs that tracefs stands in for BPF, or NULL */
+	const char *cgroup;   /* the name of the cgroup or unit that is the target, or NULL */
 	size_t sites, reused_sites, probes;
 	struct trace_totals totals;
 	uint64_t buffer_size;
 	enum stop_cause cause;
+	uint64_t duration_ns;
+	struct recording_cost cost;
 };
 
 struct recording_observer {

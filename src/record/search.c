@@ -84,12 +84,27 @@ static struct sdt_error *search_target(struct search *search, const struct searc
 	return NULL;
 }
 
+/* What is not armed now is armed when the command loads it, since the cache knows the probes. */
+static struct sdt_error *guess_from_cache(struct search *search, const struct search_scope *scope)
+{
+	size_t before = selection_count(search->selection);
+	bool is_known = false;
+
+	vec_each(spec, &search->options->specs)
+		is_known = is_known || (!selection_is_matched(search->selection, spec) &&
+					selection_cache_knows(search->selection, spec));
+	if (is_known && !scope->can_spare_others(scope->context))
+		return NULL;
+	TRY(selection_search_cache(search->selection));
+	search->has_guess = selection_count(search->selection) > before;
+	return NULL;
+}
+
 /* An entry's own binary gives all the probe's sites with their types, so a bare entry is last. */
 static struct sdt_error *search_elsewhere(struct search *search, const struct search_scope *scope,
 					  bool *follow)
 {
 	struct named_entries *named = &search->named;
-	size_t before;
 
 	*named = (struct named_entries){ .options = search->options,
 					 .selection = search->selection,
@@ -99,12 +114,13 @@ static struct sdt_error *search_elsewhere(struct search *search, const struct se
 	if (is_running(scope))
 		return named_entries_take(named, false);
 	TRY(named_entries_search_binaries(named));
-	before = selection_count(search->selection);
-	TRY(selection_search_cache(search->selection));
-	if (scope->roots->count)
-		*follow = *follow || selection_count(search->selection) > before;
-	else
+	if (scope->program) {
+		TRY(guess_from_cache(search, scope));
+		*follow = *follow || search->has_guess;
+	} else {
+		TRY(selection_search_cache(search->selection));
 		TRY(selection_search_processes(search->selection));
+	}
 	return named_entries_take(named, false);
 }
 

@@ -22,6 +22,7 @@ struct search {
 	struct selection *selection; /* the sites in binaries; it grows while they are followed */
 	struct named_entries named;  /* the entries of uprobe_events that are taken as they are */
 	enum follow_mode follow;
+	bool has_guess; /* nothing but the cache says that the command will run some binary */
 };
 
 /* Reads the signature files, so that a bad one stops sdt before anything is started. */
@@ -34,6 +35,9 @@ struct search_scope {
 	const struct tracefs *tracefs;
 	const struct notifier *notifier;
 	const struct cgroup *cgroup; /* or NULL */
+	/* Whether a binary can be armed for the target alone. Only then is one armed on a guess. */
+	bool (*can_spare_others)(void *context);
+	void *context;
 };
 
 /* A spec that matches nothing is an error, unless its probes may turn up in code loaded later. */

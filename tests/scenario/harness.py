@@ -8,6 +8,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 import unittest
@@ -94,10 +95,37 @@ def kernel_state():
     return (TRACEFS / "uprobe_events").read_bytes(), instances
 
 
+def both_engines(case):
+    """A class decorator: runs the class's tests with tracefs, and again as NAMEBpf with BPF."""
+    twin = type(f"{case.__name__}Bpf", (case,), {"engine": "bpf", "__module__": case.__module__})
+    for name in dir(case):
+        if hasattr(getattr(case, name), "only_engine"):
+            setattr(twin, name, None)
+    setattr(sys.modules[case.__module__], twin.__name__, twin)
+    case.engine = "tracefs"
+    return case
+
+
+def only_with(engine):
+    """A decorator for a test that looks inside one engine. It runs once, with that engine."""
+    def mark(test):
+        @functools.wraps(test)
+        def forced(self):
+            self.engine = engine
+            test(self)
+
+        forced.only_engine = engine
+        return forced
+
+    return mark
+
+
 class Case(unittest.TestCase):
     """A test with a folder and a cache of its own. Commands run in that folder."""
 
     maxDiff = 4000
+    # Given as --engine to each recording, unless it is None.
+    engine = None
 
     def setUp(self):
         self.folder = Path(tempfile.mkdtemp(dir=run_folder()))
@@ -107,11 +135,18 @@ class Case(unittest.TestCase):
         self.env.update(SDT_CACHE_DIR=str(self.folder / "cache"), ASAN_OPTIONS=f"exitcode={SANITIZER_STATUS}",
                         UBSAN_OPTIONS=f"exitcode={SANITIZER_STATUS}:print_stacktrace=1")
 
+    def words(self, command):
+        words = [str(word) for word in command]
+        after = words.index(str(SDT)) + 2 if str(SDT) in words[:-1] else 0
+        if self.engine and after and words[after - 1] in ("record", "trace", "top"):
+            words.insert(after, f"--engine={self.engine}")
+        return words
+
     def execute(self, *command, status=0, env=None, **options):
         """Runs a command to its end and checks its exit status, unless that is None."""
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": self.folder, "encoding": "utf-8",
                    "errors": "surrogateescape", "timeout": 120 * SLOWNESS, **options}
-        done = subprocess.run([str(word) for word in command], env={**self.env, **(env or {})}, **options)
+        done = subprocess.run(self.words(command), env={**self.env, **(env or {})}, **options)
         self.assertNotEqual(done.returncode, SANITIZER_STATUS, done.stderr)
         if status is not None:
             self.assertEqual(done.returncode, status, f"{command}\n{done.stderr}")
@@ -136,7 +171,7 @@ class Case(unittest.TestCase):
         """Starts a process with pipes for its input and output; it is ended with the test."""
         options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": self.folder, "encoding": "utf-8",
                    "errors": "surrogateescape", **options}
-        process = subprocess.Popen([str(word) for word in command], env={**self.env, **(env or {})}, **options)
+        process = subprocess.Popen(self.words(command), env={**self.env, **(env or {})}, **options)
         self.addCleanup(self.end, process)
         return process
 

@@ -145,7 +145,7 @@ class BadInput(KernelCase):
 
     def test_bad_usage(self):
         for text, *words in (("-e provider:name",), ("ticker:tick(", "-e", "ticker:tick("),
-                             ("only one", "-e", "a:b", "-a", "-p", "1"), ("--max-string", "-e", "a:b", "--max-string", "4K"),
+                             ("only one", "-e", "a:b", "-a", "-p", "1"), ("--max-string", "-e", "a:b", "--max-string", "65K"),
                              ("--keep", "-e", "a:b", "--keep", "2"), ("-u", "-e", "a:b", "-u", "nobody"),
                              ("its own -e", "-e", "a:b", "a:c"), ("'-o' for sdt", "-e", "a:b", "true", "-o", "x"),
                              ("--pid", "-e", "a:b", "-p", "1,x"), ("--duration", "-e", "a:b", "-d", "0"),

@@ -257,6 +257,7 @@ static struct sdt_error *close_engine(struct engine *base)
 
 const struct engine_type tracefs_engine = {
 	.name = "tracefs",
+	.cost = { .base_ns = 1950, .text_limit_ns = 9, .stack_ns = 26000 },
 	.open = open_engine,
 	.plan = plan,
 	.preview = preview,

@@ -1,0 +1,11 @@
+/* Stands in for the BPF engine in a build without it. */
+#include "engine/engine.h"
+
+static struct sdt_error *refuse(const struct engine_options *options, struct engine **engine)
+{
+	(void)options;
+	(void)engine;
+	return error_new(ERROR_FAILED, "this sdt was built without libbpf and clang");
+}
+
+const struct engine_type bpf_engine = { .name = "bpf", .open = refuse };
