@@ -67,22 +67,26 @@ def reading(bench):
     ours, theirs = (bench.record(tool, target, lambda: workload.ask("calls", count)).file
                     for tool in (tools.sdt, tools.perf))
     bench.assertEqual([line["count"] for line in bench.sdt_json(*LATENCY, ours)], [count // 2])
+    bench.assertEqual([line["count"] for line in bench.sdt_json("why", ours)], [count // 2])
     commands = {"show": [SDT, "show", ours], "show --json": [SDT, "show", "--json", ours],
-                "report --latency": [SDT, *LATENCY, ours], "perf": [*tools.perf_command(bench), "script", "-i", theirs]}
+                "report --latency": [SDT, *LATENCY, ours], "why": [SDT, "why", ours],
+                "perf": [*tools.perf_command(bench), "script", "-i", theirs]}
     for name in "show", "show --json", "perf":
         bench.assertGreaterEqual(bench.execute(*commands[name], encoding=None, errors=None).stdout.count(b"\n"), count)
     times = bench.race(12, commands)
     for name, most in ("show", 0.1), ("show --json", 0.1), ("report --latency", 0.05):
         yield compared(f"`{name}` of {count:,} hits", "ms", times[name], "perf script", times["perf"], most)
+    yield compared(f"`why` of {count:,} hits", "ms", times["why"], "report --latency", times["report --latency"], 2)
 
 
 def times_of_every_command(bench, workload, spec, job, count):
     """For `record` it is the CPU time, as the work sets how long it lasts."""
     runs = bench.contest(2, lambda: workload.ask(job, count), {"record": (tools.sdt, workload.target(spec))})["record"]
     readers = [["show"], ["show", "--json"], ["info"], ["report"], ["report", "--by", "tid"], ["report", "--by", "site"],
+               ["report", "--tree"], ["why"],
                *(["export", "--format", name] for name in ("perfetto", "chrome", "csv", "html"))]
     if job == "named":
-        readers += [["report", "--by", "text"], [*LATENCY, "--by", "text"]]
+        readers += [["report", "--by", "text"], [*LATENCY, "--by", "text"], ["why", "--by", "text"]]
     commands = {" ".join(words): [SDT, *words, runs[-1].file] for words in readers}
     commands.update({"list": [SDT, "list", workload.binary], "record -- true": around_true(workload.binary, spec)})
     return {"record": [run.cpu_ns / 1e6 for run in runs], **bench.race(3, commands)}

@@ -1,5 +1,8 @@
-/* Turns the input into events for a report and each export. No hit may go uncounted. */
+/* Turns the input into events for each analysis and export. No hit or time may go uncounted. */
+#include "analyze/aggregate/normalize.h"
 #include "analyze/export/export.h"
+#include "analyze/report/tree.h"
+#include "analyze/why/why.h"
 #include "base/cursor.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -15,6 +18,12 @@ static const struct trace_site sites[] = {
 	SITE(1, "a_done", { "id", TYPE_S64, NULL }, { "text", TYPE_STR, NULL }),
 	SITE(2, "b_begin", { "arg0", TYPE_BYTES, NULL }, { "id", TYPE_F64, NULL }),
 	SITE(3, "b_end", { "arg0", TYPE_STR, NULL }, { "id", TYPE_PTR, NULL }),
+};
+
+/* A pair with a failing end, and one that follows a status. */
+static const struct trace_pair pairs[] = {
+	{ 0, "p:b", "b_begin", "b_end", "b_end", "", "", false, "", "" },
+	{ 1, "p:status", "a_start", "b_end", "b_end", "", "text", true, "a_done", "p:undone" },
 };
 
 static void check(struct sdt_error *error)
@@ -38,6 +47,33 @@ static struct value take_value(struct cursor *input, enum value_type type)
 	return value.bytes ? value : (struct value){ .state = VALUE_NULL };
 }
 
+static struct trace_thread thread_of(uint8_t bits)
+{
+	return (struct trace_thread){ (bits >> 2 & 3) - 1, (bits >> 4 & 3) - 1, "t" };
+}
+
+static void take_other(struct cursor *input, uint8_t choice, struct trace_event *event)
+{
+	static const enum trace_event_type types[] = {
+		TRACE_LOST, TRACE_EXIT, TRACE_WAIT, TRACE_THREAD_END, TRACE_OMITTED, TRACE_EXEC,
+	};
+	uint8_t more = cursor_u8(input);
+
+	event->type = types[choice % ARRAY_SIZE(types)];
+	if (event->type == TRACE_LOST)
+		event->loss = (struct trace_loss){ LOSS_HITS, 1, event->time_ns + more, "why" };
+	else if (event->type == TRACE_EXIT)
+		event->exit = (struct trace_exit){ more % 3, 9 };
+	else if (event->type == TRACE_EXEC)
+		event->exec_path = NULL;
+	else if (event->type == TRACE_OMITTED)
+		event->omitted = (struct trace_omitted){ pairs[more % 2].name, 5, 1, more };
+	else if (event->type == TRACE_WAIT)
+		event->wait = (struct trace_wait){ more & 1 ? WAIT_BLOCKED : WAIT_RUNNABLE,
+						   event->time_ns - cursor_u8(input),
+						   more & 2 ? "\033read" : NULL, thread_of(more) };
+}
+
 static void take_event(struct cursor *input, struct trace_event *event, struct value *values)
 {
 	uint8_t choice = cursor_u8(input), step = cursor_u8(input);
@@ -45,20 +81,21 @@ static void take_event(struct cursor *input, struct trace_event *event, struct v
 
 	/* Time may also go back, and wrap. */
 	event->time_ns += step == 0xff ? cursor_u64(input) : step;
-	event->thread = (struct trace_thread){ (choice >> 2 & 3) - 1, (choice >> 4 & 3) - 1, "t" };
-	event->type = choice < 0xc0 ? TRACE_HIT : choice & 1 ? TRACE_EXIT : TRACE_LOST;
-	if (event->type == TRACE_LOST)
-		event->loss = (struct trace_loss){ LOSS_HITS, 1, event->time_ns + step, "why" };
-	if (event->type != TRACE_HIT)
+	event->thread = thread_of(choice);
+	event->type = TRACE_HIT;
+	if (choice >= 0xc0) {
+		take_other(input, cursor_u8(input), event);
 		return;
+	}
 	for (uint8_t i = 0; i < site->argument_count; i++)
 		values[i] = take_value(input, site->arguments[i].type);
 	event->hit = (struct trace_hit){ site, values, NULL };
 }
 
-static void feed(struct cursor input, struct trace_sink sink)
+/* It declares the first so many pairs. */
+static void feed(struct cursor input, size_t pair_count, struct trace_sink sink)
 {
-	static const struct trace_header header = { .start_ns = 10 };
+	static const struct trace_header header = { .start_ns = 10, .has_waits = true };
 	struct trace_event event = { .type = TRACE_HEADER, .header = &header };
 	struct value values[2];
 
@@ -66,6 +103,9 @@ static void feed(struct cursor input, struct trace_sink sink)
 	for (size_t i = 0; i < ARRAY_SIZE(sites); i++)
 		check(sink.put(sink.context,
 			       &(struct trace_event){ .type = TRACE_SITE, .site = &sites[i] }));
+	for (size_t i = 0; i < pair_count; i++)
+		check(sink.put(sink.context,
+			       &(struct trace_event){ .type = TRACE_PAIR, .pair = &pairs[i] }));
 	while (input.left) {
 		take_event(&input, &event, values);
 		check(sink.put(sink.context, &event));
@@ -89,16 +129,68 @@ static void run_report(struct report_options *options, struct cursor input)
 
 	check(key_parse(&options->hist, "id"));
 	check(report_new(options, &report));
-	feed(input, report_sink(report));
+	feed(input, 0, report_sink(report));
 	check(report_finish(report));
 	vec_each(latencies, &report->latencies)
 		vec_each(group, &latencies->groups.list)
 			hits += 2 * ((*group)->count + (*group)->spanning_loss) +
 				(*group)->unmatched_begins + (*group)->unmatched_ends;
-	if (hits != report->hits)
+	if (hits != report->coverage.hits)
 		abort();
 	check(report_text(report, &style, &output));
 	check(report_json(report, &style, &output));
+}
+
+static void run_why(struct report_options *options, struct cursor input)
+{
+	const struct report_style style = { .top = 3, .width = 70 };
+	AUTO(output_buffer) output = { .take = inspect };
+	AUTO_PTR(why) why = NULL;
+
+	check(why_new(options, true, &why));
+	feed(input, input.left % 3, why_sink(why));
+	check(why_finish(why));
+	vec_each(row, &why->table.rows) {
+		uint64_t total_ns = 0;
+
+		vec_each(share, &(*row)->parts.shares)
+			total_ns += share->ns;
+		if (total_ns != (*row)->total_ns)
+			abort();
+	}
+	check(why_text(why, &style, &output));
+	check(why_json(why, &style, &output));
+}
+
+static void run_tree(struct report_options *options, struct cursor input)
+{
+	const struct report_style style = { .top = 2, .width = 70 };
+	AUTO(output_buffer) output = { .take = inspect };
+	AUTO_PTR(tree) tree = NULL;
+
+	check(tree_new(options, &tree));
+	feed(input, input.left % 3, tree_sink(tree));
+	check(tree_finish(tree));
+	check(tree_text(tree, &style, &output));
+	check(tree_json(tree, &style, &output));
+}
+
+/* The whole input, as the value of --since and as a text for --normalize. */
+static void run_texts(const char *text, size_t size)
+{
+	const struct trace_header header = { .wall_ns = 1 };
+	AUTO_FREE char *typed = strndup(text, size);
+	AUTO(buf) key = { 0 };
+	struct time_range range;
+	struct moment moment;
+	AUTO_PTR(sdt_error) error = moment_parse(typed, &moment);
+
+	if (!error)
+		error = time_range_between(&moment, &moment,
+					   &(struct trace_event){ .header = &header }, &range);
+	normalize_text(&key, text, size, size & 1);
+	if (key.size > size)
+		abort();
 }
 
 static void run_export(const struct export_format *format, struct report_options *options,
@@ -109,7 +201,7 @@ static void run_export(const struct export_format *format, struct report_options
 	void *exporter = NULL;
 
 	check(format->open(options, &output, &exporter));
-	feed(input, (struct trace_sink){ .put = format->put, .context = exporter });
+	feed(input, input.left % 3, (struct trace_sink){ .put = format->put, .context = exporter });
 	check(format->finish(exporter));
 	format->close(exporter);
 }
@@ -128,9 +220,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		check(key_parse(&options.calls.by, "text,id"));
 	if (choice & 0x80)
 		check(key_parse(&options.calls.match, "id"));
-	if (choice % 8 < ARRAY_SIZE(formats))
-		run_export(formats[choice % 8], &options, input);
-	else
+	run_texts((const char *)data, size);
+	if (choice % 16 < ARRAY_SIZE(formats))
+		run_export(formats[choice % 16], &options, input);
+	else if (choice % 16 < 10)
 		run_report(&options, input);
+	else if (choice % 16 < 14)
+		run_why(&options, input);
+	else
+		run_tree(&options, input);
 	return 0;
 }

@@ -108,7 +108,8 @@ class Run:
         waits = [wait for wait in self.waits[tid] if call.begin <= wait[0] < call.end]
         shares = Counter()
         for since, until in zip(edges, edges[1:]):
-            owner = max((each for each in [call, *inside] if each.begin <= since < each.end), key=lambda each: each.begin)
+            owner = max((each for each in [call, *inside] if each.begin <= since < each.end),
+                        key=lambda each: each.begin)
             part = "self" if owner is call else f"app:{owner.pair}"
             shares[part, "on_cpu"] += until - since
             for start, end, state in waits:

@@ -34,6 +34,10 @@ class Python(KernelCase):
         self.assertEqual({name: (lines[name]["count"], lines[name]["unmatched"]) for name in ("fib", "down", "boom")},
                          {"fib": (177, 0), "down": (sum(n + 2 for n in range(5)), 0), "boom": (4, 0)})
         self.assertGreaterEqual(lines["boom"]["min_ns"], 20_000_000)
+        tree = self.sdt_json("report", "--tree", "--by", "function")
+        self.assertEqual([line["count"] for line in tree if line["key"] == "fib"], [1, 2, 4, 8, 16, 32, 52, 44, 16, 2])
+        booms = [line for line in tree if line["key"] == "boom"]
+        self.assertEqual([line["parent"] for line in booms[1:]], [line["id"] for line in booms[:3]])
 
 
 class Losses(KernelCase):

@@ -131,8 +131,9 @@ static struct sdt_error *put_failing_end(struct calls *calls, struct thread *thr
 	return NULL;
 }
 
-static struct sdt_error *put_lone_end(struct calls *calls, struct thread *thread,
-				      const struct role *role, const struct trace_event *hit)
+/* It gets no parent, or the arguments of the calls around it would stand in for its begin's. */
+static struct sdt_error *put_lone_end(struct calls *calls, const struct role *role,
+				      const struct trace_event *hit)
 {
 	struct sdt_error *error;
 	struct tracked_call *call;
@@ -141,9 +142,7 @@ static struct sdt_error *put_lone_end(struct calls *calls, struct thread *thread
 	call->call.pair = &role->entry->pair;
 	call->call.outcome = CALL_NO_BEGIN;
 	call->call.end = TAKE(call->call.begin);
-	call->call.parent = thread && thread->top ? &thread->top->call : NULL;
 	error = tell_end(calls, &call->call);
-	call->call.parent = NULL;
 	call_drop(&call->call);
 	return error;
 }
@@ -215,7 +214,7 @@ struct sdt_error *ends_put_hit(struct calls *calls, struct thread *thread,
 			continue;
 		TRY(find_partner(calls, thread, role, hit, &partner));
 		if (!partner || count == ENDS_AT_ONCE_MAX) {
-			TRY(put_lone_end(calls, thread, role, hit));
+			TRY(put_lone_end(calls, role, hit));
 			continue;
 		}
 		for (at = count++; at && partners[at - 1]->call.id < partner->call.id; at--)

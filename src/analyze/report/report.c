@@ -33,9 +33,11 @@ static inline struct sdt_error *tally(struct report *report, struct group *group
 				      const struct call *call)
 {
 	if (unlikely(call->outcome != CALL_WHOLE)) {
-		report_count_untimed(group, call);
-		group->unmatched_begins += call->outcome == CALL_FAILED;
+		group->unmatched_begins +=
+			call->outcome == CALL_NO_END || call->outcome == CALL_FAILED;
 		group->failed += call->outcome == CALL_FAILED;
+		group->unmatched_ends += call->outcome == CALL_NO_BEGIN;
+		group->spanning_loss += call->outcome == CALL_SPANS_LOSS;
 		return NULL;
 	}
 	group->count++;

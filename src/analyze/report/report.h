@@ -24,13 +24,18 @@ static inline bool report_wants(const struct report_options *options, const stru
 	return call->selected && (call->pair->has_rule || !options->calls.rules.count);
 }
 
-/* Counts the call if it is not timed, or is a guess. */
-static inline void report_count_untimed(struct group *group, const struct call *call)
+/* The hits that made no timed call, and the calls whose begin was a guess. */
+struct untimed {
+	uint64_t failed, begins, ends, spanning_loss, guessed;
+};
+
+/* For tables in which a call that failed is timed. */
+static inline void untimed_add(struct untimed *untimed, const struct call *call)
 {
-	group->unmatched_begins += call->outcome == CALL_NO_END;
-	group->unmatched_ends += call->outcome == CALL_NO_BEGIN;
-	group->spanning_loss += call->outcome == CALL_SPANS_LOSS;
-	group->guessed += call->guessed && call->outcome == CALL_WHOLE;
+	untimed->begins += call->outcome == CALL_NO_END;
+	untimed->ends += call->outcome == CALL_NO_BEGIN;
+	untimed->spanning_loss += call->outcome == CALL_SPANS_LOSS;
+	untimed->guessed += call->guessed && call->outcome == CALL_WHOLE;
 }
 
 /* The calls of one pair. A group's count is that of its whole calls. */
@@ -97,5 +102,5 @@ struct sdt_error *report_table(struct text_table *table, bool has_heading,
 			       const struct report_style *style, struct output_buffer *output);
 /* A line for the keys that a table leaves out, if there are any. */
 void report_rest(struct buf *out, uint64_t keys);
-/* A line for the group's hits that made no timed call, and one for its guesses; if it has any. */
-void report_untimed(struct buf *out, const struct group *group);
+/* A line for the hits and one for the guesses, if there are any. */
+void report_untimed(struct buf *out, const struct untimed *untimed);

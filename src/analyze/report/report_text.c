@@ -256,16 +256,16 @@ static struct sdt_error *put_latency_table(const struct page *page,
 	return NULL;
 }
 
-void report_untimed(struct buf *out, const struct group *group)
+void report_untimed(struct buf *out, const struct untimed *untimed)
 {
 	const struct {
 		uint64_t count;
 		const char *noun, *why;
 	} parts[] = {
-		{ group->failed, "call", "that failed" },
-		{ group->unmatched_begins - group->failed, "begin", "without an end" },
-		{ group->unmatched_ends, "end", "without a begin" },
-		{ group->spanning_loss, "pair", "during a loss" },
+		{ untimed->failed, "call", "that failed" },
+		{ untimed->begins, "begin", "without an end" },
+		{ untimed->ends, "end", "without a begin" },
+		{ untimed->spanning_loss, "pair", "during a loss" },
 	};
 	bool any = false;
 
@@ -278,11 +278,11 @@ void report_untimed(struct buf *out, const struct group *group)
 		any = true;
 	}
 	buf_puts(out, any ? "\n" : "");
-	if (group->guessed)
+	if (untimed->guessed)
 		buf_printf(out,
 			   "  guessed: the begin of %s call%s, since the arguments left doubt; "
 			   "--match names those that tell\n",
-			   format_count(group->guessed).text, plural(group->guessed));
+			   format_count(untimed->guessed).text, plural(untimed->guessed));
 }
 
 /* Calls inside others of their pair count twice in the total. */
@@ -326,19 +326,23 @@ static struct sdt_error *put_calls(const struct page *page, const char *heading,
 
 static struct sdt_error *put_latencies(const struct page *page, const struct latencies *latencies)
 {
+	struct group *all = latencies->all;
+
 	text_title(page->out, latencies->pair->begin, page->style->colour);
 	buf_puts(page->out, " to ");
 	put_name(page->out, latencies->pair->end);
 	buf_putc(page->out, '\n');
-	if (latencies->all->count || (latencies->pair->key->count && latencies->groups.list.count))
+	if (all->count || (latencies->pair->key->count && latencies->groups.list.count))
 		TRY(put_latency_table(page, latencies));
 	else
 		buf_puts(page->out, "  " NO_CALLS_TEXT "\n");
-	put_nesting(page->out, latencies->all);
-	report_untimed(page->out, latencies->all);
-	if (latencies->all->count > 1) {
+	put_nesting(page->out, all);
+	report_untimed(page->out,
+		       &(struct untimed){ all->failed, all->unmatched_begins - all->failed,
+					  all->unmatched_ends, all->spanning_loss, all->guessed });
+	if (all->count > 1) {
 		buf_putc(page->out, '\n');
-		TRY(put_histogram(page, &latencies->all->numbers, as_duration));
+		TRY(put_histogram(page, &all->numbers, as_duration));
 	}
 	TRY(put_calls(page, "slowest", &latencies->slowest));
 	return put_calls(page, "open for at least", &latencies->open);

@@ -178,7 +178,7 @@ static struct sdt_error *put_call(void *context, struct call *call)
 	bool is_wanted = report_wants(tree->options, call);
 
 	if (is_wanted)
-		report_count_untimed(&tree->untimed, call);
+		untimed_add(&tree->untimed, call);
 	if (!is_wanted || !call_is_timed(call))
 		return hand_outwards(tree, call, call->parent);
 	TRY(node_of(tree, call, &node));

@@ -15,7 +15,7 @@ struct tree {
 	struct report_options *options;
 	struct coverage coverage;
 	struct tree_node *root; /* its children are the outermost calls */
-	struct group untimed;	/* counts the hits that made no timed call */
+	struct untimed untimed;
 	struct calls *calls;
 	struct groups names;
 	bool has_several_pairs;	    /* among the names; set by tree_finish() */

@@ -217,7 +217,7 @@ static struct sdt_error *put_call(void *context, struct call *call)
 
 	if (!report_wants(why->options, call))
 		return hand_outwards(why, call, call->parent);
-	report_count_untimed(&why->untimed, call);
+	untimed_add(&why->untimed, call);
 	if (likely(call_is_timed(call))) {
 		discard_waiting(call);
 		return put_in(why, call->parent, call);

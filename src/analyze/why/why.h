@@ -32,7 +32,7 @@ struct why {
 	struct coverage coverage;
 	struct why_table table; /* after why_finish(), the greatest total comes first */
 	struct slow_calls open; /* the begins that went longest without an end */
-	struct group untimed;	/* counts the hits that made no timed call */
+	struct untimed untimed;
 
 	struct calls *calls;
 	/* With --latency and waits: the pairs as the recorder saw them. */
