@@ -1,5 +1,6 @@
 #include "probe-cache/dwarf/compressed.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <lzma.h>
 #include <sys/mman.h>
@@ -44,19 +45,50 @@ bool sections_expand_zstd(Elf *elf, struct arena *arena)
 	return true;
 }
 
+/* liblzma is loaded when it is needed, so that programs link libsdt.a without it, as they always
+ * could. */
+struct xz {
+	void *library;
+	typeof(lzma_stream_decoder) *start;
+	typeof(lzma_code) *step;
+	typeof(lzma_end) *end;
+	lzma_stream stream;
+};
+
+static struct sdt_error *xz_load(struct xz *xz)
+{
+	xz->library = dlopen("liblzma.so.5", RTLD_NOW);
+	if (xz->library) {
+		xz->start = dlsym(xz->library, "lzma_stream_decoder");
+		xz->step = dlsym(xz->library, "lzma_code");
+		xz->end = dlsym(xz->library, "lzma_end");
+	}
+	return xz->start && xz->step && xz->end ? NULL
+						: error_new(ERROR_FAILED, "cannot load liblzma");
+}
+
+static void xz_release(struct xz *xz)
+{
+	if (xz->end)
+		xz->end(&xz->stream);
+	if (xz->library)
+		dlclose(xz->library);
+}
+
 static struct sdt_error *expand_xz(struct cursor packed, const char *path, int fd)
 {
-	__attribute__((cleanup(lzma_end))) lzma_stream stream = LZMA_STREAM_INIT;
-	lzma_ret result = lzma_stream_decoder(&stream, MINI_DEBUG_INFO_MAX, 0);
+	AUTO(xz) xz = { .stream = { .next_in = packed.at, .avail_in = packed.left } };
+	lzma_stream *stream = &xz.stream;
+	lzma_ret result;
 	uint8_t chunk[32 * KIB];
 
-	stream.next_in = packed.at;
-	stream.avail_in = packed.left;
-	while (result == LZMA_OK && stream.total_out <= MINI_DEBUG_INFO_MAX) {
-		stream.next_out = chunk;
-		stream.avail_out = sizeof(chunk);
-		result = lzma_code(&stream, LZMA_FINISH);
-		TRY(io_write_all(fd, path, chunk, sizeof(chunk) - stream.avail_out));
+	TRY(xz_load(&xz));
+	result = xz.start(stream, MINI_DEBUG_INFO_MAX, 0);
+	while (result == LZMA_OK && stream->total_out <= MINI_DEBUG_INFO_MAX) {
+		stream->next_out = chunk;
+		stream->avail_out = sizeof(chunk);
+		result = xz.step(stream, LZMA_FINISH);
+		TRY(io_write_all(fd, path, chunk, sizeof(chunk) - stream->avail_out));
 	}
 	return result == LZMA_STREAM_END
 		       ? NULL
