@@ -129,7 +129,7 @@ static struct sdt_error *record(struct recorder *recorder)
 	if (signals_interruption()->number)
 		return error_new(ERROR_FAILED, "interrupted before the recording began");
 	TRY(start(recorder, &sink));
-	if (recorder->request->options.off_cpu) {
+	if (recording_status(recorder->recording).has_waits) {
 		TRY(wait_filter_new(sink, &recorder->wait_filter));
 		sink = wait_filter_sink(recorder->wait_filter);
 	}

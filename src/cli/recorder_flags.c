@@ -15,6 +15,7 @@ enum {
 	FLAG_NO_REUSE,
 	FLAG_BUFFER_SIZE,
 	FLAG_SIGNATURES,
+	FLAG_PRESET,
 	FLAG_MAX_STRING,
 	FLAG_MAX_RATE,
 	FLAG_ENGINE,
@@ -27,6 +28,10 @@ const struct flag recorder_flags[] = {
 	{ 'e', "event", "SPEC",
 	  "the probes: provider:name, with globs, commas and\n"
 	  "types, as in 'app:get(key:str,_,len:u32)'" },
+	{ FLAG_PRESET, "preset", "NAME|FILE",
+	  "the probes, pairs and keys that suit a program, as\n"
+	  "postgresql or python; -e narrows it or adds to it.\n"
+	  "Without -e, a target's presets choose themselves" },
 	{ 'b', "binary", "BINARY", "look for the probes in this file; repeatable" },
 	{ 'p', "pid", "PID[,PID]", "record these processes and their descendants" },
 	{ FLAG_CGROUP, "cgroup", "PATH",
@@ -156,6 +161,8 @@ struct sdt_error *recorder_take_flag(struct recorder_request *request, int id, c
 		return take_name(&options->cgroup, value);
 	case FLAG_UNIT:
 		return take_name(&options->unit, value);
+	case FLAG_PRESET:
+		return vec_push(&options->presets, value);
 	case FLAG_SIGNATURES:
 		return vec_push(&options->signature_files, value);
 	case 'a':
@@ -235,9 +242,11 @@ struct sdt_error *recorder_parse(const struct command *command, int argc, char *
 		escape_shell(&request->command_line, argv[i]);
 	}
 	TRY(command_parse(command, argc, argv, handle, context, -1, &words));
-	if (!options->specs.count)
+	if (!options->specs.count && !options->presets.count && !words.count &&
+	    !options->pids.count && !options->cgroup && !options->unit)
 		return error_hint(error_new(ERROR_USAGE, "no probes are named"),
-				  "give -e provider:name; 'sdt list BINARY' shows what there is");
+				  "give -e provider:name, a --preset, or a target that has one; "
+				  "'sdt list BINARY' shows what there is");
 	if (request->all + (options->pids.count > 0) + (words.count > 0) > 1)
 		return error_hint(error_new(ERROR_USAGE, "give only one of -a, -p and a command"),
 				  "several pids are joined by commas, as in -p 12,34");

@@ -50,6 +50,9 @@ struct engine_choice engine_choose(const struct engine_facts *facts)
 		return bpf_because("a flag needs it", NULL);
 	if (facts->has_named_entry)
 		return tracefs_because("a probe is known only as an entry of uprobe_events");
+	if (facts->wants_waits)
+		return bpf_because("the preset records waits",
+				   "waits are not recorded, and " SLOWS_OTHERS);
 	if (facts->stacks)
 		return bpf_because("it copies whole stacks",
 				   "stacks are cut after at most 2.8 KiB, and each costs more");

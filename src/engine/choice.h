@@ -22,6 +22,7 @@ struct engine_facts {
 	} target;
 
 	/* From the search. */
+	bool wants_waits;	  /* a preset does, if it can have them */
 	bool has_named_entry;	  /* a site is known only as an entry of uprobe_events */
 	bool reuses_event;	  /* tracefs would serve a site by an event that exists */
 	bool has_hard_argument;	  /* tracefs cannot always fetch one that BPF can */

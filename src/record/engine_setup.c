@@ -1,6 +1,7 @@
 #include "record/engine_setup.h"
 
 #include "base/same_file.h"
+#include "select/signature/preset.h"
 
 static enum target_kind target_kind_of(const struct recording_options *options)
 {
@@ -22,15 +23,19 @@ struct engine_facts engine_facts_of(const struct recording_options *options)
 	};
 }
 
-void engine_setup_init(struct engine_setup *setup, const struct recording_options *options,
+void engine_setup_init(struct engine_setup *setup, const struct search *search,
 		       struct tracefs *tracefs, const struct notifier *notifier)
 {
+	const struct recording_options *options = search->options;
+	bool preset_waits =
+		presets_want_waits(search->signatures) && target_kind_of(options) != TARGET_SYSTEM;
+
 	setup->options = options;
 	setup->engine_options = (struct engine_options){
 		.max_string = options->max_string,
 		.stack = options->stack,
 		.stack_size = options->stack_size,
-		.off_cpu = options->off_cpu,
+		.off_cpu = options->off_cpu || preset_waits,
 		.buffer_size = options->buffer_size,
 		/* Another tracer's event stays enabled to the end, so it cannot pause. */
 		.reuse = !options->no_reuse && !options->pause_ns,
@@ -166,6 +171,7 @@ static struct sdt_error *choose(const struct engine_setup *setup, const struct s
 	struct sdt_error *error;
 
 	facts.has_named_entry = search->named.taken.count;
+	facts.wants_waits = setup->engine_options.off_cpu;
 	facts.has_guessed_binary = search->has_guess;
 	*choice = engine_choose(&facts);
 	if (facts.asked != ENGINE_AUTO || engine_flag_needing_bpf(&facts) || facts.has_named_entry)
@@ -213,5 +219,6 @@ struct sdt_error *engine_setup_open(struct engine_setup *setup, const struct sea
 		TRY_ALLOC(setup->fallback = strdup(buf_text(&text)));
 	}
 	close_bpf(setup);
+	setup->engine_options.off_cpu = false;
 	return tracefs_engine.open(&setup->engine_options, engine);
 }

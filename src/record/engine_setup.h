@@ -19,7 +19,8 @@ struct engine_setup {
 /* The facts that the command line gives. */
 struct engine_facts engine_facts_of(const struct recording_options *options);
 
-void engine_setup_init(struct engine_setup *setup, const struct recording_options *options,
+/* Once the search has chosen its presets. */
+void engine_setup_init(struct engine_setup *setup, const struct search *search,
 		       struct tracefs *tracefs, const struct notifier *notifier);
 void engine_setup_release(struct engine_setup *setup);
 

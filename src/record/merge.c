@@ -109,7 +109,12 @@ static uint64_t next_site_time(const struct merge *merge)
 static struct sdt_error *announce_next(struct merge *merge, uint64_t time_ns)
 {
 	const struct armed_site *site = sites_all(merge->options.sites)[merge->announced++];
+	struct declared_pairs *pairs = merge->options.pairs;
 
+	for (const struct trace_pair *pair;
+	     pairs && (pair = declared_pairs_next(pairs, &site->trace));)
+		TRY(put_in_order(merge, (struct trace_event){ TRACE_PAIR, -1, time_ns, NO_THREAD,
+							      .pair = pair }));
 	return put_in_order(merge, (struct trace_event){ .type = TRACE_SITE,
 							 .cpu = -1,
 							 .time_ns = time_ns,

@@ -1,6 +1,7 @@
 /* Joins an engine's hits with task events and exit reports, as events in the order of time. */
 #pragma once
 
+#include "record/declared_pairs.h"
 #include "record/sites.h"
 #include "record/target.h"
 
@@ -10,8 +11,9 @@ struct merge_options {
 	struct target *target;
 	const struct notifier *notifier;
 	struct trace_sink sink;
-	uint64_t start_ns; /* what happened before is replayed, but not put out */
-	uint64_t max_rate; /* hits in a second, or 0 */
+	uint64_t start_ns;	      /* what happened before is replayed, but not put out */
+	uint64_t max_rate;	      /* hits in a second, or 0 */
+	struct declared_pairs *pairs; /* or NULL */
 };
 
 struct merge_status {

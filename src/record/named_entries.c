@@ -57,7 +57,7 @@ struct sdt_error *named_entries_search_binaries(const struct named_entries *entr
 {
 	struct entry_name found;
 
-	vec_each(spec, &entries->options->specs)
+	vec_each(spec, entries->specs)
 		vec_each(entry, &entries->table)
 			if (entry_matches(spec, entry, &found))
 				TRY(selection_search_file(entries->selection,
@@ -118,7 +118,7 @@ struct sdt_error *named_entries_take(struct named_entries *entries, bool only_if
 {
 	struct entry_name found;
 
-	vec_each(spec, &entries->options->specs) {
+	vec_each(spec, entries->specs) {
 		if (entries->options->no_reuse || selection_is_matched(entries->selection, spec) ||
 		    (only_if_asked && !asks_for_entries(entries, spec)))
 			continue;

@@ -11,9 +11,10 @@ struct named_entry {
 	const char *provider, *name, *probe;
 };
 
-/* All zeros but for the first three is an empty set. */
+/* All zeros but for the first four is an empty set. */
 struct named_entries {
 	const struct recording_options *options;
+	const struct specs *specs;
 	struct selection *selection;
 	const struct notifier *notifier;
 

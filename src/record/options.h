@@ -8,7 +8,7 @@
 
 struct recording_options {
 	struct specs specs;
-	struct strings binaries, signature_files;
+	struct strings binaries, signature_files, presets;
 	const char *filter; /* or NULL */
 	uint32_t max_string;
 	bool stack, off_cpu;
@@ -31,5 +31,6 @@ static inline void recording_options_release(struct recording_options *options)
 	specs_release(&options->specs);
 	strings_release(&options->binaries);
 	strings_release(&options->signature_files);
+	strings_release(&options->presets);
 	ids_release(&options->pids);
 }

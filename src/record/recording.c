@@ -19,6 +19,7 @@ struct recording {
 	struct engine_setup setup;
 	struct engine *engine; /* NULL once the kernel is released */
 	struct sites *sites;
+	struct declared_pairs pairs;
 	struct follower *follower;
 	struct merge *merge;
 
@@ -79,7 +80,7 @@ static struct sdt_error *open_engine(struct recording *recording)
 			      &recording->engine));
 	recording->engine_type = recording->engine->type;
 	recording->header.engine = recording->engine_type->name;
-	recording->header.has_waits = recording->options->off_cpu;
+	recording->header.has_waits = recording->setup.engine_options.off_cpu;
 	return NULL;
 }
 
@@ -103,13 +104,17 @@ struct sdt_error *recording_search(struct recording *recording)
 {
 	const struct notifier *notifier = &recording->notes.notifier;
 	struct target *target = &recording->target;
+	struct search_scope scope;
 
 	TRY(find_target(recording));
-	engine_setup_init(&recording->setup, recording->options, recording->tracefs, notifier);
-	TRY(search_run(&recording->search,
-		       &(struct search_scope){ &target->roots, target->launch->path,
-					       recording->tracefs, notifier, target->cgroup,
-					       can_spare_others, &recording->setup }));
+	scope = (struct search_scope){ &target->roots,	 target->launch->path, recording->tracefs,
+				       notifier,	 target->cgroup,       can_spare_others,
+				       &recording->setup };
+	TRY(search_choose(&recording->search, &scope));
+	engine_setup_init(&recording->setup, &recording->search, recording->tracefs, notifier);
+	TRY(search_run(&recording->search, &scope));
+	search_mention_presets(&recording->search, recording->observer->notifier);
+	TRY(declared_pairs_init(&recording->pairs, recording->search.signatures));
 	TRY(open_engine(recording));
 	TRY(sites_new(recording->engine, recording->filter, notifier, &recording->sites));
 	TRY(sites_take(recording->sites, &recording->search));
@@ -165,7 +170,7 @@ static struct sdt_error *open_trace(struct recording *recording, const char *com
 	TRY(merge_new(&(struct merge_options){ recording->engine, recording->sites,
 					       &recording->target, &recording->notes.notifier,
 					       recording->sink, header->start_ns,
-					       recording->options->max_rate },
+					       recording->options->max_rate, &recording->pairs },
 		      &recording->merge));
 	uname(&recording->system);
 	header->sdt_version = SDT_VERSION;
@@ -344,7 +349,8 @@ struct recording_status recording_status(const struct recording *recording)
 					   .fallback = recording->setup.fallback,
 					   .sites = sites_count(recording->sites),
 					   .buffer_size = recording->buffer_size,
-					   .cause = recording->cause };
+					   .cause = recording->cause,
+					   .has_waits = recording->header.has_waits };
 	AUTO(strmap) names = { 0 };
 
 	if (recording->target.cgroup)
@@ -390,6 +396,7 @@ void recording_free(struct recording *recording)
 	merge_auto_free(&recording->merge);
 	follower_auto_free(&recording->follower);
 	sites_auto_free(&recording->sites);
+	declared_pairs_release(&recording->pairs);
 	engine_setup_release(&recording->setup);
 	tracefs_auto_free(&recording->tracefs);
 	target_release(&recording->target);

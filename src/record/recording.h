@@ -32,6 +32,7 @@ struct recording_status {
 	struct trace_totals totals;
 	uint64_t buffer_size;
 	enum stop_cause cause;
+	bool has_waits;
 	uint64_t duration_ns;
 	struct recording_cost cost;
 };

@@ -3,24 +3,29 @@
 #include <errno.h>
 
 #include "process/family.h"
+#include "select/signature/preset.h"
 
 struct sdt_error *search_init(struct search *search, const struct recording_options *options)
 {
 	search->options = options;
-	return signatures_load(&options->signature_files, &search->signatures);
+	TRY(signatures_load(&options->signature_files, &search->signatures));
+	vec_each(preset, &options->presets)
+		TRY(signatures_choose(search->signatures, *preset));
+	return NULL;
 }
 
 void search_release(struct search *search)
 {
 	named_entries_release(&search->named);
 	selection_auto_free(&search->selection);
+	specs_release(&search->specs);
 	signatures_auto_free(&search->signatures);
 	cache_auto_free(&search->cache);
 }
 
 const struct spec *search_unmatched(const struct search *search)
 {
-	vec_each(spec, &search->options->specs)
+	vec_each(spec, &search->specs)
 		if (!selection_is_matched(search->selection, spec))
 			return spec;
 	return NULL;
@@ -50,14 +55,14 @@ static struct sdt_error *list_processes(const struct search_scope *scope, struct
 	return NULL;
 }
 
-static struct sdt_error *search_running(const struct search *search,
+static struct sdt_error *search_running(struct selection *selection,
 					const struct search_scope *scope)
 {
 	AUTO(ids) pids = { 0 };
 
 	TRY(list_processes(scope, &pids));
 	vec_each(pid, &pids) {
-		struct sdt_error *error = selection_add_process(search->selection, *pid);
+		struct sdt_error *error = selection_add_process(selection, *pid);
 
 		if (error && error->errnum != ESRCH) /* a child may end at any time */
 			return error;
@@ -74,7 +79,7 @@ static struct sdt_error *search_target(struct search *search, const struct searc
 	if (search->options->binaries.count || !has_target(scope))
 		return NULL;
 	if (!scope->program)
-		return search_running(search, scope);
+		return search_running(search->selection, scope);
 	TRY(selection_add_program(search->selection, scope->program));
 	if (!search_unmatched(search))
 		return NULL;
@@ -90,7 +95,7 @@ static struct sdt_error *guess_from_cache(struct search *search, const struct se
 	size_t before = selection_count(search->selection);
 	bool is_known = false;
 
-	vec_each(spec, &search->options->specs)
+	vec_each(spec, &search->specs)
 		is_known = is_known || (!selection_is_matched(search->selection, spec) &&
 					selection_cache_knows(search->selection, spec));
 	if (is_known && !scope->can_spare_others(scope->context))
@@ -107,6 +112,7 @@ static struct sdt_error *search_elsewhere(struct search *search, const struct se
 	struct named_entries *named = &search->named;
 
 	*named = (struct named_entries){ .options = search->options,
+					 .specs = &search->specs,
 					 .selection = search->selection,
 					 .notifier = scope->notifier };
 	TRY(named_entries_read(named, scope->tracefs));
@@ -174,7 +180,7 @@ static struct sdt_error *search_all(struct search *search, const struct search_s
 	TRY(search_target(search, scope, follow));
 	if (search_unmatched(search) && !options->binaries.count)
 		TRY(search_elsewhere(search, scope, follow));
-	vec_each(spec, &options->specs) {
+	vec_each(spec, &search->specs) {
 		if (selection_is_matched(search->selection, spec))
 			continue;
 		if (!options->follow_libs && !(may_wait && is_empty) &&
@@ -191,13 +197,67 @@ static struct sdt_error *search_all(struct search *search, const struct search_s
 	return NULL;
 }
 
+static ERROR_RESULT no_preset(const struct probe_names *found)
+{
+	struct sdt_error *error = error_new(ERROR_USAGE, "no probes are named, and %s",
+					    found->list.count ? "no preset suits the target"
+							      : "the target has none so far");
+	AUTO(buf) offer = { 0 };
+
+	if (presets_offer_pairs(found, NULL, &offer))
+		return error_hint(error,
+				  "to time its calls, give %s; 'sdt list' shows all its probes",
+				  buf_text(&offer));
+	if (probe_names_list_providers(found, &offer))
+		buf_puts(&offer, ". ");
+	return error_hint(
+		error, "%sGive -e PROVIDER:NAME or --preset NAME; 'sdt list' shows what there is",
+		buf_text(&offer));
+}
+
+/* It looks where search_target() will, with no spec, so that only the probes' names are kept. */
+static struct sdt_error *choose_presets(struct search *search, const struct search_scope *scope)
+{
+	const struct recording_options *options = search->options;
+	AUTO_PTR(selection) names = NULL;
+	AUTO(buf) offer = { 0 };
+
+	TRY(selection_new(&options->specs, NULL, search->cache, NULL, &names));
+	vec_each(path, &options->binaries)
+		TRY(selection_add_file(names, *path));
+	if (!options->binaries.count)
+		TRY(scope->program ? selection_add_program(names, scope->program)
+				   : search_running(names, scope));
+	TRY(presets_choose_for(search->signatures, selection_names(names)));
+	if (!options->binaries.count && scope->program && !presets_any_chosen(search->signatures)) {
+		TRY(selection_add_wrapped(names, scope->program, options->command.argv));
+		TRY(presets_choose_for(search->signatures, selection_names(names)));
+	}
+	if (!presets_any_chosen(search->signatures))
+		return no_preset(selection_names(names));
+	if (presets_offer_pairs(selection_names(names), search->signatures, &offer))
+		notify(scope->notifier, NOTICE_INFO,
+		       "no preset has the target's other pairs; to time them, give %s",
+		       buf_text(&offer));
+	return NULL;
+}
+
+struct sdt_error *search_choose(struct search *search, const struct search_scope *scope)
+{
+	const struct recording_options *options = search->options;
+
+	TRY(cache_open(&search->cache));
+	if (!options->specs.count && !options->presets.count)
+		TRY(choose_presets(search, scope));
+	return presets_join(search->signatures, &options->specs, scope->notifier, &search->specs);
+}
+
 struct sdt_error *search_run(struct search *search, const struct search_scope *scope)
 {
 	bool follows_all;
 
-	TRY(cache_open(&search->cache));
-	TRY(selection_new(&search->options->specs, search->signatures, search->cache,
-			  scope->notifier, &search->selection));
+	TRY(selection_new(&search->specs, search->signatures, search->cache, scope->notifier,
+			  &search->selection));
 	TRY(search_all(search, scope, &follows_all));
 	/* The binary behind a named entry is not known, and must not be armed a second time. */
 	if (search->named.taken.count)
@@ -209,9 +269,26 @@ struct sdt_error *search_run(struct search *search, const struct search_scope *s
 	return NULL;
 }
 
+void search_mention_presets(const struct search *search, const struct notifier *notifier)
+{
+	AUTO(intmap) mentioned = { 0 };
+
+	for (size_t i = 0; i < selection_count(search->selection); i++) {
+		const struct preset *preset = presets_unused_for(
+			search->signatures, selection_site(search->selection, i)->site->provider);
+
+		if (!preset || intmap_get(&mentioned, (uintptr_t)preset))
+			continue;
+		notify(notifier, NOTICE_INFO,
+		       "these probes have a preset: '--preset %s' adds what sdt knows of them",
+		       preset->name);
+		error_free(intmap_put(&mentioned, (uintptr_t)preset, &mentioned));
+	}
+}
+
 void search_warn_unmatched(const struct search *search, const struct notifier *notifier)
 {
-	vec_each(spec, &search->options->specs)
+	vec_each(spec, &search->specs)
 		if (!selection_is_matched(search->selection, spec))
 			warn_unmatched(search, spec, notifier);
 }

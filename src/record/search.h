@@ -18,6 +18,7 @@ struct search {
 	const struct recording_options *options;
 	struct signatures *signatures;
 	struct cache *cache;
+	struct specs specs; /* those of -e and of the presets */
 
 	struct selection *selection; /* the sites in binaries; it grows while they are followed */
 	struct named_entries named;  /* the entries of uprobe_events that are taken as they are */
@@ -40,8 +41,13 @@ struct search_scope {
 	void *context;
 };
 
+/* Settles the specs. With neither -e nor --preset, the target's probes choose the presets. */
+struct sdt_error *search_choose(struct search *search, const struct search_scope *scope);
 /* A spec that matches nothing is an error, unless its probes may turn up in code loaded later. */
 struct sdt_error *search_run(struct search *search, const struct search_scope *scope);
+
+/* Names each preset that would suit the sites that were found, and is not used. */
+void search_mention_presets(const struct search *search, const struct notifier *notifier);
 
 /* The first spec that matches nothing so far, or NULL. */
 const struct spec *search_unmatched(const struct search *search);

@@ -5,14 +5,7 @@
  */
 #include "analyze/calls/pair_table.h"
 
-/* The last words of partners' names. A probe takes the first partner that is still free. */
-static const struct endings {
-	const char *begin, *end;
-} endings[] = {
-	{ "start", "done" },	{ "entry", "return" }, { "begin", "end" },   { "start", "end" },
-	{ "start", "stop" },	{ "start", "finish" }, { "begin", "done" },  { "entry", "exit" },
-	{ "enter", "entered" }, { "enter", "exit" },   { "enter", "leave" },
-};
+#include "select/spec/partners.h"
 
 struct probe_entry {
 	struct site_roles *sites;
@@ -376,9 +369,9 @@ static struct sdt_error *settle_by_name(struct pair_table *table)
 	for (size_t id = table->settled_sites; id < table->sites.count; id++)
 		if (table->sites.items[id]->probe->by_name)
 			TRY(add_role_by_name(table, table->sites.items[id]));
-	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+	for (size_t i = 0; partner_endings(i); i++)
 		for (size_t id = table->settled_sites; id < table->sites.count; id++)
-			TRY(try_endings(table, table->sites.items[id], &endings[i]));
+			TRY(try_endings(table, table->sites.items[id], partner_endings(i)));
 	return NULL;
 }
 

@@ -1,5 +1,7 @@
 #include "analyze/calls/pairs.h"
 
+#include "select/spec/partners.h"
+
 struct sdt_error *pair_probes_parse(struct specs *specs, const char *text)
 {
 	AUTO(buf) full = { 0 };
@@ -39,32 +41,18 @@ void pair_rules_release(struct pair_rules *rules)
 		specs_release(&rules->lists[i]);
 }
 
-static bool is_separator(char byte)
-{
-	return byte == '_' || byte == '-' || byte == ':';
-}
-
-size_t probe_stem_before(const char *probe, const char *word)
-{
-	size_t length = strlen(probe), stem = length - strlen(word);
-
-	if (length <= strlen(word) || strcmp(probe + stem, word) != 0)
-		return 0;
-	return is_separator(probe[stem - 1]) ? stem : 0;
-}
-
 const char *pair_name(struct arena *arena, const char *begin, const char *end)
 {
 	size_t common = 0;
 
 	for (size_t at = 0; begin[at] && begin[at] == end[at]; at++)
-		if (is_separator(begin[at]))
+		if (char_parts_words(begin[at]))
 			common = at + 1;
 	if (strcmp(begin, end) == 0)
 		return begin;
 	if (!common || strpbrk(begin + common, "_-") || strpbrk(end + common, "_-"))
 		return arena_printf(arena, "%s,%s", begin, end);
-	while (common > 1 && is_separator(begin[common - 1]))
+	while (common > 1 && char_parts_words(begin[common - 1]))
 		common--;
 	return arena_copy(arena, begin, common);
 }

@@ -33,7 +33,5 @@ struct pair {
 /* Appends a list of probes with commas, which may leave out the provider. */
 struct sdt_error *pair_probes_parse(struct specs *specs, const char *text);
 const char *pair_probe_as_typed(const struct spec *spec);
-/* The length of what comes before the probe's last word, or 0 if that is another word. */
-size_t probe_stem_before(const char *probe, const char *word);
 /* "postgresql:query" for query__start and query__done; else both names. NULL without memory. */
 const char *pair_name(struct arena *arena, const char *begin, const char *end);

@@ -80,6 +80,15 @@ static void put_hint(const struct search_log *log, const struct signatures *sign
 {
 	bool is_known = signatures && signatures_know(signatures, spec);
 
+	for (size_t i = 0; signatures && i < log->found.list.count; i++) {
+		const char *why =
+			signatures_explain_missing(signatures, spec, log->found.list.items[i]);
+
+		if (why) {
+			buf_printf(out, "%s.", why);
+			return;
+		}
+	}
 	if (probe_names_suggest(&log->found, spec, out))
 		return;
 	if (!is_known && (probe_names_suggest(&log->cached, spec, out) ||

@@ -43,6 +43,8 @@ void selection_free(struct selection *selection)
 
 static struct spec_state *state_of(const struct selection *selection, const struct spec *spec)
 {
+	while (spec->goes_with_previous)
+		spec--;
 	return &selection->states[spec - selection->specs->items];
 }
 
@@ -164,9 +166,15 @@ const struct wanted_site *selection_site(const struct selection *selection, size
 	return selection->sites.items[index];
 }
 
+const struct probe_names *selection_names(const struct selection *selection)
+{
+	return &selection->log.found;
+}
+
+/* The first spec of a preset answers for all of them. */
 bool selection_is_matched(const struct selection *selection, const struct spec *spec)
 {
-	return state_of(selection, spec)->matched_by != SOURCE_NONE;
+	return spec->goes_with_previous || state_of(selection, spec)->matched_by != SOURCE_NONE;
 }
 
 void selection_mark_matched(struct selection *selection, const struct spec *spec)

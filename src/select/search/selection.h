@@ -49,6 +49,9 @@ void selection_forget(struct selection *selection, const struct binary *outdated
 size_t selection_count(const struct selection *selection);
 const struct wanted_site *selection_site(const struct selection *selection, size_t index);
 
+/* The names of all the probes that it has come across, wanted or not. */
+const struct probe_names *selection_names(const struct selection *selection);
+
 /* `spec` is an item of the selection's specs. */
 bool selection_is_matched(const struct selection *selection, const struct spec *spec);
 /* Counts a spec as matched, by something that is not a binary. */
