@@ -204,9 +204,8 @@ class Tree(ReportCase):
             return [(time, "function__entry", "a.py", name, 1), *inner,
                     (time + length, "function__return", "a.py", name, 2)]
 
-        self.play(self.SITES,
-                  *call(0, 900, "main", *call(10, 100, "load", *call(20, 30, "read")), *call(200, 300, "load"),
-                  *call(600, 20, "\033[2Jsave"), *call(700, 10, "read")))
+        self.play(self.SITES, *call(0, 900, "main", *call(10, 100, "load", *call(20, 30, "read")),
+                                    *call(200, 300, "load"), *call(600, 20, "\033[2Jsave"), *call(700, 10, "read")))
         self.assertEqual(self.sdt("report", "--tree", "--top", 2).stdout, """\
 12 hits in 900 ns, none lost
 

@@ -37,7 +37,7 @@ class Program:
 
     def overlapping(self):
         """They end in the order in which they began."""
-        calls = [self.new("io") for _ in range(self.draw.randint(2, 4))]
+        calls = [self.new(self.draw.choice(["io", "io", "b"])) for _ in range(self.draw.randint(2, 4))]
         return [step for what in ("start", "done") for call in calls for step in [self.hit(what, call), *self.waits()]]
 
     def call(self, depth=0):

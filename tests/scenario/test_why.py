@@ -160,6 +160,18 @@ wakers whose calls are not in the trace
         self.assertEqual((len(blockers), sum(each["total_ns"] for each in blockers)), (256, 408 * MS))
         self.assertEqual([each["pid"] for each in blockers[:2]], [None, 1399])
 
+    def test_a_sort_that_outlives_the_execution_keeps_its_time(self):
+        script = Script(*(f"{pair}__{what}" for pair in ("query", "execute", "sort") for what in ("start", "done")))
+        for time, probe in (0, "query__start"), (10, "execute__start"), (30, "sort__start"):
+            script.hit(time, probe)
+        script.add("blocked", 500, 10, 10, 100, "pwrite64", -1, -1)
+        for time, probe in (900, "execute__done"), (950, "sort__done"), (1000, "query__done"):
+            script.hit(time, probe)
+        self.write(script, off_cpu=True)
+        (line,) = self.sdt_json("why")
+        self.assertEqual([(part["name"], part["total_ns"], len(part["waits"])) for part in line["parts"]],
+                         [("app:sort", 920, 1), ("self", 60, 0), ("app:execute", 20, 0)])
+
     def test_it_says_what_would_explain_more(self):
         server = Server()
         server.query(0, 10, "select 1")

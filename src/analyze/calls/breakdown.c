@@ -1,22 +1,30 @@
 #include "analyze/calls/tracker.h"
 
+struct share *shares_find(const struct shares *shares, const struct share *like)
+{
+	vec_each(share, shares)
+		if (share->pair == like->pair && share->state == like->state &&
+		    share->syscall == like->syscall)
+			return share;
+	return NULL;
+}
+
 struct sdt_error *shares_add(struct shares *shares, const struct share *more)
 {
-	vec_each(share, shares) {
-		if (share->pair != more->pair || share->state != more->state ||
-		    share->syscall != more->syscall)
-			continue;
-		share->ns += more->ns;
-		share->calls += more->calls;
-		if (more->longest &&
-		    (!share->longest || more->longest->duration_ns > share->longest->duration_ns)) {
-			call_unreference(share->longest);
-			share->longest = call_reference(more->longest);
-		}
+	struct share *share = shares_find(shares, more);
+
+	if (!share) {
+		TRY(vec_push(shares, *more));
+		call_reference(more->longest);
 		return NULL;
 	}
-	TRY(vec_push(shares, *more));
-	call_reference(more->longest);
+	share->ns += more->ns;
+	share->calls += more->calls;
+	if (more->longest &&
+	    (!share->longest || more->longest->duration_ns > share->longest->duration_ns)) {
+		call_unreference(share->longest);
+		share->longest = call_reference(more->longest);
+	}
 	return NULL;
 }
 

@@ -82,6 +82,8 @@ struct shares {
 	size_t count, capacity;
 };
 
+/* The share of the same pair and state, or NULL. */
+struct share *shares_find(const struct shares *shares, const struct share *like);
 /* Adds a share to the one of its pair and state. */
 struct sdt_error *shares_add(struct shares *shares, const struct share *more);
 

@@ -50,6 +50,7 @@ struct sdt_error *call_new(struct calls *calls, const struct trace_event *hit,
 	fresh->failure = FAILURE_NONE;
 	fresh->is_done = false;
 	fresh->inner_ns = fresh->alone_ns = fresh->outlived_ns = 0;
+	fresh->lent.count = 0;
 	error = store_hit(&fresh->stored_begin, hit);
 	if (unlikely(error))
 		call_drop(&fresh->call);
@@ -60,6 +61,7 @@ struct sdt_error *call_new(struct calls *calls, const struct trace_event *hit,
 static void call_free(struct tracked_call *call)
 {
 	breakdown_release(&call->call.parts);
+	vec_free(&call->lent);
 	vec_free(&call->waits_at_begin);
 	vec_free(&call->waits_at_failure);
 	free(call->stored_begin.values);

@@ -5,6 +5,10 @@
  *
  * Calls that overlap cannot each give their whole time to the parent, or the parts would add up to
  * more than the whole. So each gives only the time in which it was the newest open call.
+ *
+ * A call may outlive its parent, as PostgreSQL's sort outlives the execution that began it. When
+ * the parent ends, the call may still turn out to have no end, so the parent takes its time as its
+ * own. If the end does come, the call takes that time back in the parts of the calls further out.
  */
 #include "analyze/calls/tracker.h"
 
@@ -104,7 +108,55 @@ static struct sdt_error *pass_on_overlapping(struct tracked_call *call)
 	return NULL;
 }
 
-struct sdt_error *nesting_unnest(struct tracked_call *call)
+/* Notes the call's own time so far, which the parent that has ended is about to take. */
+static struct sdt_error *lend_time(struct tracked_call *call, uint64_t own_ns)
+{
+	struct share lent = { .pair = call->call.parent->pair };
+
+	if (!call->owner->options->wants_parts || !call->call.parent->parent)
+		return NULL;
+	vec_each(share, &call->call.parts.shares) {
+		if (share->pair)
+			continue;
+		lent.state = share->state;
+		lent.syscall = share->syscall;
+		lent.ns = MIN(share->ns, own_ns);
+		own_ns -= lent.ns;
+		TRY(shares_add(&call->lent, &lent));
+	}
+	return shares_add(&call->lent, &(struct share){ .pair = lent.pair, .ns = own_ns });
+}
+
+static struct sdt_error *take_back_time(struct tracked_call *call)
+{
+	struct shares *shares = &call->call.parent->parts.shares;
+
+	vec_each(lent, &call->lent) {
+		struct share *holder = shares_find(shares, lent), own = *lent;
+
+		own.pair = call->call.pair;
+		own.ns = holder ? MIN(holder->ns, lent->ns) : 0;
+		if (!own.ns)
+			continue;
+		holder->ns -= own.ns;
+		if (!holder->ns && holder->state != SHARE_ON_CPU)
+			*holder = shares->items[--shares->count];
+		TRY(shares_add(shares, &own));
+	}
+	return NULL;
+}
+
+/* Of a call on the stack, up to its parent's end or the begin of the call that is open in it. */
+static uint64_t own_time_so_far(const struct tracked_call *call)
+{
+	const struct trace_event *until =
+		call->child ? call->child->call.begin : call->call.parent->end;
+	uint64_t ns = until->time_ns - MIN(until->time_ns, call->call.begin->time_ns);
+
+	return ns - MIN(ns, call->inner_ns);
+}
+
+static struct sdt_error *unnest(struct tracked_call *call, bool outlives_parent)
 {
 	const struct calls_consumer *consumer = &call->owner->consumer;
 	struct tracked_call *heir = tracked(call->call.parent);
@@ -114,12 +166,19 @@ struct sdt_error *nesting_unnest(struct tracked_call *call)
 	if (heir)
 		LIST_INSERT_HEAD(&heir->overlapping, call, in_parent);
 	TRY(pass_on_overlapping(call));
+	if (outlives_parent)
+		TRY(lend_time(call, own_time_so_far(call)));
 	remove_from_stack(call);
 	if (call->failure == FAILURE_LIKELY)
 		call->failure = FAILURE_POSSIBLE;
 	call->call.overlaps = true;
 	call->call.outer = NULL;
 	return give_away(call);
+}
+
+struct sdt_error *nesting_unnest(struct tracked_call *call)
+{
+	return unnest(call, false);
 }
 
 /* Adds the time on the CPU, which is what the call's own waits leave of `own_ns`. */
@@ -138,10 +197,13 @@ static struct sdt_error *leave_stack(struct tracked_call *call)
 {
 	struct call *parent = call->call.parent;
 
+	for (struct tracked_call *open = LIST_FIRST(&call->overlapping); unlikely(open);
+	     open = LIST_NEXT(open, in_parent))
+		TRY(lend_time(open, open->alone_ns));
 	while (unlikely(call->child)) {
 		if (!call->child->role->entry->match)
 			call->child->outlived_ns = call->call.end->time_ns;
-		TRY(nesting_unnest(call->child));
+		TRY(unnest(call->child, true));
 	}
 	if (unlikely(!LIST_EMPTY(&call->overlapping)))
 		TRY(pass_on_overlapping(call));
@@ -177,6 +239,7 @@ static struct sdt_error *give_time_alone(struct tracked_call *call)
 		tracked(call->call.parent)->inner_ns += call->alone_ns;
 	if (!call->owner->options->wants_parts)
 		return NULL;
+	TRY(take_back_time(call));
 	TRY(complete_parts(&call->call, call->alone_ns));
 	return give_parts(call->call.parent, &call->call, call->call.pair);
 }

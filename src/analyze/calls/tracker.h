@@ -66,6 +66,7 @@ struct tracked_call {
 	uint64_t outlived_ns; /* when the call around it ended, or 0 */
 
 	/* What follows keeps its memory while the struct waits to be used again. */
+	struct shares lent; /* its time that parents which it outlived have taken, by their pairs */
 	struct wait_snapshot waits_at_begin, waits_at_failure;
 	struct stored_hit stored_begin, stored_end;
 };
