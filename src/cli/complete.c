@@ -9,6 +9,7 @@
 #include "cli/complete.h"
 
 #include <ctype.h>
+#include <glob.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <string.h>
@@ -17,6 +18,7 @@
 #include "cli/command.h"
 #include "cli/complete_probes.h"
 #include "cli/output.h"
+#include "select/signature/signature.h"
 
 /* What the words before the cursor say. */
 struct line {
@@ -100,7 +102,7 @@ static struct sdt_error *read_word(struct line *line, const char *word, int inde
 static bool is_plain(const char *text, size_t size)
 {
 	return strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-			    "0123456789_-.:") >= size;
+			    "0123456789_-.:@") >= size;
 }
 
 static void offer_part(struct reply *reply, const char *text, size_t size, const char *help)
@@ -186,12 +188,38 @@ static bool is_among(const char *word, const char *const *words)
 
 #define IS_AMONG(word, ...) is_among(word, (const char *const[]){ __VA_ARGS__, NULL })
 
+static struct sdt_error *offer_presets(struct reply *reply)
+{
+	AUTO_PTR(signatures) signatures = NULL;
+	const struct preset *preset;
+
+	TRY(signatures_load(&(struct strings){ 0 }, &signatures));
+	for (size_t i = 0; (preset = signatures_preset(signatures, i)); i++)
+		offer(reply, preset->name, preset->description);
+	return NULL;
+}
+
+/* The services that run, by their cgroups. A template's instances have a slice of their own. */
+static void offer_units(struct reply *reply)
+{
+	__attribute__((cleanup(globfree))) glob_t found = { 0 };
+
+	glob("/sys/fs/cgroup/{,systemd/}system.slice/{,*.slice/}*.service", GLOB_BRACE, NULL,
+	     &found);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		const char *name = basename(found.gl_pathv[i]);
+
+		offer_part(reply, name, strlen(name) - strlen(".service"), NULL);
+	}
+}
+
 /* A flag's placeholder in the help says what kind of value it takes. */
 static struct sdt_error *complete_value(struct reply *reply, const struct line *line)
 {
 	const char *kind = line->awaited->value, *comma = strrchr(reply->word, ',');
 
-	if (IS_AMONG(kind, "FILE", "BINARY", "OUT")) {
+	if (IS_AMONG(kind, "FILE", "BINARY", "OUT", "PATH") ||
+	    (IS_AMONG(kind, "NAME|FILE") && strpbrk(reply->word, "/."))) {
 		buf_puts(&reply->out, "files\n");
 		return NULL;
 	}
@@ -202,12 +230,18 @@ static struct sdt_error *complete_value(struct reply *reply, const struct line *
 		return probes_suggest(&line->sources, offer_probe, reply);
 	if (strncmp(kind, "PID", 3) == 0 && !line->sources.trace)
 		return offer_processes(reply);
+	if (IS_AMONG(kind, "NAME|FILE"))
+		return offer_presets(reply);
 	if (IS_AMONG(kind, "USER"))
 		offer_users(reply);
-	else if (IS_AMONG(kind, "KEY[,KEY]"))
+	else if (strcmp(line->awaited->name, "unit") == 0)
+		offer_units(reply);
+	else if (IS_AMONG(kind, "WEIGHT"))
+		offer_choices(reply, "hits|time");
+	else if (IS_AMONG(kind, "KEY", "KEY[,KEY]"))
 		offer_choices(reply, "probe|site|pid|tid|comm|cpu");
 	else if (IS_AMONG(kind, "FORMAT"))
-		offer_choices(reply, "perfetto|chrome|folded|csv|html");
+		offer_choices(reply, "perfetto|chrome|folded|pprof|csv|html");
 	else if (IS_AMONG(kind, "ENGINE"))
 		offer_choices(reply, "auto|tracefs|bpf");
 	else if (IS_AMONG(kind, "COLUMN"))
@@ -225,7 +259,7 @@ static void offer_verbs(struct reply *reply, const char *form)
 static bool takes_files(const struct command *command)
 {
 	return strstr(command->synopsis, "[FILE]") || strstr(command->synopsis, "BINARY...") ||
-	       strstr(command->synopsis, "PATH...");
+	       strstr(command->synopsis, "PATH...") || strstr(command->synopsis, "BEFORE AFTER");
 }
 
 static struct sdt_error *complete_word(struct reply *reply, struct line *line, int index)

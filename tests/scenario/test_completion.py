@@ -24,6 +24,10 @@ LINES = [
     ("sdt record -e a:b -- sdt clea", "cleanup"),
     ("sdt list tick", "ticker"),
     ("sdt export --format perf", "perfetto"),
+    ("sdt top --preset postg", "postgresql"),
+    ("sdt record --preset ./tick", "./ticker"),
+    ("sdt record --engine b", "bpf"),
+    ("sdt why tick", "ticker"),
     ("sdt cache cl", "clear"),
 ]
 

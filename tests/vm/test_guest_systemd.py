@@ -71,6 +71,9 @@ class Unit(KernelCase):
         self.assertEqual([self.property(RECORDER, name) for name in ("Result", "NRestarts")], ["success", "0"])
         self.assertEqual([event["type"] for event in self.events(TRACE)].count("restart"), 1)
 
+    def test_running_units_are_completed(self):
+        self.assertEqual(self.sdt("complete", "record", "--unit", "jo").stdout, "words\njobs@one\n")
+
     def test_the_guardian_is_left_to_clean_up_after_a_killed_recorder(self):
         os.kill(int(self.property(RECORDER, "MainPID")), signal.SIGKILL)
         self.systemctl("stop", RECORDER)

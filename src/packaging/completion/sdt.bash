@@ -3,8 +3,8 @@
 _sdt() {
 	local cur words cword kind word plain=() replaced=$2
 
-	# Bash itself would cut a word at ":" and "=".
-	_get_comp_words_by_ref -n := cur words cword
+	# Bash itself would cut a word at ":", "=" and "@".
+	_get_comp_words_by_ref -n :=@ cur words cword
 	for word in "${words[@]:1:cword-1}" "$cur"; do
 		word=${word//[\"\'\\]/}
 		plain+=("${word/#\~\//$HOME/}")
