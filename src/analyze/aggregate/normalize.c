@@ -38,7 +38,10 @@ static bool is_keyword(struct word word, const char *keyword)
 
 static bool is_one_of(struct word word, const char *bytes)
 {
-	return word.size == 1 && word.text[0] && strchr(bytes, word.text[0]);
+	for (; word.size == 1 && *bytes; bytes++)
+		if (*bytes == word.text[0])
+			return true;
+	return false;
 }
 
 static struct word text_of(const struct shape *shape, struct range range)

@@ -11,10 +11,13 @@ static char peek(const struct scan *scan, size_t ahead)
 	return ahead < (size_t)(scan->end - scan->at) ? scan->at[ahead] : '\0';
 }
 
-static void skip_while(struct scan *scan, bool (*belongs)(char byte))
+static inline void skip_word(struct scan *scan)
 {
-	while (scan->at < scan->end && belongs(*scan->at))
-		scan->at++;
+	const char *at = scan->at;
+
+	while (at < scan->end && is_word(*at))
+		at++;
+	scan->at = at;
 }
 
 /* An underscore may stand between two of them, as in 1_000. */
@@ -168,6 +171,11 @@ enum token_kind scan_token(struct scan *scan)
 {
 	char first = *scan->at;
 
+	/* Most tokens are words. */
+	if ((first | 0x20) >= 'a' && (first | 0x20) <= 'z' && peek(scan, 1) != '\'') {
+		skip_word(scan);
+		return TOKEN_OTHER;
+	}
 	if (char_is_space(first)) {
 		scan->at++;
 		return TOKEN_GAP;
@@ -191,7 +199,7 @@ enum token_kind scan_token(struct scan *scan)
 		return TOKEN_CONSTANT;
 	scan->at++;
 	if (is_word(first))
-		skip_while(scan, is_word);
+		skip_word(scan);
 	return TOKEN_OTHER;
 }
 
