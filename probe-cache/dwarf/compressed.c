@@ -55,7 +55,7 @@ struct xz {
 	lzma_stream stream;
 };
 
-static struct sdt_error *xz_load(struct xz *xz)
+static bool xz_load(struct xz *xz)
 {
 	xz->library = dlopen("liblzma.so.5", RTLD_NOW);
 	if (xz->library) {
@@ -63,8 +63,7 @@ static struct sdt_error *xz_load(struct xz *xz)
 		xz->step = dlsym(xz->library, "lzma_code");
 		xz->end = dlsym(xz->library, "lzma_end");
 	}
-	return xz->start && xz->step && xz->end ? NULL
-						: error_new(ERROR_FAILED, "cannot load liblzma");
+	return xz->start && xz->step && xz->end;
 }
 
 static void xz_release(struct xz *xz)
@@ -82,7 +81,8 @@ static struct sdt_error *expand_xz(struct cursor packed, const char *path, int f
 	lzma_ret result;
 	uint8_t chunk[32 * KIB];
 
-	TRY(xz_load(&xz));
+	if (!xz_load(&xz))
+		return error_new(ERROR_FAILED, "cannot load liblzma");
 	result = xz.start(stream, MINI_DEBUG_INFO_MAX, 0);
 	while (result == LZMA_OK && stream->total_out <= MINI_DEBUG_INFO_MAX) {
 		stream->next_out = chunk;

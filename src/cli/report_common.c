@@ -77,7 +77,7 @@ static struct sdt_error *put_event(void *context, const struct trace_event *even
 		analysis->has_header |= event->type == TRACE_HEADER;
 		if (event->type == TRACE_HEADER && event->header->part)
 			say("this leaves out the first %s part%s of a rotated recording; "
-			    "name all its files to read them as one",
+			    "unless --keep removed them, name all its files to read them as one",
 			    format_count(event->header->part).text, plural(event->header->part));
 		if (event->type == TRACE_LOST && event->loss.kind == LOSS_HITS)
 			analysis->lost_hits += event->loss.count;

@@ -72,7 +72,8 @@ void existing_events_release(struct existing_events *existing)
 	arena_release(&existing->arena);
 }
 
-/* The kernel has said that there is one, so an entry whose path has gone stale is a suspect too. */
+/* The kernel has said that an entry is in the way, so one whose path leads elsewhere now counts
+ * too. */
 static const struct uprobe_entry *find_blocker(const struct existing_events *existing,
 					       const struct site_request *request)
 {

@@ -1,4 +1,4 @@
-/* The slower half of the inventory. */
+/* What `sdt status` adds to the inventory: who uses each entry, its hits and its probe's name. */
 #include "reconcile/inventory.h"
 
 #include "probe-cache/binary.h"

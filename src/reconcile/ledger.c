@@ -32,7 +32,7 @@ static void put_encoded(struct buf *out, const char *text)
 	buf_putc(out, ' ');
 }
 
-/* In place. NULL if it is missing or malformed. */
+/* Decodes the word in place. NULL if it is missing or malformed. */
 static const char *take_encoded(char **rest)
 {
 	char *text = strsep(rest, " "), *to = text;

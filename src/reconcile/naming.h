@@ -9,7 +9,7 @@ struct event_name {
 	char text[UPROBE_NAME_SIZE];
 };
 
-/* perf's names, sdt_PROVIDER and NAME, NAME_1, ..., bent to what the kernel accepts. */
+/* perf's names, sdt_PROVIDER and NAME, NAME_1, ..., changed where the kernel would refuse them. */
 struct event_name naming_group(const char *provider);
 struct event_name naming_event(const char *name, size_t ordinal);
 

@@ -34,7 +34,7 @@ static const struct site *find_site(const struct binary *binary)
 static struct sdt_error *observe(struct lease *lease, const struct site *site,
 				 const struct site_request *request)
 {
-	/* Another doctor's hits may turn up too, so the value is this one's own. */
+	/* Another `sdt doctor` may fire the same probe, so each passes a value of its own. */
 	uint64_t value = clock_ns(CLOCK_MONOTONIC) << 22 ^ (uint64_t)getpid();
 	AUTO(buf) trace = { 0 };
 	struct site_binding binding;

@@ -144,7 +144,7 @@ static void close_module(struct modules *modules, size_t index)
 	free_if_unused(modules, module);
 }
 
-/* One that stacks pass through is worth more than one that is merely mapped. */
+/* Which to close first: one that nobody maps, then one that no stack has passed through. */
 static bool is_worth_less(const struct module *left, const struct module *right)
 {
 	int left_worth = left->users ? 1 + (left->image != NULL) : 0;

@@ -1,7 +1,7 @@
 /*
  * The files that traced processes have mapped as code: one module for each, however many map it.
- * A module's file is opened when it is first mapped, because a short-lived process in a container
- * takes the way to it along. Only so many stay open; the others are opened again on demand.
+ * A module's file is opened when it is first mapped: once a process in a container has ended, no
+ * path may lead to it. A limited number stay open, and the others are opened again on demand.
  */
 #pragma once
 

@@ -30,6 +30,12 @@ class Rotation(KernelCase):
             numbers, _ = self.read(name)
             self.assertEqual(numbers, list(range(numbers[0], hits)))
 
+    def test_the_command_that_is_suggested_reads_all_parts(self):
+        said = self.sdt("record", "-e", "ticker:tick", "-o", "a b", "--rotate", "16K", "--",
+                        build("ticker.c"), 1, 2000).stderr
+        shown = self.execute("bash", "-c", f"{SDT} {said.split('next: sdt ')[1]}").stdout
+        self.assertEqual(shown.count("ticker:tick"), 2000)
+
     def test_an_earlier_recording_is_kept_whole_or_dropped_whole(self):
         self.rotate(3000)
         self.record(5)

@@ -5,32 +5,58 @@ import shutil
 import signal
 from pathlib import Path
 
-from harness import BUILD, ROOT, KernelCase, build, json_lines, kernel_state, wait_for
+import programs
+from harness import BUILD, ROOT, SDT, KernelCase, build, json_lines, kernel_state, wait_for
 
 UNITS = Path("/run/systemd/system")
 RECORDER = "sdt-record@jobs@one.service"
 TRACE = Path("/var/log/sdt/jobs@one/sdt.evtr")
 
 
-class Unit(KernelCase):
+class SystemdCase(KernelCase):
     def setUp(self):
         if not UNITS.is_dir():
             self.skipTest("needs a guest that was started with --systemd")
         super().setUp()
-        self.program = shutil.copy(build("service.c", "-no-pie"), self.folder)
         packaged = (ROOT / "src/packaging/systemd/sdt-record@.service.in").read_text()
         (UNITS / "sdt-record@.service").write_text(packaged.replace("@BINDIR@", str(BUILD)))
+
+    def systemctl(self, *words):
+        return self.execute("systemctl", *words).stdout.strip()
+
+
+class Defaults(SystemdCase):
+    def test_postgresql_needs_no_settings(self):
+        server = programs.Postgres(self)
+        (UNITS / "pg.service").write_text(f"[Service]\nType=notify\nUser=nobody\nKillMode=mixed\nKillSignal=SIGINT\n"
+                                          f"ExecStart={server.binary} -D {server.data}\n")
+        self.systemctl("daemon-reload")
+        self.addCleanup(self.systemctl, "stop", "sdt-record@pg", "pg")
+        self.systemctl("start", "pg", "sdt-record@pg")
+        wait_for(lambda: "sdt: recording" in self.execute("journalctl", "-u", "sdt-record@pg").stdout, "arming", 3)
+        server.psql("select pg_sleep(1) as first")
+        self.systemctl("restart", "pg")
+        server.psql("select pg_sleep(1) as second")
+        self.systemctl("stop", "sdt-record@pg")
+        self.assert_kernel_as_before()
+        explained = self.execute("sh", "-c", f"cd /var/log/sdt/pg && {SDT} why sdt.evtr sdt.evtr.[0-9]*").stdout
+        for name in "first", "second":
+            self.assertIn(f"as {name}", explained)
+
+
+class Unit(SystemdCase):
+    def setUp(self):
+        super().setUp()
+        self.program = shutil.copy(build("service.c", "-no-pie"), self.folder)
         (UNITS / "jobs@.service").write_text(f"[Service]\nType=exec\nExecStart={self.program}\n")
         Path("/etc/default/sdt-record").write_text("SLOWER_THAN=1h\nOPTIONS=-e 'service:job*'\n")
         Path("/etc/default/sdt-record@jobs@one").write_text("SLOWER_THAN=250ms\n")
+        self.addCleanup(os.unlink, "/etc/default/sdt-record")
         shutil.rmtree(TRACE.parent, ignore_errors=True)
         self.systemctl("daemon-reload")
         self.addCleanup(self.systemctl, "stop", RECORDER, "jobs@one")
         self.systemctl("start", "jobs@one", RECORDER)
         self.wait_for_slow_job()
-
-    def systemctl(self, *words):
-        return self.execute("systemctl", *words).stdout.strip()
 
     def property(self, unit, name):
         return self.systemctl("show", "--value", "-p", name, unit)

@@ -76,6 +76,12 @@ static struct sdt_error *open_file(void *context, struct trace_sink *sink)
 	return trace_file_create(&record->file);
 }
 
+static void put_argument(struct buf *line, const char *path)
+{
+	buf_puts(line, *path == '-' ? " ./" : " ");
+	escape_shell(line, path);
+}
+
 static bool summarize(void *context, struct buf *line)
 {
 	const struct record *record = context;
@@ -83,6 +89,7 @@ static bool summarize(void *context, struct buf *line)
 	AUTO_FREE char *moved =
 		file->destination.folder < 0 ? NULL : destination_new_path(&file->destination);
 	const char *path = moved ? moved : record->options.path;
+	bool has_parts = file->finished_parts && record->options.keep != 1;
 
 	buf_printf(line, ", %s", format_size(trace_file_size(file)).text);
 	if (file->destination.folder < 0) {
@@ -95,9 +102,11 @@ static bool summarize(void *context, struct buf *line)
 		buf_printf(line, " %u of them kept,", record->options.keep);
 	buf_printf(line, "%s %s; next: sdt %s", file->finished_parts ? " the newest" : " in", path,
 		   record->slow.filter ? "why" : "show");
-	if (strcmp(path, DEFAULT_TRACE) != 0) {
-		buf_puts(line, *path == '-' ? " ./" : " ");
-		escape_shell(line, path);
+	if (has_parts || strcmp(path, DEFAULT_TRACE) != 0)
+		put_argument(line, path);
+	if (has_parts) {
+		put_argument(line, record->options.path);
+		buf_puts(line, ".[0-9]*");
 	}
 	return !file->disk_is_full;
 }
