@@ -100,7 +100,7 @@ SDT_API const char *sdt_event_binary(const struct sdt_event *event);
 SDT_API size_t sdt_event_arg_count(const struct sdt_event *event);
 /* The name of an argument, such as "query" or "arg0". */
 SDT_API const char *sdt_event_arg_name(const struct sdt_event *event, size_t index);
-/* The type of an argument, as in a spec: "s32", "ptr", "str". */
+/* The type of an argument, as in a spec: "s32", "ptr", "str"; an array is "s32[]". */
 SDT_API const char *sdt_event_arg_type(const struct sdt_event *event, size_t index);
 
 /* Which function gives the value that an argument has in a hit. */
@@ -109,7 +109,7 @@ enum sdt_value_kind {
 	SDT_VALUE_SIGNED = 1,	   /* sdt_event_arg_signed() */
 	SDT_VALUE_UNSIGNED = 2,	   /* sdt_event_arg_unsigned(); also pointers and bools */
 	SDT_VALUE_FLOAT = 3,	   /* sdt_event_arg_float() */
-	SDT_VALUE_BYTES = 4,	   /* sdt_event_arg_bytes(); texts and buffers */
+	SDT_VALUE_BYTES = 4,	   /* sdt_event_arg_bytes(); texts, buffers and arrays */
 	SDT_VALUE_NULL = 5,	   /* a text or buffer at address 0 */
 	SDT_VALUE_UNAVAILABLE = 6, /* sdt_event_arg_unavailable() says why */
 };
@@ -128,6 +128,24 @@ SDT_API const char *sdt_event_arg_bytes(const struct sdt_event *event, size_t in
 SDT_API bool sdt_event_arg_truncated(const struct sdt_event *event, size_t index);
 /* Why the value could not be fetched; NULL if it was. */
 SDT_API const char *sdt_event_arg_unavailable(const struct sdt_event *event, size_t index);
+/*
+ * The name of an enum's, a set of flags' or errno's value, such as "ENOENT" or "READ|WRITE". Like
+ * snprintf(), it writes at most `size` bytes and returns the whole length: 0 if there is no name.
+ */
+SDT_API size_t sdt_event_arg_label(const struct sdt_event *event, size_t index, char *label,
+				   size_t size);
+
+/* The number of elements that were recorded of an array. */
+SDT_API size_t sdt_event_arg_element_count(const struct sdt_event *event, size_t index);
+/* An element of an array of integers, converted as a cast to int64_t does. */
+SDT_API int64_t sdt_event_arg_element_signed(const struct sdt_event *event, size_t index,
+					     size_t element);
+/* An element of an array of integers, converted as a cast to uint64_t does. */
+SDT_API uint64_t sdt_event_arg_element_unsigned(const struct sdt_event *event, size_t index,
+						size_t element);
+/* An element of an array of floating-point values. */
+SDT_API double sdt_event_arg_element_float(const struct sdt_event *event, size_t index,
+					   size_t element);
 
 /* The number of frames in a hit's stack. Frame 0 is the innermost. */
 SDT_API size_t sdt_event_frame_count(const struct sdt_event *event);

@@ -65,32 +65,35 @@ bool label_put(struct buf *out, const struct argument *argument, const struct va
 	return labels->are_flags && put_flags(out, argument, bits);
 }
 
-static const struct label *find_one(const struct labels *labels, struct word name)
-{
-	for (uint32_t i = 0; i < labels->count; i++)
-		if (word_is(name, labels->items[i].name))
-			return &labels->items[i];
-	return NULL;
-}
-
-bool label_find(const struct argument *argument, struct word name, uint64_t *number)
+static size_t find_named(const struct argument *argument, struct word name, uint64_t numbers[2])
 {
 	const struct labels *labels = argument->labels;
-	const char *end = name.text + name.size;
-	uint64_t bits = 0;
+	size_t count = 0;
 
-	if (!labels)
-		return false;
-	for (const char *at = name.text, *bar = at; bar; at = bar ? bar + 1 : end) {
-		const struct label *label;
+	for (uint32_t i = 0; i < labels->count && count < 2; i++)
+		if (word_is(name, labels->items[i].name))
+			numbers[count++] =
+				bits_extend(labels->items[i].value, value_type_size(argument->type),
+					    value_type_is_signed(argument->type));
+	return count;
+}
 
-		bar = labels->are_flags ? memchr(at, '|', (size_t)(end - at)) : NULL;
-		label = find_one(labels, (struct word){ at, (size_t)((bar ? bar : end) - at) });
-		if (!label)
-			return false;
-		bits |= label->value;
+size_t label_find(const struct argument *argument, struct word name, uint64_t numbers[2])
+{
+	const char *end = name.text + name.size, *bar;
+	uint64_t sum = 0;
+
+	if (!argument->labels)
+		return 0;
+	if (!argument->labels->are_flags)
+		return find_named(argument, name, numbers);
+	for (const char *at = name.text; at; at = bar ? bar + 1 : NULL) {
+		bar = memchr(at, '|', (size_t)(end - at));
+		if (!find_named(argument, (struct word){ at, (size_t)((bar ? bar : end) - at) },
+				numbers))
+			return 0;
+		sum |= numbers[0];
 	}
-	*number = bits_extend(bits, value_type_size(argument->type),
-			      value_type_is_signed(argument->type));
-	return true;
+	numbers[0] = sum;
+	return 1;
 }

@@ -31,7 +31,7 @@ const struct labels *labels_of_errno(struct arena *arena);
 bool label_put(struct buf *out, const struct argument *argument, const struct value *value);
 
 /*
- * The number that a name stands for, extended as a value of the argument is. Flags may be joined
- * by '|'. Of errno's two numbers it gives the positive one.
+ * Gives the numbers that a name stands for, extended as a value of the argument is, and returns
+ * how many: none, one, or two as for errno. Flags may be joined by '|'.
  */
-bool label_find(const struct argument *argument, struct word name, uint64_t *number);
+size_t label_find(const struct argument *argument, struct word name, uint64_t numbers[2]);

@@ -25,7 +25,7 @@ static bool is_plain_name(const char *name, unsigned int position)
 	char plain[16];
 
 	snprintf(plain, sizeof(plain), "arg%u", position);
-	return strcmp(name, plain) == 0;
+	return position != NO_POSITION && strcmp(name, plain) == 0;
 }
 
 static bool resolve(const char *name, const struct site_arguments *site, struct test *test)
@@ -35,6 +35,7 @@ static bool resolve(const char *name, const struct site_arguments *site, struct 
 		    is_plain_name(name, site->positions ? site->positions[i] : i)) {
 			test->argument = (uint8_t)i;
 			test->type = site->items[i].type;
+			test->labels = site->items[i].labels;
 			return true;
 		}
 	}
@@ -101,9 +102,23 @@ static struct sdt_error *bind_test(const struct comparison *comparison, struct t
 {
 	const struct literal *literal = &comparison->literal;
 
+	if (literal->kind == LITERAL_NAME)
+		return error_hint(
+			error_new(ERROR_USAGE,
+				  "bad filter: expected a constant, since no value of '%s' has a "
+				  "name such as '%s'",
+				  comparison->name, literal->text.text),
+			"a text needs quotes that the shell leaves in: --filter '%s == \"%s\"'",
+			comparison->name, literal->text.text);
+	if (comparison->relation == RELATION_MASK && literal->kind == LITERAL_TEXT)
+		return error_new(ERROR_USAGE, "bad filter: expected an integer after '%s &'",
+				 comparison->name);
 	if (literal->kind == LITERAL_NULL) {
 		test->kind = TEST_NULL;
 		test->inverted = comparison->relation == RELATION_UNEQUAL;
+	} else if (value_type_is_array(test->type) && comparison->relation != RELATION_TRUE) {
+		return error_hint(misfit(comparison, test, "compared as a whole"),
+				  "compare an element, as %s[0]", comparison->name);
 	} else if (value_type_is_buffer(test->type)) {
 		if (literal->kind != LITERAL_TEXT && comparison->relation != RELATION_TRUE)
 			return error_hint(misfit(comparison, test, "compared with a number"),
@@ -128,6 +143,67 @@ static struct sdt_error *bind_test(const struct comparison *comparison, struct t
 		bind_range(comparison, test);
 	}
 	return NULL;
+}
+
+static struct sdt_error *remember_labels(struct filter *filter, struct comparison *comparison,
+					 const struct labels *labels)
+{
+	AUTO(buf) names = { 0 };
+
+	for (uint32_t i = 0; i < labels->count && i <= NAMES_SHOWN; i++)
+		if (!i || strcmp(labels->items[i].name, labels->items[i - 1].name) != 0)
+			buf_printf(&names, "%s%s", i ? ", " : "", labels->items[i].name);
+	buf_puts(&names, labels->count > NAMES_SHOWN + 1 ? ", ..." : "");
+	TRY_ALLOC(comparison->some_labels = arena_strdup(&filter->arena, buf_text(&names)));
+	return NULL;
+}
+
+/* A name becomes its number here, so that the kernel can test it as it does any other. */
+static struct sdt_error *bind_label(struct comparison *comparison, struct test *test)
+{
+	const struct argument argument = { comparison->name, test->type, test->labels };
+	bool is_signed = value_type_is_signed(test->type);
+	struct comparison numeric = { .name = comparison->name, .relation = comparison->relation };
+	bool is_equality =
+		numeric.relation == RELATION_EQUAL || numeric.relation == RELATION_UNEQUAL;
+	uint64_t numbers[2];
+	size_t count;
+
+	if (numeric.relation == RELATION_MATCH || numeric.relation == RELATION_NO_MATCH) {
+		test->kind = TEST_LABEL;
+		comparison->has_label = true;
+		return NULL;
+	}
+	count = label_find(&argument, comparison->literal.text, numbers);
+	comparison->has_label |= count > 0;
+	if (!count) { /* another probe's argument of this name may have it */
+		test->kind = numeric.relation == RELATION_UNEQUAL ? TEST_NULL : TEST_FALSE;
+		test->inverted = true;
+		return NULL;
+	}
+	numeric.literal.negative = is_signed && (int64_t)numbers[0] < 0;
+	numeric.literal.magnitude = numeric.literal.negative ? -numbers[0] : numbers[0];
+	test->has_twin = count == 2 && is_equality;
+	test->twin = numbers[count - 1] ^ (is_signed ? SIGN_BIT : 0);
+	return bind_test(&numeric, test);
+}
+
+static struct sdt_error *bind_comparison(struct filter *filter, struct comparison *comparison,
+					 struct test *test)
+{
+	enum literal_kind kind = comparison->literal.kind;
+
+	if (comparison->has_index) {
+		if (!value_type_is_array(test->type) && test->type != TYPE_BYTES)
+			return misfit(comparison, test, "indexed");
+		test->source = FROM_ELEMENT;
+		test->type = test->type == TYPE_BYTES ? TYPE_U8 : value_type_element(test->type);
+	}
+	if (!test->labels || (kind != LITERAL_TEXT && kind != LITERAL_NAME))
+		return bind_test(comparison, test);
+	if (!comparison->some_labels)
+		TRY(remember_labels(filter, comparison, test->labels));
+	return bind_label(comparison, test);
 }
 
 static struct sdt_error *remember_name(struct filter *filter, const char *name)
@@ -158,7 +234,7 @@ struct sdt_error *filter_bind(struct filter *filter, const struct argument *argu
 		if (!resolve(comparison->name, &site, &made->tests[i]))
 			continue;
 		comparison->was_bound = true;
-		TRY(bind_test(comparison, &made->tests[i]));
+		TRY(bind_comparison(filter, comparison, &made->tests[i]));
 	}
 	*bound = TAKE(made);
 	return NULL;
@@ -175,6 +251,12 @@ struct sdt_error *filter_check_names(const struct filter *filter)
 	AUTO(buf) names = { 0 };
 
 	vec_each(comparison, &filter->comparisons) {
+		if (comparison->some_labels && !comparison->has_label)
+			return error_hint(
+				error_new(ERROR_USAGE,
+					  "bad filter: no value of '%s' has the name '%s'",
+					  comparison->name, comparison->literal.text.text),
+				"the names are %s", comparison->some_labels);
 		if (comparison->was_bound || resolve(comparison->name, &none, &(struct test){ 0 }))
 			continue;
 		for (size_t i = 0; i < filter->seen_names.count; i++)

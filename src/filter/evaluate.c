@@ -1,13 +1,26 @@
-/* Tests one hit. This runs for every hit, and allocates nothing. */
+/* Tests one hit. This runs for every hit, and only a glob over names allocates. */
 #include "base/wildcard.h"
 #include "filter/tree.h"
 
-static struct value value_of(const struct test *test, const struct filter_subject *subject)
+/* One that the array lacks is null. */
+static struct value element_of(const struct test *test, const struct value *array, uint32_t index)
+{
+	enum value_type type = value_type_array(test->type);
+
+	if (array->state != VALUE_PRESENT || index >= value_element_count(type, array))
+		return (struct value){ .state = VALUE_NULL };
+	return value_element(type, array, index);
+}
+
+static struct value value_of(const struct test *test, const struct comparison *comparison,
+			     const struct filter_subject *subject)
 {
 	int32_t id;
 
 	if (test->source == FROM_ARGUMENT)
 		return subject->values[test->argument];
+	if (test->source == FROM_ELEMENT)
+		return element_of(test, &subject->values[test->argument], comparison->index);
 	if (test->source == FROM_COMM) {
 		size_t size = subject->comm ? strlen(subject->comm) : 0;
 
@@ -58,6 +71,17 @@ static bool text_passes(const struct comparison *comparison, const struct value 
 	return relation_holds(comparison->relation, order<0, order == 0, order> 0);
 }
 
+/* A value that has no name has the empty one. */
+static bool label_passes(const struct test *test, const struct comparison *comparison,
+			 const struct value *value)
+{
+	AUTO(buf) name = { 0 };
+
+	label_put(&name, &(struct argument){ comparison->name, test->type, test->labels }, value);
+	return text_passes(comparison, &(struct value){ .size = (uint32_t)name.size,
+							.bytes = buf_text(&name) });
+}
+
 static bool test_passes(const struct test *test, const struct comparison *comparison,
 			const struct filter_subject *subject)
 {
@@ -66,7 +90,7 @@ static bool test_passes(const struct test *test, const struct comparison *compar
 
 	if (test->kind == TEST_FALSE)
 		return false;
-	value = value_of(test, subject);
+	value = value_of(test, comparison, subject);
 	if (value.state != VALUE_PRESENT)
 		return test->kind == TEST_NULL && !test->inverted;
 	switch (test->kind) {
@@ -74,9 +98,12 @@ static bool test_passes(const struct test *test, const struct comparison *compar
 		return (test->type == TYPE_PTR && value.u == 0) != test->inverted;
 	case TEST_RANGE:
 		rank = value_type_is_signed(test->type) ? value.u ^ SIGN_BIT : value.u;
-		return (test->first <= rank && rank <= test->last) != test->inverted;
+		return ((test->first <= rank && rank <= test->last) ||
+			(test->has_twin && rank == test->twin)) != test->inverted;
 	case TEST_MASK:
 		return value.u & test->mask;
+	case TEST_LABEL:
+		return label_passes(test, comparison, &value);
 	case TEST_FLOAT:
 		return relation_holds(
 			comparison->relation,

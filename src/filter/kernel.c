@@ -163,6 +163,16 @@ static enum outcome put_range(const struct column *column, const struct test *te
 	return group_close(&group);
 }
 
+static enum outcome put_twins(const struct column *column, const struct test *test, bool negated)
+{
+	const struct test twin = { .first = test->twin, .last = test->twin };
+	struct group group = group_open(column->out, negated);
+
+	group_add(&group, put_range(column, test, negated));
+	group_add(&group, put_range(column, &twin, negated));
+	return group_close(&group);
+}
+
 static enum outcome put_test(struct buf *out, const struct test *test,
 			     const struct filter_field *fields, bool negated)
 {
@@ -189,6 +199,8 @@ static enum outcome put_test(struct buf *out, const struct test *test,
 			return constant(of_true != negated);
 		return is_wide(&column) ? ALWAYS : put_any_bit(&column, 0xff, of_false != negated);
 	}
+	if (test->has_twin)
+		return put_twins(&column, test, negated != test->inverted);
 	if (test->kind == TEST_RANGE)
 		return put_range(&column, test, negated != test->inverted);
 	/* Above its own bits, a signed argument repeats its sign. */

@@ -1,8 +1,8 @@
 /*
  *	any        = all { "||" all }
  *	all        = term { "&&" term }
- *	term       = "!" term | "(" any ")" | NAME [ RELATION literal ]
- *	literal    = NUMBER | TEXT | "true" | "false" | "null"
+ *	term       = "!" term | "(" any ")" | NAME [ "[" INDEX "]" ] [ RELATION literal ]
+ *	literal    = NUMBER | TEXT | NAME | "true" | "false" | "null"
  */
 #include <errno.h>
 #include <math.h>
@@ -146,15 +146,15 @@ static struct sdt_error *parse_literal(struct parser *parser, bool is_glob, stru
 		return parse_text(parser, is_glob, literal);
 	if (!word_is_identifier(name))
 		return parse_numeral(parser, literal);
-	if (word_is(name, "null"))
+	if (word_is(name, "null")) {
 		literal->kind = LITERAL_NULL;
-	else if (word_is(name, "true") || word_is(name, "false"))
+	} else if (word_is(name, "true") || word_is(name, "false")) {
 		set_real(literal, word_is(name, "true"));
-	else
-		return error_hint(expected(parser, "a constant"),
-				  "a text needs quotes that the shell leaves in: --filter 'NAME == "
-				  "\"%.*s\"'",
-				  WORD_ARGS(name));
+	} else {
+		*literal = (struct literal){ LITERAL_NAME, .text.size = name.size };
+		TRY_ALLOC(literal->text.text =
+				  arena_copy(&parser->filter->arena, name.text, name.size));
+	}
 	parser->at += name.size;
 	return NULL;
 }
@@ -165,8 +165,7 @@ static const char *misfit(enum relation relation, const struct literal *literal)
 	if (relation == RELATION_MATCH || relation == RELATION_NO_MATCH)
 		return literal->kind == LITERAL_TEXT ? NULL : "a quoted glob";
 	if (relation == RELATION_MASK)
-		return literal->kind != LITERAL_NUMBER || literal->has_fraction ||
-				       literal->too_large
+		return literal->kind == LITERAL_NULL || literal->has_fraction || literal->too_large
 			       ? "an integer"
 			       : NULL;
 	if (relation != RELATION_EQUAL && relation != RELATION_UNEQUAL)
@@ -183,6 +182,23 @@ static enum relation take_relation(struct parser *parser)
 	return RELATION_TRUE;
 }
 
+static struct sdt_error *parse_index(struct parser *parser, struct comparison *comparison)
+{
+	struct literal index = { 0 };
+
+	comparison->has_index = take(parser, "[");
+	if (!comparison->has_index)
+		return NULL;
+	skip_spaces(parser);
+	if (!char_is_digit(*parser->at))
+		return expected(parser, "the number of an element");
+	TRY(parse_numeral(parser, &index));
+	comparison->index = (uint32_t)MIN(index.magnitude, UINT32_MAX);
+	return !index.has_fraction && !index.too_large && take(parser, "]")
+		       ? NULL
+		       : expected(parser, "a whole number and ]");
+}
+
 static struct sdt_error *parse_comparison(struct parser *parser, struct node *node)
 {
 	struct filter *filter = parser->filter;
@@ -193,6 +209,7 @@ static struct sdt_error *parse_comparison(struct parser *parser, struct node *no
 		return expected(parser, "the name of an argument");
 	TRY_ALLOC(comparison.name = arena_copy(&filter->arena, name.text, name.size));
 	parser->at += name.size;
+	TRY(parse_index(parser, &comparison));
 	comparison.relation = take_relation(parser);
 	skip_spaces(parser);
 	if (comparison.relation != RELATION_TRUE) {

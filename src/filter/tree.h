@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/word.h"
+#include "base/labels.h"
 #include "filter/filter.h"
 
 enum relation {
@@ -23,6 +23,7 @@ struct literal {
 		LITERAL_NUMBER,
 		LITERAL_TEXT,
 		LITERAL_NULL,
+		LITERAL_NAME, /* of a value, without quotes; it is in `text` */
 	} kind;
 	struct word text;
 	double real;
@@ -33,9 +34,14 @@ struct literal {
 
 struct comparison {
 	const char *name;
+	bool has_index; /* NAME[INDEX] */
+	uint32_t index;
 	enum relation relation;
 	struct literal literal;
 	bool was_bound; /* some site has the name */
+	/* If the literal is to be the name of a value: a few such names, and whether it is one. */
+	const char *some_labels;
+	bool has_label;
 };
 
 struct node {
@@ -71,6 +77,7 @@ struct test {
 		TEST_MASK,
 		TEST_FLOAT,
 		TEST_TEXT,
+		TEST_LABEL, /* a glob over the name of the value */
 	} kind;
 	enum operand_source {
 		FROM_ARGUMENT,
@@ -78,11 +85,15 @@ struct test {
 		FROM_TID,
 		FROM_CPU,
 		FROM_COMM,
+		FROM_ELEMENT, /* of an argument */
 	} source;
 	uint8_t argument;
 	enum value_type type;
 	bool inverted; /* of TEST_NULL and TEST_RANGE */
 	uint64_t first, last, mask;
+	bool has_twin; /* a rank that is in the range too: errno has both signs */
+	uint64_t twin;
+	const struct labels *labels;
 	double real;
 };
 

@@ -1,4 +1,7 @@
 /* struct sdt_event is never defined: it is struct trace_event under another name. */
+#include <stdio.h>
+
+#include "base/labels.h"
 #include "sdt/trace.h"
 #include "trace/event.h"
 
@@ -179,6 +182,51 @@ const char *sdt_event_arg_unavailable(const struct sdt_event *event, size_t inde
 	const struct value *value = value_of(event, index, SDT_VALUE_UNAVAILABLE);
 
 	return value ? value->reason : NULL;
+}
+
+size_t sdt_event_arg_label(const struct sdt_event *event, size_t index, char *label, size_t size)
+{
+	AUTO(buf) name = { 0 };
+
+	if (sdt_event_arg_kind(event, index) != SDT_VALUE_NONE)
+		label_put(&name, argument_of(event, index), &inner(event)->hit.values[index]);
+	return (size_t)snprintf(label, size, "%s", buf_text(&name));
+}
+
+size_t sdt_event_arg_element_count(const struct sdt_event *event, size_t index)
+{
+	const struct value *value = value_of(event, index, SDT_VALUE_BYTES);
+
+	if (!value || !value_type_is_array(argument_of(event, index)->type))
+		return 0;
+	return value_element_count(argument_of(event, index)->type, value);
+}
+
+/* All zeros if there is no such element, or it is of the other kind. */
+static struct value element_of(const struct sdt_event *event, size_t index, size_t element,
+			       bool is_float)
+{
+	const struct argument *argument = argument_of(event, index);
+
+	if (element >= sdt_event_arg_element_count(event, index) ||
+	    value_type_is_float(value_type_element(argument->type)) != is_float)
+		return (struct value){ 0 };
+	return value_element(argument->type, &inner(event)->hit.values[index], (uint32_t)element);
+}
+
+int64_t sdt_event_arg_element_signed(const struct sdt_event *event, size_t index, size_t element)
+{
+	return element_of(event, index, element, false).s;
+}
+
+uint64_t sdt_event_arg_element_unsigned(const struct sdt_event *event, size_t index, size_t element)
+{
+	return element_of(event, index, element, false).u;
+}
+
+double sdt_event_arg_element_float(const struct sdt_event *event, size_t index, size_t element)
+{
+	return element_of(event, index, element, true).f;
 }
 
 size_t sdt_event_frame_count(const struct sdt_event *event)

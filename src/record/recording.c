@@ -173,6 +173,9 @@ static struct sdt_error *open_trace(struct recording *recording, const char *com
 					       recording->options->max_rate, &recording->pairs },
 		      &recording->merge));
 	uname(&recording->system);
+	header->version = sites_are_large(recording->sites, recording->options->max_string)
+				  ? TRACE_VERSION_LARGE
+				  : TRACE_VERSION_FIRST;
 	header->sdt_version = SDT_VERSION;
 	header->arch = recording->system.machine;
 	header->host = recording->system.nodename;

@@ -31,6 +31,8 @@ void catalog_release(struct catalog *catalog)
 			drop_reason(catalog, &(*site)->values[i]);
 	vec_free(&catalog->sites);
 	vec_free(&catalog->schemas);
+	vec_free(&catalog->tables);
+	vec_free(&catalog->next_table);
 	arena_release(&catalog->arena);
 }
 
@@ -80,6 +82,44 @@ static void add_to_checksum(struct catalog *catalog, const char *first, const ch
 		schema_checksum_add(schema_checksum_add(catalog->checksum, first), second);
 }
 
+struct sdt_error *catalog_add_label(struct catalog *catalog, const union record_field *fields)
+{
+	struct label label = { fields[0].number, fields[1].text };
+
+	if (catalog->next_table.count == LABELS_MAX)
+		return catalog_damage(catalog, "a table has too many names of values");
+	TRY(catalog_keep(catalog, &label.name));
+	return vec_push(&catalog->next_table, label);
+}
+
+struct sdt_error *catalog_add_labels(struct catalog *catalog, const union record_field *fields)
+{
+	size_t count = catalog->next_table.count;
+	struct labels *labels;
+	struct label *items;
+
+	if (fields[0].number != catalog->tables.count + 1 || fields[1].number != count)
+		return catalog_damage(catalog, "a table of names is out of order, or lacks some");
+	TRY(catalog_allocate(catalog, sizeof(*labels), (void **)&labels));
+	TRY(catalog_allocate(catalog, (count + 1) * sizeof(*items), (void **)&items));
+	for (size_t i = 0; i < count; i++)
+		items[i] = catalog->next_table.items[i];
+	*labels = (struct labels){ items, (uint32_t)count, fields[2].number };
+	catalog->next_table.count = 0;
+	return vec_push(&catalog->tables, labels);
+}
+
+struct sdt_error *catalog_add_details(struct catalog *catalog, const union record_field *fields)
+{
+	uint64_t id = fields[0].number;
+
+	if (id > catalog->tables.count)
+		return catalog_damage(catalog, "an argument's table of names is not defined");
+	catalog->next_labels = id ? catalog->tables.items[id - 1] : NULL;
+	catalog->next_is_further = fields[1].number;
+	return NULL;
+}
+
 struct sdt_error *catalog_add_argument(struct catalog *catalog, const union record_field *fields)
 {
 	struct trace_site *schema = &catalog->next_schema;
@@ -87,11 +127,19 @@ struct sdt_error *catalog_add_argument(struct catalog *catalog, const union reco
 	const char *type = fields[1].text;
 	uint64_t size = fields[2].number, position = fields[3].number;
 
-	if (schema->argument_count == ARGS_MAX || position >= ARGS_MAX)
+	if (schema->argument_count >= (catalog->next_is_further ? ARGS_MAX : OPERANDS_MAX) ||
+	    position >= OPERANDS_MAX)
 		return catalog_damage(catalog, "a schema has too many arguments");
 	/* A type of a later version reads as its bits. */
 	if (!value_type_parse(type, strlen(type), &argument.type))
 		argument.type = size ? TYPE_X64 : TYPE_BYTES;
+	argument.type = value_type_of_values(argument.type);
+	if (value_type_is_integer(argument.type))
+		argument.labels = catalog->next_labels;
+	if (catalog->next_is_further)
+		position = NO_POSITION;
+	catalog->next_labels = NULL;
+	catalog->next_is_further = false;
 	add_to_checksum(catalog, argument.name, type);
 	TRY(catalog_keep(catalog, &argument.name));
 	schema->positions[schema->argument_count] = (uint8_t)position;
@@ -220,7 +268,7 @@ static bool format_fits(const struct evtr_format *format, const struct trace_sit
 }
 
 struct sdt_error *catalog_decode_hit(struct catalog *catalog, const struct evtr_event *record,
-				     struct trace_hit *hit)
+				     bool has_pieces, struct trace_hit *hit)
 {
 	struct catalog_site *entry;
 
@@ -241,7 +289,7 @@ struct sdt_error *catalog_decode_hit(struct catalog *catalog, const struct evtr_
 			value->u = bits_extend(stored.bits, entry->sizes[i],
 					       value_type_is_signed(type));
 		} else if (value_type_is_buffer(type)) {
-			if (unlikely(stored.string->size > SHORT_TEXT_MAX))
+			if (unlikely(stored.string->size > SHORT_TEXT_MAX) && !has_pieces)
 				return catalog_damage(catalog, "a hit's text is too long");
 			value->bytes = stored.string->text;
 			value->size = stored.string->size;
@@ -254,4 +302,22 @@ struct sdt_error *catalog_decode_hit(struct catalog *catalog, const struct evtr_
 	hit->site = &entry->site;
 	hit->values = entry->values;
 	return NULL;
+}
+
+struct sdt_error *catalog_join_value(struct catalog *catalog, const struct trace_site *site,
+				     uint8_t index, struct buf *pieces)
+{
+	struct value *value;
+
+	if (index >= site->argument_count || !value_type_is_buffer(site->arguments[index].type))
+		return NULL;
+	value = &catalog->sites.items[site->id]->values[index];
+	if (value->state != VALUE_PRESENT)
+		return NULL;
+	if (pieces->size + value->size > TEXT_MAX)
+		return catalog_damage(catalog, "a hit's text is too long");
+	buf_put(pieces, value->bytes, value->size);
+	value->bytes = buf_text(pieces);
+	value->size = (uint32_t)pieces->size;
+	return buf_check(pieces);
 }

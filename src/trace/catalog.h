@@ -1,6 +1,7 @@
 /* What a trace defines for its hits: schemas, sites and stacks. Private to this folder. */
 #pragma once
 
+#include "base/labels.h"
 #include "base/map.h"
 #include "evtr/reader.h"
 #include "trace/records.h"
@@ -25,7 +26,11 @@ struct catalog {
 	VEC(struct trace_site *) schemas; /* each the part that its sites share */
 	VEC(struct catalog_site *) sites;
 	struct trace_site next_schema;
-	uint32_t checksum; /* of its arguments so far */
+	uint32_t checksum;		  /* of its arguments so far */
+	const struct labels *next_labels; /* of its next argument */
+	bool next_is_further;
+	VEC(struct labels *) tables; /* by their id, less 1 */
+	VEC(struct label) next_table;
 
 	/* Forgotten together with the strings, to which they point. */
 	struct arena passing;
@@ -46,6 +51,9 @@ struct sdt_error *catalog_keep_passing(struct catalog *catalog, const char **tex
 struct sdt_error *catalog_allocate(struct catalog *catalog, size_t size, void **memory);
 
 /* Each takes the fields of the record of that name. */
+struct sdt_error *catalog_add_label(struct catalog *catalog, const union record_field *fields);
+struct sdt_error *catalog_add_labels(struct catalog *catalog, const union record_field *fields);
+struct sdt_error *catalog_add_details(struct catalog *catalog, const union record_field *fields);
 struct sdt_error *catalog_add_argument(struct catalog *catalog, const union record_field *fields);
 struct sdt_error *catalog_add_schema(struct catalog *catalog, const union record_field *fields);
 struct sdt_error *catalog_add_site(struct catalog *catalog, const union record_field *fields,
@@ -56,7 +64,10 @@ struct sdt_error *catalog_add_stack(struct catalog *catalog, const union record_
 
 /* Fills in the site and the values. */
 struct sdt_error *catalog_decode_hit(struct catalog *catalog, const struct evtr_event *record,
-				     struct trace_hit *hit);
+				     bool has_pieces, struct trace_hit *hit);
+/* Puts a value's earlier pieces before it, unless it has no bytes. It then points into `pieces`. */
+struct sdt_error *catalog_join_value(struct catalog *catalog, const struct trace_site *site,
+				     uint8_t index, struct buf *pieces);
 
 static inline ERROR_RESULT catalog_damage(const struct catalog *catalog, const char *cause)
 {

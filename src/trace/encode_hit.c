@@ -127,11 +127,40 @@ static struct sdt_error *encode_stack(struct encoder *encoder, const struct trac
 	return ENCODE(encoder, RECORD_WITH_STACK, NUMBER(id));
 }
 
+/*
+ * The bytes of a long value that go before its hit, in pieces. The first release ignores pieces
+ * there. If a binary that was armed late brings such a value into a file of the first version,
+ * the hit keeps more than that release accepts, so that it stops and does not misread.
+ */
+static uint32_t size_in_pieces(const struct encoder *encoder, const struct value *value)
+{
+	if (likely(value->size <= SHORT_TEXT_MAX))
+		return 0;
+	return value->size - (encoder->version == TRACE_VERSION_LARGE ? EVTR_STRING_PORTABLE
+								      : SHORT_TEXT_MAX + 1);
+}
+
+static struct sdt_error *encode_pieces(struct encoder *encoder, const struct trace_hit *hit)
+{
+	for (uint8_t i = 0; i < hit->site->argument_count; i++) {
+		const struct value *value = &hit->values[i];
+		uint32_t size = size_in_pieces(encoder, value);
+
+		if (value->state != VALUE_PRESENT ||
+		    !value_type_is_buffer(hit->site->arguments[i].type))
+			continue;
+		for (uint32_t at = 0; at < size; at += EVTR_STRING_PORTABLE)
+			TRY(encode_piece(encoder, i, value->bytes + at,
+					 MIN(size - at, EVTR_STRING_PORTABLE)));
+	}
+	return NULL;
+}
+
 static struct sdt_error *bits_of(struct encoder *encoder, enum value_type type,
 				 const struct value *value, uint64_t *bits)
 {
 	bool is_present = value->state == VALUE_PRESENT;
-	uint32_t id;
+	uint32_t id, skipped = size_in_pieces(encoder, value);
 
 	if (!value_type_is_buffer(type)) {
 		*bits = !is_present		    ? 0
@@ -141,12 +170,11 @@ static struct sdt_error *bits_of(struct encoder *encoder, enum value_type type,
 	}
 	if (!is_present)
 		TRY(evtr_writer_string(encoder->evtr, NO_TEXT, strlen(NO_TEXT), &id));
-	else if (value->size <= SHORT_TEXT_MAX)
-		TRY(evtr_writer_string(encoder->evtr, value->size ? value->bytes : "", value->size,
-				       &id));
+	else if (value->size <= TEXT_MAX)
+		TRY(evtr_writer_string(encoder->evtr, value->size ? value->bytes + skipped : "",
+				       value->size - skipped, &id));
 	else
-		return error_new(ERROR_LIMIT, "a text is over the limit of %d bytes",
-				 SHORT_TEXT_MAX);
+		return error_new(ERROR_LIMIT, "a text is over the limit of %d bytes", TEXT_MAX);
 	*bits = id;
 	return NULL;
 }
@@ -158,6 +186,7 @@ struct sdt_error *encode_hit(struct encoder *encoder, const struct trace_event *
 	const struct lane *lane = &encoder->lanes[cpu];
 	struct encoded_site *site;
 	struct evtr_data data;
+	bool has_long_value = false;
 
 	if (unlikely(hit->site->id >= encoder->sites.count))
 		return error_new(ERROR_FAILED, "a hit of '%s' comes before its site",
@@ -176,8 +205,11 @@ struct sdt_error *encode_hit(struct encoder *encoder, const struct trace_event *
 			TRY(update_state(encoder, site, i, value));
 		TRY(bits_of(encoder, hit->site->arguments[i].type, value, &bits));
 		evtr_data_put(&data, bits, site->sizes[i]);
+		has_long_value |= value->size > SHORT_TEXT_MAX;
 	}
 	if (hit->stack)
 		TRY(encode_stack(encoder, hit->stack));
+	if (unlikely(has_long_value))
+		TRY(encode_pieces(encoder, hit));
 	return evtr_writer_event(encoder->evtr, &site->head, cpu, &data);
 }

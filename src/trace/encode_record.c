@@ -29,6 +29,7 @@ void encoder_free(struct encoder *encoder)
 			free(site->states[i].unavailable);
 	vec_free(&encoder->sites);
 	strmap_release(&encoder->schemas);
+	strmap_release(&encoder->labels);
 	strmap_release(&encoder->stacks);
 	buf_release(&encoder->scratch);
 	arena_release(&encoder->arena);
@@ -60,8 +61,8 @@ static struct sdt_error *use_format(struct encoder *encoder, enum record_kind ki
 	return NULL;
 }
 
-static struct sdt_error *encode_piece(struct encoder *encoder, uint8_t field, const char *text,
-				      size_t size)
+struct sdt_error *encode_piece(struct encoder *encoder, uint8_t field, const char *text,
+			       size_t size)
 {
 	const struct evtr_format *format;
 	struct evtr_data data;

@@ -1,4 +1,5 @@
 /* A site's schema, and the format that makes its hits readable in any evtr tool. */
+#include "base/labels.h"
 #include "trace/encoder.h"
 
 /* Kept for the fixed formats, and for a nameless one of each mix of up to 12 texts and numbers. */
@@ -14,14 +15,13 @@ struct schema {
 static const char *conversion_of(enum value_type type)
 {
 	static const char *const conversions[] = {
-		[TYPE_S8] = "%d",   [TYPE_S16] = "%d",	 [TYPE_S32] = "%d",  [TYPE_S64] = "%ld",
-		[TYPE_U8] = "%u",   [TYPE_U16] = "%u",	 [TYPE_U32] = "%u",  [TYPE_U64] = "%lu",
-		[TYPE_X8] = "%#x",  [TYPE_X16] = "%#x",	 [TYPE_X32] = "%#x", [TYPE_X64] = "%#lx",
-		[TYPE_BOOL] = "%u", [TYPE_F32] = "%f",	 [TYPE_F64] = "%lf", [TYPE_PTR] = "%p",
-		[TYPE_STR] = "%s",  [TYPE_BYTES] = "%s",
+		[TYPE_S8] = "%d",   [TYPE_S16] = "%d",	[TYPE_S32] = "%d",  [TYPE_S64] = "%ld",
+		[TYPE_U8] = "%u",   [TYPE_U16] = "%u",	[TYPE_U32] = "%u",  [TYPE_U64] = "%lu",
+		[TYPE_X8] = "%#x",  [TYPE_X16] = "%#x", [TYPE_X32] = "%#x", [TYPE_X64] = "%#lx",
+		[TYPE_BOOL] = "%u", [TYPE_F32] = "%f",	[TYPE_F64] = "%lf", [TYPE_PTR] = "%p",
 	};
 
-	return conversions[type];
+	return value_type_is_buffer(type) ? "%s" : conversions[type];
 }
 
 /* Other readers hand a format to printf and a terminal, and take '#' for a statement. */
@@ -83,19 +83,49 @@ static struct sdt_error *add_name(uint32_t *checksum, const char *name)
 	return NULL;
 }
 
+/* Ids count up from 1. Equal tables share one, as those of errno do. */
+static struct sdt_error *find_labels(struct encoder *encoder, const struct labels *labels,
+				     uint32_t *id)
+{
+	struct buf *key = &encoder->scratch;
+
+	key->size = 0;
+	buf_putc(key, labels->are_flags);
+	for (const struct label *at = labels->items; at < labels->items + labels->count; at++) {
+		buf_put(key, &at->value, sizeof(at->value));
+		buf_put(key, at->name, strlen(at->name) + 1);
+	}
+	TRY(buf_check(key));
+	*id = (uint32_t)(uintptr_t)strmap_get(&encoder->labels, key->data, key->size);
+	if (*id)
+		return NULL;
+	*id = (uint32_t)encoder->labels.count + 1;
+	TRY(strmap_put(&encoder->labels, key->data, key->size, (void *)(uintptr_t)*id));
+	for (const struct label *at = labels->items; at < labels->items + labels->count; at++)
+		TRY(ENCODE(encoder, RECORD_LABEL, NUMBER(at->value), TEXT(at->name)));
+	return ENCODE(encoder, RECORD_LABELS, NUMBER(*id), NUMBER(labels->count),
+		      NUMBER(labels->are_flags));
+}
+
 static struct sdt_error *define_schema(struct encoder *encoder, const struct trace_site *site,
-				       struct schema *schema)
+				       const uint32_t *label_ids, struct schema *schema)
 {
 	uint32_t checksum = SCHEMA_CHECKSUM_START;
 
 	for (uint8_t i = 0; i < site->argument_count; i++) {
 		const struct argument *argument = &site->arguments[i];
 		const char *type = value_type_name(argument->type);
+		/* The first release takes only an operand's position, so it is given the last. */
+		uint8_t position = MIN(site->positions[i], OPERANDS_MAX - 1);
+		bool is_further = site->positions[i] == NO_POSITION;
 
 		TRY(add_name(&checksum, argument->name));
 		TRY(add_name(&checksum, type));
+		if (label_ids[i] || is_further)
+			TRY(ENCODE(encoder, RECORD_ARGUMENT_DETAILS, NUMBER(label_ids[i]),
+				   NUMBER(is_further)));
 		TRY(ENCODE(encoder, RECORD_ARGUMENT, TEXT(argument->name), TEXT(type),
-			   NUMBER(value_type_size(argument->type)), NUMBER(site->positions[i])));
+			   NUMBER(value_type_size(argument->type)), NUMBER(position)));
 	}
 	TRY(add_name(&checksum, site->provider));
 	TRY(add_name(&checksum, site->name));
@@ -108,7 +138,11 @@ static struct sdt_error *find_schema(struct encoder *encoder, const struct trace
 				     struct schema **schema)
 {
 	struct buf *key = &encoder->scratch;
+	uint32_t label_ids[ARGS_MAX] = { 0 };
 
+	for (uint8_t i = 0; i < site->argument_count; i++)
+		if (site->arguments[i].labels)
+			TRY(find_labels(encoder, site->arguments[i].labels, &label_ids[i]));
 	key->size = 0;
 	buf_put(key, site->provider, strlen(site->provider) + 1);
 	buf_put(key, site->name, strlen(site->name) + 1);
@@ -116,6 +150,7 @@ static struct sdt_error *find_schema(struct encoder *encoder, const struct trace
 		buf_put(key, site->arguments[i].name, strlen(site->arguments[i].name) + 1);
 		buf_putc(key, (char)site->arguments[i].type);
 		buf_putc(key, (char)site->positions[i]);
+		buf_put(key, &label_ids[i], sizeof(label_ids[i]));
 	}
 	TRY(buf_check(key));
 	*schema = strmap_get(&encoder->schemas, key->data, key->size);
@@ -124,7 +159,7 @@ static struct sdt_error *find_schema(struct encoder *encoder, const struct trace
 	TRY_ALLOC(*schema = arena_alloc(&encoder->arena, 1, sizeof(**schema)));
 	(*schema)->id = (uint32_t)encoder->schemas.count;
 	TRY(strmap_put(&encoder->schemas, key->data, key->size, *schema));
-	return define_schema(encoder, site, *schema);
+	return define_schema(encoder, site, label_ids, *schema);
 }
 
 static struct sdt_error *locate(struct encoder *encoder, const struct trace_site *site,

@@ -30,12 +30,14 @@ struct lane {
 
 struct encoder {
 	struct evtr_writer *evtr;
+	uint32_t version;
 	uint8_t cpu_count;
 	/* Of the event at hand, or 0: DragonFly's reader warns of each event that has none. */
 	uint8_t cpu;
 	struct arena arena;
 	struct evtr_format *formats[RECORD_HIT]; /* NULL until first used */
 	struct strmap schemas;
+	struct strmap labels; /* the id of each table, by its contents */
 	VEC(struct encoded_site) sites;
 	struct trace_totals totals;
 	struct buf scratch;
@@ -56,6 +58,9 @@ void encoder_free(struct encoder *encoder);
 struct sdt_error *encoder_forget_if_full(struct encoder *encoder);
 struct sdt_error *encode_tagged(struct encoder *encoder, enum record_kind kind, uint32_t tag,
 				const union record_field *fields);
+/* The start of a text in that field of the next record that is not a piece. */
+struct sdt_error *encode_piece(struct encoder *encoder, uint8_t field, const char *text,
+			       size_t size);
 
 static inline uint8_t encoder_lane(const struct encoder *encoder, int32_t cpu)
 {

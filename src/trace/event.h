@@ -7,8 +7,15 @@
 
 #define STACK_FRAMES_MAX 128
 
+/*
+ * A version is raised only for what older readers would misread; new events and fields are not.
+ * The second allows sites with over OPERANDS_MAX arguments, and values over SHORT_TEXT_MAX bytes.
+ */
+#define TRACE_VERSION_FIRST 1
+#define TRACE_VERSION_LARGE 2
+
 struct trace_header {
-	uint32_t version; /* of the format; the writer sets it */
+	uint32_t version; /* of the format: TRACE_VERSION_LARGE, or else the first */
 	const char *sdt_version, *arch, *host, *kernel, *command_line;
 	uint32_t cpu_count; /* one more than the highest CPU number */
 	uint64_t start_ns;  /* the monotonic clock when the recording began */
@@ -27,7 +34,7 @@ struct trace_site {
 	uint64_t address;
 	const char *function, *file; /* or NULL */
 	struct argument arguments[ARGS_MAX];
-	uint8_t positions[ARGS_MAX]; /* of each argument's operand */
+	uint8_t positions[ARGS_MAX]; /* of each argument's operand, or NO_POSITION */
 	uint8_t argument_count;
 	bool late; /* armed after the recording began: earlier hits were not seen */
 };

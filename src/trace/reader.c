@@ -6,6 +6,9 @@
 
 #define UNKNOWN_THREAD ((struct trace_thread){ .pid = -1, .tid = -1 })
 
+/* The fields of a record or a hit that can come in pieces. */
+#define PIECES_MAX ARGS_MAX
+
 struct trace_reader {
 	struct evtr_reader *evtr;
 	enum stage {
@@ -25,7 +28,8 @@ struct trace_reader {
 	const struct trace_stack *stack;
 	bool has_true_time;
 	uint64_t true_time;
-	struct buf pieces[RECORD_FIELDS_MAX];
+	struct buf pieces[PIECES_MAX];
+	bool has_pieces;
 
 	struct lane {
 		int32_t cpu;
@@ -51,7 +55,7 @@ void trace_reader_close(struct trace_reader *reader)
 {
 	if (!reader)
 		return;
-	for (size_t i = 0; i < RECORD_FIELDS_MAX; i++)
+	for (size_t i = 0; i < PIECES_MAX; i++)
 		buf_release(&reader->pieces[i]);
 	catalog_release(&reader->catalog);
 	evtr_reader_close(reader->evtr);
@@ -112,12 +116,14 @@ static struct sdt_error *read_version(struct trace_reader *reader, const struct 
 		return error_hint(error_new(ERROR_DAMAGED,
 					    "%s is an evtr file, but not a trace of sdt", name),
 				  "'sdt show --raw' prints any evtr file");
-	if (record->values[0].bits != TRACE_VERSION)
+	if (record->values[0].bits < TRACE_VERSION_FIRST ||
+	    record->values[0].bits > TRACE_VERSION_LARGE)
 		return error_hint(error_new(ERROR_FAILED,
 					    "%s has format version %" PRIu64
-					    ", and this sdt reads version %d",
-					    name, record->values[0].bits, TRACE_VERSION),
+					    ", and this sdt reads versions 1 to %d",
+					    name, record->values[0].bits, TRACE_VERSION_LARGE),
 				  "use a newer sdt, or 'sdt show --raw'");
+	reader->header.version = (uint32_t)record->values[0].bits;
 	reader->stage = BEFORE_HEADER;
 	return NULL;
 }
@@ -127,7 +133,7 @@ static struct sdt_error *read_header(struct trace_reader *reader, const union re
 	struct trace_header *header = &reader->header;
 
 	*header = (struct trace_header){
-		.version = TRACE_VERSION,
+		.version = header->version,
 		.engine = header->engine,
 		.has_waits = header->has_waits,
 		.sdt_version = fields[0].text,
@@ -247,6 +253,12 @@ static struct sdt_error *read_fields(struct trace_reader *reader, enum record_ki
 		return read_header(reader, fields);
 	case RECORD_ARGUMENT:
 		return catalog_add_argument(&reader->catalog, fields);
+	case RECORD_LABEL:
+		return catalog_add_label(&reader->catalog, fields);
+	case RECORD_LABELS:
+		return catalog_add_labels(&reader->catalog, fields);
+	case RECORD_ARGUMENT_DETAILS:
+		return catalog_add_details(&reader->catalog, fields);
 	case RECORD_SCHEMA:
 		return catalog_add_schema(&reader->catalog, fields);
 	case RECORD_SITE:
@@ -312,12 +324,20 @@ static struct sdt_error *add_piece(struct trace_reader *reader, uint64_t field,
 				   const struct evtr_string *piece)
 {
 	/* Only a later version has more fields. */
-	if (field >= RECORD_FIELDS_MAX)
+	if (field >= PIECES_MAX)
 		return NULL;
 	if (reader->pieces[field].size + piece->size > RECORD_TEXT_MAX)
 		return damage(reader, "a text is too long");
+	reader->has_pieces = true;
 	buf_put(&reader->pieces[field], piece->text, piece->size);
 	return buf_check(&reader->pieces[field]);
+}
+
+static void drop_pieces(struct trace_reader *reader)
+{
+	for (size_t i = 0; reader->has_pieces && i < PIECES_MAX; i++)
+		reader->pieces[i].size = 0;
+	reader->has_pieces = false;
 }
 
 /* Takes a record's values, each text with the pieces that came before it. */
@@ -335,8 +355,17 @@ static struct sdt_error *join_fields(struct trace_reader *reader, const struct e
 			TRY(catalog_keep_passing(&reader->catalog, &fields[i].text));
 		}
 	}
-	for (size_t i = 0; i < RECORD_FIELDS_MAX; i++)
-		reader->pieces[i].size = 0;
+	drop_pieces(reader);
+	return NULL;
+}
+
+/* The joined values stay in the buffers until the next piece. */
+static struct sdt_error *join_values(struct trace_reader *reader, const struct trace_site *site)
+{
+	for (uint8_t i = 0; i < PIECES_MAX; i++)
+		if (reader->pieces[i].size)
+			TRY(catalog_join_value(&reader->catalog, site, i, &reader->pieces[i]));
+	drop_pieces(reader);
 	return NULL;
 }
 
@@ -387,7 +416,8 @@ static struct sdt_error *read_record(struct trace_reader *reader, const struct e
 		return read_other(reader, record, *kind - 1);
 	hit = &give_in(reader, TRACE_HIT, &reader->lanes[record->cpu])->hit;
 	hit->stack = TAKE(reader->stack);
-	return catalog_decode_hit(&reader->catalog, record, hit);
+	TRY(catalog_decode_hit(&reader->catalog, record, reader->has_pieces, hit));
+	return unlikely(reader->has_pieces) ? join_values(reader, hit->site) : NULL;
 }
 
 struct sdt_error *trace_reader_next(struct trace_reader *reader, const struct trace_event **event)

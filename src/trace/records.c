@@ -41,6 +41,9 @@ static const char *const formats[RECORD_HIT] = {
 		 "normalize=%u done=%s undone_name=%s"),
 	[RECORD_RESTART] = "sdt_restart target=%s",
 	[RECORD_OMITTED] = "sdt_omitted pair=%s slower_than=%lu calls=%lu total=%lu pid=%d tid=%d",
+	[RECORD_LABEL] = "sdt_label value=%#lx name=%s",
+	[RECORD_LABELS] = "sdt_labels id=%u count=%u flags=%u",
+	[RECORD_ARGUMENT_DETAILS] = "sdt_argument_details labels=%u further=%u",
 };
 
 const char *record_format(enum record_kind kind)

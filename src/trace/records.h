@@ -4,9 +4,6 @@
 #include "base/buf.h"
 #include "trace/event.h"
 
-/* Raised only for a change that older readers would misread; new events and fields are not. */
-#define TRACE_VERSION 1
-
 /* The longest name, path or message. A longer one is cut and ends in "...". */
 #define RECORD_TEXT_MAX ((size_t)64 * 1024)
 #define RECORD_FIELDS_MAX 10
@@ -42,6 +39,9 @@ enum record_kind {
 	RECORD_PAIR,
 	RECORD_RESTART,
 	RECORD_OMITTED,
+	RECORD_LABEL,
+	RECORD_LABELS,
+	RECORD_ARGUMENT_DETAILS,
 	/* These two have no format of their own. */
 	RECORD_HIT,
 	RECORD_UNKNOWN,

@@ -65,7 +65,10 @@ static struct sdt_error *start_file(struct trace_writer *writer)
 	TRY(encoder_new(writer->fd, writer->name, writer->compress, header->cpu_count,
 			&writer->encoder));
 	evtr_writer_advance(writer->encoder->evtr, writer->time_ns);
-	TRY(ENCODE(writer->encoder, RECORD_VERSION, NUMBER(TRACE_VERSION), TEXT("little")));
+	writer->encoder->version =
+		header->version == TRACE_VERSION_LARGE ? TRACE_VERSION_LARGE : TRACE_VERSION_FIRST;
+	TRY(ENCODE(writer->encoder, RECORD_VERSION, NUMBER(writer->encoder->version),
+		   TEXT("little")));
 	if (header->engine)
 		TRY(ENCODE(writer->encoder, RECORD_RECORDER, TEXT(header->engine),
 			   NUMBER(header->has_waits)));

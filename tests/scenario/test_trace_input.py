@@ -36,9 +36,9 @@ class TraceVersions(TraceCase):
 
     def test_a_newer_major_version_is_refused(self):
         for command in "show", "info":
-            done = self.run_on(Trace(version=2).end(), command, status=1)
+            done = self.run_on(Trace(version=3).end(), command, status=1)
             self.assertEqual(done.stdout, "")
-            self.assertIn("format version 2, and this sdt reads version 1", done.stderr)
+            self.assertIn("format version 3, and this sdt reads versions 1 to 2", done.stderr)
 
     def test_records_that_only_dragonfly_writes_are_read(self):
         made = Evtr()

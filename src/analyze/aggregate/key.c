@@ -5,13 +5,15 @@
 
 #define NAMES_IN_HINT 16
 
-/* A part is a tag, then for a value its 8 bytes, or a size of 4 bytes and a text. */
+/* A part is a tag, then for a value its 8 bytes, or a size of 4 bytes and a text. The name
+ * of a value goes before it, as a text. */
 enum tag {
-	TAG_TYPE = 0x1f, /* enum value_type, or one of the next three */
+	TAG_TYPE = 0x3f, /* enum value_type, or one of the next four */
 	TAG_ABSENT = 0x1f,
 	TAG_NULL = 0x1e,
 	TAG_UNAVAILABLE = 0x1d,
-	TAG_TRUNCATED = 0x20,
+	TAG_LABEL = 0x1c,
+	TAG_TRUNCATED = 0x40,
 };
 
 struct sdt_error *key_parse(struct key *key, const char *text)
@@ -60,7 +62,7 @@ enum key_source key_source_of(const struct trace_site *site, const char *name)
 	if (strncmp(name, "arg", 3) == 0 && name[3] >= '0' && name[3] <= '9')
 		position = strtoul(name + 3, &end, 10);
 	for (uint8_t i = 0; end && !*end && i < site->argument_count; i++)
-		if (site->positions[i] == position)
+		if (site->positions[i] == position && position != NO_POSITION)
 			return (enum key_source)i;
 	return key_fact_named(name);
 }
@@ -223,10 +225,36 @@ static bool put_part(struct buf *out, enum key_source source, const struct trace
 	}
 }
 
+static void put_label(struct buf *out, const struct argument *argument, const struct value *value)
+{
+	size_t before = out->size, start = open_text(out, TAG_LABEL);
+
+	if (label_put(out, argument, value))
+		close_text(out, start);
+	else
+		out->size = before;
+}
+
 bool key_encode_part(const struct key *key, uint8_t part, const struct trace_event *hit,
 		     struct buf *out)
 {
-	return put_part(out, key->sources.items[hit->hit.site->id][part], hit, key->normalize);
+	const struct trace_site *site = hit->hit.site;
+	enum key_source source = key->sources.items[site->id][part];
+
+	if (source < SOURCE_NONE && unlikely(site->arguments[source].labels))
+		put_label(out, &site->arguments[source], &hit->hit.values[source]);
+	return put_part(out, source, hit, key->normalize);
+}
+
+bool key_encode_numbers(const struct key *key, const struct trace_event *hit, struct buf *out)
+{
+	bool whole = true;
+
+	out->size = 0;
+	for (uint8_t i = 0; i < key->count; i++)
+		whole &= put_part(out, key->sources.items[hit->hit.site->id][i], hit,
+				  key->normalize);
+	return whole;
 }
 
 bool key_encode(const struct key *key, const struct trace_event *hit,
@@ -241,12 +269,26 @@ bool key_encode(const struct key *key, const struct trace_event *hit,
 	return whole;
 }
 
+static const char *decode_text(const char *bytes, struct word *text)
+{
+	uint32_t size;
+
+	memcpy(&size, bytes, sizeof(size));
+	*text = (struct word){ bytes + sizeof(size), size };
+	return text->text + size;
+}
+
 const char *key_decode(const char *bytes, struct key_part *part)
 {
-	unsigned int tag = (uint8_t)*bytes++, type = tag & TAG_TYPE;
+	struct word label = { "", 0 }, text;
+	unsigned int tag, type;
 
-	*part = (struct key_part){ .absent = type == TAG_ABSENT };
-	if (type >= TAG_UNAVAILABLE) {
+	if (*bytes == TAG_LABEL)
+		bytes = decode_text(bytes + 1, &label);
+	tag = (uint8_t)*bytes++;
+	type = tag & TAG_TYPE;
+	*part = (struct key_part){ .absent = type == TAG_ABSENT, .label = label };
+	if (type >= TAG_UNAVAILABLE && type <= TAG_ABSENT) {
 		part->value.state = type == TAG_UNAVAILABLE ? VALUE_UNAVAILABLE : VALUE_NULL;
 		return bytes;
 	}
@@ -255,8 +297,9 @@ const char *key_decode(const char *bytes, struct key_part *part)
 		memcpy(&part->value.u, bytes, sizeof(part->value.u));
 		return bytes + sizeof(part->value.u);
 	}
-	memcpy(&part->value.size, bytes, sizeof(part->value.size));
-	part->value.truncated = tag & TAG_TRUNCATED;
-	part->value.bytes = bytes + sizeof(part->value.size);
-	return part->value.bytes + part->value.size;
+	bytes = decode_text(bytes, &text);
+	part->value = (struct value){ .truncated = tag & TAG_TRUNCATED,
+				      .size = (uint32_t)text.size,
+				      .bytes = text.text };
+	return bytes;
 }

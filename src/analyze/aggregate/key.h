@@ -1,7 +1,7 @@
 /* What --by and --match name, and its value in a hit as a run of bytes that can be compared. */
 #pragma once
 
-#include "base/buf.h"
+#include "base/labels.h"
 #include "base/notice.h"
 #include "base/vec.h"
 #include "trace/event.h"
@@ -53,6 +53,9 @@ void key_warn_absent(const struct key *key, uint8_t present, const struct notifi
 bool key_encode(const struct key *key, const struct trace_event *hit,
 		const struct trace_event *other, struct buf *out);
 
+/* The same from one hit, without the names of values, which need not agree between probes. */
+bool key_encode_numbers(const struct key *key, const struct trace_event *hit, struct buf *out);
+
 /* Appends one part, and returns whether it has a value. */
 bool key_encode_part(const struct key *key, uint8_t part, const struct trace_event *hit,
 		     struct buf *out);
@@ -66,6 +69,7 @@ struct key_part {
 	bool absent; /* the hit has no such argument */
 	enum value_type type;
 	struct value value; /* without a reason, if it is unavailable */
+	struct word label;  /* the value's name, or empty */
 };
 
 /* Decodes one part, and returns the start of the next. */

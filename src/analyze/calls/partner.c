@@ -68,7 +68,7 @@ static struct sdt_error *match_of(struct calls *calls, const struct pair_entry *
 {
 	struct buf *value = &calls->scratch;
 
-	match->has_value = key_encode(entry->match, hit, NULL, value);
+	match->has_value = key_encode_numbers(entry->match, hit, value);
 	buf_put(value, &entry->pair.index, sizeof(entry->pair.index));
 	TRY(buf_check(value));
 	TRY(process_get(calls, hit->thread.pid, &match->process));

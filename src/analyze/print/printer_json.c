@@ -118,6 +118,7 @@ static void put_hit(struct printer *printer, const struct trace_event *event)
 		remarks[REMARK_TRUNCATED] |= value->truncated << i;
 	}
 	buf_putc(out, '}');
+	print_labels_json(out, hit);
 	for (enum remark remark = 0; remark < REMARK_COUNT; remark++)
 		if (remarks[remark])
 			put_remark(out, hit, remark, remarks[remark]);

@@ -146,7 +146,7 @@ static void put_hit(struct printer *printer, const struct trace_event *event)
 		buf_fill(out, ' ', printer->probe_width - printed->width);
 	for (uint8_t i = 0; i < site->argument_count; i++) {
 		printer_put_label(printer, printed, i + 1);
-		print_value_text(out, site->arguments[i].type, &event->hit.values[i]);
+		print_argument_text(out, &site->arguments[i], &event->hit.values[i]);
 	}
 	buf_putc(out, '\n');
 	if (event->hit.stack)

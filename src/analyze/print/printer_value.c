@@ -81,12 +81,43 @@ static void print_plain(struct buf *out, enum value_type type, const struct valu
 		buf_puts(out, isnan(value->f) ? "NaN" : value->f < 0 ? "-Infinity" : "Infinity");
 }
 
+/* Also for bytes. What JSON has no number for is a string. */
+static void print_number_json(struct buf *out, enum value_type type, const struct value *value)
+{
+	bool is_quoted = is_hex(type) || type == TYPE_BYTES ||
+			 (value_type_is_float(type) && !isfinite(value->f));
+
+	if (is_quoted)
+		buf_putc(out, '"');
+	print_plain(out, type, value);
+	if (is_quoted)
+		buf_putc(out, '"');
+}
+
+static void print_array(struct buf *out, enum value_type type, const struct value *value,
+			bool as_json)
+{
+	buf_putc(out, '[');
+	for (uint32_t i = 0; i < value_element_count(type, value); i++) {
+		struct value element = value_element(type, value, i);
+
+		buf_fill(out, ',', i > 0);
+		if (as_json)
+			print_number_json(out, value_type_element(type), &element);
+		else
+			print_plain(out, value_type_element(type), &element);
+	}
+	buf_putc(out, ']');
+}
+
 void print_value_text(struct buf *out, enum value_type type, const struct value *value)
 {
 	if (value->state != VALUE_PRESENT) {
 		buf_puts(out, value->state == VALUE_NULL ? "NULL" : "<unavailable>");
 	} else if (type == TYPE_STR) {
 		escape_terminal_quoted(out, value->bytes, value->size);
+	} else if (value_type_is_array(type)) {
+		print_array(out, type, value, false);
 	} else if (type == TYPE_BYTES) {
 		buf_putc(out, '[');
 		print_plain(out, type, value);
@@ -104,13 +135,50 @@ bool print_value_json(struct buf *out, enum value_type type, const struct value 
 		buf_puts(out, "null");
 	} else if (type == TYPE_STR) {
 		return escape_json(out, value->bytes, value->size);
-	} else if (is_hex(type) || type == TYPE_BYTES ||
-		   (value_type_is_float(type) && !isfinite(value->f))) {
-		buf_putc(out, '"');
-		print_plain(out, type, value);
-		buf_putc(out, '"');
+	} else if (value_type_is_array(type)) {
+		print_array(out, type, value, true);
 	} else {
-		print_plain(out, type, value);
+		print_number_json(out, type, value);
 	}
 	return true;
+}
+
+void print_argument_text(struct buf *out, const struct argument *argument,
+			 const struct value *value)
+{
+	print_value_text(out, argument->type, value);
+	if (argument->labels) {
+		AUTO(buf) name = { 0 };
+
+		if (!label_put(&name, argument, value))
+			return;
+		buf_putc(out, '(');
+		escape_terminal(out, name.data, name.size);
+		buf_putc(out, ')');
+		out->failed |= name.failed;
+	}
+}
+
+void print_labels_json(struct buf *out, const struct trace_hit *hit)
+{
+	struct buf name = { 0 };
+	bool any = false;
+
+	for (uint8_t i = 0; i < hit->site->argument_count; i++) {
+		const struct argument *argument = &hit->site->arguments[i];
+
+		name.size = 0;
+		if (likely(!argument->labels) || !label_put(&name, argument, &hit->values[i]))
+			continue;
+		buf_puts(out, any ? "," : ",\"labels\":{");
+		escape_json_text(out, argument->name);
+		buf_putc(out, ':');
+		escape_json(out, name.data, name.size);
+		any = true;
+	}
+	if (!any)
+		return;
+	buf_putc(out, '}');
+	out->failed |= name.failed;
+	buf_release(&name);
 }

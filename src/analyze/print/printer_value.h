@@ -1,13 +1,18 @@
 /* A value as `show` prints it. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/value.h"
+#include "base/labels.h"
+#include "trace/event.h"
 
 /* Safe on a terminal. A text is quoted; "..." follows what was cut. */
 void print_value_text(struct buf *out, enum value_type type, const struct value *value);
 /* False if the value is a text that is not UTF-8, and so lost bytes. */
 bool print_value_json(struct buf *out, enum value_type type, const struct value *value);
+/* As print_value_text(), and then the value's name in parentheses, if it has one. */
+void print_argument_text(struct buf *out, const struct argument *argument,
+			 const struct value *value);
+/* A comma and the member "labels", if some value of the hit has a name. */
+void print_labels_json(struct buf *out, const struct trace_hit *hit);
 
 /* Exactly `width` digits, with zeros before them. */
 void print_digits(struct buf *out, uint64_t number, size_t width);

@@ -31,6 +31,8 @@ void key_text(struct buf *out, const struct key *key, const char *bytes)
 		buf_puts(out, i ? ", " : "");
 		if (part.absent) {
 			buf_puts(out, "(none)");
+		} else if (part.label.size) {
+			escape_terminal(out, part.label.text, part.label.size);
 		} else if (part.type == TYPE_STR && is_plain(&part.value)) {
 			escape_terminal(out, part.value.bytes, part.value.size);
 			buf_puts(out, part.value.truncated ? "..." : "");
@@ -40,9 +42,26 @@ void key_text(struct buf *out, const struct key *key, const char *bytes)
 	}
 }
 
+static void put_key_labels(struct buf *out, const struct key *key, const char *bytes)
+{
+	buf_puts(out, key->count > 1 ? ",\"key_label\":[" : ",\"key_label\":");
+	for (uint8_t i = 0; i < key->count; i++) {
+		struct key_part part;
+
+		bytes = key_decode(bytes, &part);
+		buf_puts(out, i ? "," : "");
+		if (part.label.size)
+			escape_json(out, part.label.text, part.label.size);
+		else
+			buf_puts(out, "null");
+	}
+	buf_puts(out, key->count > 1 ? "]" : "");
+}
+
 void key_json(struct buf *out, const struct key *key, const char *bytes)
 {
-	bool truncated = false, unavailable = false;
+	bool truncated = false, unavailable = false, has_label = false;
+	const char *start = bytes;
 
 	buf_puts(out, key->count > 1 ? "\"key\":[" : "\"key\":");
 	for (uint8_t i = 0; i < key->count; i++) {
@@ -52,9 +71,12 @@ void key_json(struct buf *out, const struct key *key, const char *bytes)
 		buf_puts(out, i ? "," : "");
 		print_value_json(out, part.type, &part.value);
 		truncated |= part.value.truncated;
+		has_label |= part.label.size > 0;
 		unavailable |= part.absent || part.value.state == VALUE_UNAVAILABLE;
 	}
 	buf_puts(out, key->count > 1 ? "]" : "");
+	if (has_label)
+		put_key_labels(out, key, start);
 	buf_puts(out, truncated ? ",\"key_truncated\":true" : "");
 	buf_puts(out, unavailable ? ",\"key_unavailable\":true" : "");
 }
@@ -65,7 +87,7 @@ static void put_argument(struct buf *out, const struct trace_hit *hit, uint8_t i
 
 	escape_terminal(out, argument->name, strlen(argument->name));
 	buf_putc(out, '=');
-	print_value_text(out, argument->type, &hit->values[index]);
+	print_argument_text(out, argument, &hit->values[index]);
 }
 
 static bool is_same_value(enum value_type type, const struct value *a, const struct value *b)
@@ -138,6 +160,7 @@ void arguments_json(struct buf *out, const struct trace_hit *hit)
 		print_value_json(out, hit->site->arguments[i].type, &hit->values[i]);
 	}
 	buf_putc(out, '}');
+	print_labels_json(out, hit);
 	put_flagged(out, hit, true);
 	put_flagged(out, hit, false);
 }
