@@ -1,19 +1,29 @@
 #include "reconcile/candidates.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 
+#include "base/same_file.h"
 #include "reconcile/lease/token.h"
 
+/* Through another overlay mount, the file of a request has another device. */
 static struct file_id locate(const struct existing_events *existing,
-			     const struct uprobe_event *event, const struct uprobe_entry *entry)
+			     const struct uprobe_event *event, const struct uprobe_entry *entry,
+			     const struct site_request *request)
 {
 	const struct ledger_record *record = ledger_find(&existing->ledger, event);
+	AUTO_FD int fd = -1;
 	struct stat status;
+	AUTO_PTR(sdt_error) error =
+		io_open_regular(AT_FDCWD, record ? record->path : entry->path, &fd, &status);
+	struct file_id file = record  ? record->file
+			      : error ? (struct file_id){ 0 }
+				      : file_id_of(&status);
 
-	if (record)
-		return record->file;
-	return stat(entry->path, &status) == 0 ? file_id_of(&status) : (struct file_id){ 0 };
+	if (!error && file_id_equal(file, file_id_of(&status)) && same_file(fd, request->fd))
+		return request->file;
+	return file;
 }
 
 static const char *first_refusal(const struct uprobe_event *event, bool reuse)
@@ -32,12 +42,14 @@ static struct sdt_error *note_event(struct existing_events *existing, const stru
 	struct file_id *files = NULL;
 
 	for (size_t i = 0; i < event->count; i++) {
-		if (!intmap_get(offsets, event->entries[i]->offset))
+		const struct site_request *request = intmap_get(offsets, event->entries[i]->offset);
+
+		if (!request)
 			continue;
 		if (!files)
 			files = arena_alloc(&existing->arena, event->count, sizeof(*files));
 		TRY_ALLOC(files);
-		files[i] = locate(existing, event, event->entries[i]);
+		files[i] = locate(existing, event, event->entries[i], request);
 	}
 	if (!files)
 		return NULL;
@@ -58,7 +70,7 @@ struct sdt_error *existing_events_read(const struct tracefs *tracefs,
 	}
 	TRY(tracefs_read_uprobes(tracefs, &existing->table));
 	for (size_t i = 0; i < count; i++)
-		TRY(intmap_put(&offsets, requests[i].offset, existing));
+		TRY(intmap_put(&offsets, requests[i].offset, (void *)&requests[i]));
 	vec_each(event, &existing->table.events)
 		TRY(note_event(existing, &offsets, *event, reuse));
 	return NULL;

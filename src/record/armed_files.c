@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/inotify.h>
+#include <sys/vfs.h>
 
 #include "base/same_file.h"
 #include "base/stamp.h"
@@ -11,11 +13,13 @@
 
 struct armed_file {
 	const struct binary *binary;
+	const char *path;	    /* as the user gave it, with its links; or the binary's */
 	uint64_t mapped_inode;	    /* as /proc and perf name it */
 	struct file_stamp own;	    /* of the open file, when its sites were last seen to fit */
 	struct file_stamp at_path;  /* of what its path led to at the last look */
 	bool is_in_place, is_armed; /* its path leads to it; it was not overwritten */
-	bool told_of_remapping;
+	bool is_linked, is_removed; /* some folder has it; none has it any more */
+	bool told_of_remapping, told_of_copy_up;
 };
 
 struct armed_files {
@@ -58,15 +62,35 @@ static bool path_still_fits(struct armed_file *file)
 	AUTO_FD int fd = -1;
 	struct stat status;
 
-	if (stat(file->binary->path, &status) < 0 || !is_restamped(&file->at_path, &status))
+	if (stat(file->path, &status) < 0 || !is_restamped(&file->at_path, &status))
 		return true;
-	error_free(io_open_regular(AT_FDCWD, file->binary->path, &fd, NULL));
+	error_free(io_open_regular(AT_FDCWD, file->path, &fd, NULL));
 	return fd >= 0 && same_file(fd, file->binary->fd);
+}
+
+/* A link on the way may be turned to another file, as a deployment's "current" is. */
+static const char *path_to_watch(const struct armed_files *files, const struct binary *binary)
+{
+	vec_each(given, &files->search->options->binaries) {
+		AUTO_FREE char *real = realpath(*given, NULL);
+
+		if (real && strcmp(real, binary->path) == 0)
+			return *given;
+	}
+	return binary->path;
+}
+
+static bool is_linked(const struct binary *binary)
+{
+	struct stat status;
+
+	return fstat(binary->fd, &status) == 0 && status.st_nlink;
 }
 
 struct sdt_error *armed_files_add(struct armed_files *files, const struct binary *binary)
 {
-	struct armed_file file = { .binary = binary, .is_armed = true };
+	struct armed_file file = { binary, path_to_watch(files, binary), .is_armed = true,
+				   .is_linked = is_linked(binary) };
 	struct file_id mapped_as;
 	char path[32];
 
@@ -96,15 +120,17 @@ int armed_files_descriptor(const struct armed_files *files)
 	return files->inotify;
 }
 
+/* The new file may be a library, so it is no longer enough to follow programs. */
+static void await_new_file(const struct armed_files *files)
+{
+	if (files->search->follow == FOLLOW_PROGRAMS)
+		files->search->follow = FOLLOW_ALL;
+}
+
 static const char *fate_of_new_file(const struct armed_files *files)
 {
-	static const char *const fates[] = {
-		[FOLLOW_NOTHING] = "is not armed; --follow-libs would arm it",
-		[FOLLOW_PROGRAMS] = "is armed if the target execs it",
-		[FOLLOW_ALL] = "is armed once it is loaded",
-	};
-
-	return fates[files->search->follow];
+	return files->search->follow == FOLLOW_NOTHING ? "is not armed; --follow-libs would arm it"
+						       : "is armed once it is loaded";
 }
 
 static bool has_same_sites(const struct binary *binary)
@@ -140,6 +166,7 @@ static struct sdt_error *check_contents(struct armed_files *files, struct armed_
 	    has_same_sites(file->binary))
 		return NULL;
 	file->is_armed = false;
+	await_new_file(files);
 	selection_forget(files->search->selection, file->binary);
 	TRY(sites_disarm(files->sites, file->binary,
 			 now_ns - MIN(wall_ns - MIN(file->own.changed_ns, wall_ns), now_ns - 1)));
@@ -161,19 +188,32 @@ struct sdt_error *armed_files_check(struct armed_files *files, bool in_any_case)
 
 		if (file->is_armed)
 			TRY(check_contents(files, file));
+		file->is_removed = file->is_linked && !is_linked(file->binary);
+		if (file->is_removed)
+			await_new_file(files);
 		if (!file->is_armed || !file->is_in_place || path_still_fits(file))
 			continue;
-		file->is_in_place = false;
+		file->is_in_place = file->is_linked = file->is_removed = false;
+		await_new_file(files);
 		notify(files->notifier, NOTICE_WARNING,
 		       "'%s' was replaced%s: processes of the old file are still recorded, and the "
 		       "new one %s",
-		       file->binary->path,
+		       file->path,
 		       file_id_equal(file->at_path.id, file->binary->id)
 			       ? " by overlayfs's copy of it"
 			       : "",
 		       fate_of_new_file(files));
 	}
 	return NULL;
+}
+
+void armed_files_report(const struct armed_files *files)
+{
+	vec_each(file, &files->list)
+		if (file->is_removed && files->search->follow == FOLLOW_NOTHING)
+			notify(files->notifier, NOTICE_WARNING,
+			       "'%s' was removed: a new build under another name %s", file->path,
+			       fate_of_new_file(files));
 }
 
 static bool is_of(const struct mapping *mapping, const struct armed_file *file)
@@ -183,45 +223,98 @@ static bool is_of(const struct mapping *mapping, const struct armed_file *file)
 
 /*
  * Whether memory of no such file lies where the site should be. The file's first mapping, which has
- * its headers, tells where that is. A site that is merely not mapped is in a file being loaded.
+ * its headers, tells where that is; if that has gone too, the code was part of it. A site that is
+ * merely not mapped is in a file being loaded.
  */
 static bool is_remapped(const struct mappings *mappings, const struct armed_file *file,
 			const struct site *site)
 {
 	uint64_t address = 0;
+	bool has_data = false;
 
 	vec_each(mapping, mappings) {
-		if (is_of(mapping, file) && !mapping->offset && !address)
-			address = mapping->start + site->address - file->binary->first_address;
-		if (is_of(mapping, file) && mapping->executable &&
+		if (!is_of(mapping, file))
+			continue;
+		if (mapping->executable &&
 		    site->offset - mapping->offset < mapping->end - mapping->start)
 			return false;
+		if (!mapping->offset && !address)
+			address = mapping->start + site->address - file->binary->first_address;
+		has_data = has_data || mapping->writable;
 	}
 	vec_each(mapping, mappings)
 		if (address >= mapping->start && address < mapping->end)
 			return mapping->executable && !is_of(mapping, file);
-	return false;
+	return has_data && !address;
 }
 
-void armed_files_check_process(struct armed_files *files, int32_t pid,
-			       const struct mappings *mappings)
+static void check_sites(const struct armed_files *files, struct armed_file *file, int32_t pid,
+			const struct mappings *mappings)
 {
-	struct armed_file *file = files->list.items, *end = file + files->list.count;
-
-	/* The files are in the order of their sites. */
-	for (size_t i = 0; i < sites_count(files->sites); i++) {
+	for (size_t i = 0; i < sites_count(files->sites) && !file->told_of_remapping; i++) {
 		const struct wanted_site *wanted = sites_all(files->sites)[i]->wanted;
 
-		while (wanted && file < end && file->binary != wanted->binary)
-			file++;
-		if (!wanted || file == end || file->told_of_remapping ||
+		if (!wanted || wanted->binary != file->binary ||
 		    !is_remapped(mappings, file, wanted->site))
 			continue;
 		file->told_of_remapping = true;
 		notify(files->notifier, NOTICE_WARNING,
 		       "%s will not fire in process %" PRId32
-		       ": its site is no longer mapped from '%s'; the "
-		       "program has moved its code, as for huge pages, and must be told not to",
+		       ": its site is no longer mapped from '%s'; "
+		       "the program has moved its code, as for huge pages, and must be told not to",
 		       wanted->probe, pid, file->binary->path);
 	}
+}
+
+/* Several may have its inode number: a file and its copy, or two snapshots. */
+static struct armed_file *file_behind(const struct armed_files *files, int32_t pid,
+				      const struct mapping *mapping)
+{
+	vec_each(file, &files->list)
+		if (file->is_armed && is_of(mapping, file) &&
+		    mapping_may_be_of(pid, mapping, file->binary->fd))
+			return file;
+	return NULL;
+}
+
+/* After a copy-up, every way through an overlay leads to the copy, also that through /proc. */
+static void check_copy_up(const struct armed_files *files, int32_t pid,
+			  const struct mapping *mapping)
+{
+	struct statfs system;
+
+	vec_each(file, &files->list) {
+		if (file->told_of_copy_up || !is_of(mapping, file) ||
+		    fstatfs(file->binary->fd, &system) < 0 ||
+		    system.f_type != OVERLAYFS_SUPER_MAGIC)
+			continue;
+		file->told_of_copy_up = true;
+		notify(files->notifier, NOTICE_WARNING,
+		       "process %" PRId32
+		       " will give no hits from '%s', nor will any other that loaded it "
+		       "before overlayfs copied it up; restart them, or name the lower layer's "
+		       "file with -b",
+		       pid, file->binary->path);
+	}
+}
+
+bool armed_files_check_process(struct armed_files *files, int32_t pid)
+{
+	AUTO(mappings) mappings = { 0 };
+	const struct armed_file *last = NULL;
+
+	error_free(proc_read_mappings(pid, &mappings));
+	vec_each(mapping, &mappings) {
+		struct armed_file *file;
+
+		if (!armed_files_may_include(files, mapping) || (last && is_of(mapping, last)))
+			continue;
+		file = file_behind(files, pid, mapping);
+		if (file)
+			check_sites(files, file, pid, &mappings);
+		else
+			check_copy_up(files, pid, mapping);
+		last = file ? file : last;
+	}
+	return last;
 }

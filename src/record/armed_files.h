@@ -24,6 +24,11 @@ int armed_files_descriptor(const struct armed_files *files);
  */
 struct sdt_error *armed_files_check(struct armed_files *files, bool in_any_case);
 
-/* Warns if the process has an armed file, but runs the code of its sites from elsewhere. */
-void armed_files_check_process(struct armed_files *files, int32_t pid,
-			       const struct mappings *mappings);
+/* At the end: warns of a file that was removed, since its successor may have had another name. */
+void armed_files_report(const struct armed_files *files);
+
+/*
+ * Whether the process maps an armed file. Warns where it only seems to: if it runs the code of a
+ * site from other memory, or the file as it was before overlayfs copied it up.
+ */
+bool armed_files_check_process(struct armed_files *files, int32_t pid);

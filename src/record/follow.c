@@ -4,15 +4,16 @@
 #include "record/armed_files.h"
 #include "record/semaphores.h"
 
-/* So many processes that run an armed binary are checked for code that they have moved. */
-#define CHECKED_PROCESSES_MAX 16
+/* A program that moves its code first maps the copy, and is done with the move by this time. */
+#define MOVE_NS (100 * NS_PER_MS)
+#define MOVERS_MAX 1024
 
 struct follower {
 	struct search *search;
 	struct sites *sites;
 	struct target *target;
 	const struct notifier *notifier;
-	enum follow_mode mode;
+	bool has_stopped;
 	struct semaphores *semaphores;
 	bool semaphores_pending;
 
@@ -21,6 +22,9 @@ struct follower {
 	/* By pid: ahead of the process table, who is new to the target, and who has just execed. */
 	struct intmap newborn, execing;
 	struct armed_files *files;
+	/* The processes that have mapped code of no file, and when they are checked. */
+	struct ids movers;
+	uint64_t movers_ns;
 };
 
 static bool is_target(const struct follower *follower, int32_t pid)
@@ -34,42 +38,50 @@ static bool is_target(const struct follower *follower, int32_t pid)
 	       processes_shows(target->processes, pid);
 }
 
-static bool note_use(struct follower *follower, const struct mapping *mapping)
-{
-	bool is_armed = armed_files_may_include(follower->files, mapping);
-
-	follower->target_maps_any |= is_armed;
-	return is_armed;
-}
-
-static bool maps_any(struct follower *follower, int32_t pid)
-{
-	AUTO(mappings) mappings = { 0 };
-
-	error_free(proc_read_mappings(pid, &mappings));
-	vec_each(mapping, &mappings)
-		if (note_use(follower, mapping)) {
-			armed_files_check_process(follower->files, pid, &mappings);
-			return true;
-		}
-	return false;
-}
-
 /* By the time that a hit is merged, its process may be gone: so its mappings are read now. */
 struct sdt_error *follower_scan(struct follower *follower, const struct family *family)
 {
 	const struct target *target = follower->target;
-	size_t users = 0;
+	bool has_process = false;
 
 	vec_each(member, family) {
-		if (member->pid != member->tid ||
-		    (users >= CHECKED_PROCESSES_MAX && !target->unwinder) ||
-		    !is_target(follower, member->pid) || !maps_any(follower, member->pid))
+		if (member->pid != member->tid || !is_target(follower, member->pid))
 			continue;
+		has_process = true;
+		if (!armed_files_check_process(follower->files, member->pid))
+			continue;
+		follower->target_maps_any = true;
 		TRY(processes_read_mappings(target->processes, member->pid));
-		users++;
 	}
+	if (has_process && !target->launch->pid && follower_saw_no_use(follower))
+		notify(follower->notifier, NOTICE_INFO,
+		       "no process of the target has '%s' loaded yet",
+		       sites_all(follower->sites)[0]->trace.binary);
 	return NULL;
+}
+
+static bool is_code_of_no_file(const struct mapping *mapping)
+{
+	return !*mapping->path || strstr(mapping->path, " (deleted)");
+}
+
+static struct sdt_error *note_mover(struct follower *follower, int32_t pid)
+{
+	vec_each(known, &follower->movers)
+		if (*known == pid)
+			return NULL;
+	if (follower->movers.count == MOVERS_MAX || !is_target(follower, pid))
+		return NULL;
+	if (!follower->movers.count)
+		follower->movers_ns = clock_ns(CLOCK_MONOTONIC) + MOVE_NS;
+	return vec_push(&follower->movers, pid);
+}
+
+static void check_movers(struct follower *follower)
+{
+	vec_each(pid, &follower->movers)
+		armed_files_check_process(follower->files, *pid);
+	follower->movers.count = 0;
 }
 
 static struct sdt_error *note_new_sites(struct follower *follower)
@@ -120,10 +132,11 @@ static struct sdt_error *take_mapping(struct follower *follower, const struct ta
 	/* This may be the new code of a file whose old sites must go first. */
 	if (armed_files_may_include(follower->files, &event->mapping))
 		TRY(armed_files_check(follower->files, false));
-	if (recorded && follower->mode >= (is_program ? FOLLOW_PROGRAMS : FOLLOW_ALL))
+	if (recorded && !follower->has_stopped &&
+	    follower->search->follow >= (is_program ? FOLLOW_PROGRAMS : FOLLOW_ALL))
 		arm_mapping(follower, event);
-	if (recorded)
-		note_use(follower, &event->mapping);
+	follower->target_maps_any |=
+		recorded && armed_files_may_include(follower->files, &event->mapping);
 	return semaphores_notice(follower->semaphores, event->pid, &event->mapping, recorded);
 }
 
@@ -195,10 +208,14 @@ struct sdt_error *follower_read(struct follower *follower, uint64_t until_ns, bo
 	TRY(armed_files_check(follower->files, false));
 	for (const struct task_event *event;
 	     (event = task_events_peek(tasks, PASS_EARLY, until_ns));) {
+		if (event->type == TASK_MAP && event->pid && is_code_of_no_file(&event->mapping))
+			TRY(note_mover(follower, event->pid));
 		TRY(note_event(follower, event));
 		task_events_pop(tasks, PASS_EARLY);
 		*any = true;
 	}
+	if (until_ns >= follower->movers_ns)
+		check_movers(follower);
 	follower->semaphores_pending = semaphores_retry(follower->semaphores);
 	return NULL;
 }
@@ -226,11 +243,9 @@ struct sdt_error *follower_new(struct search *search, struct sites *sites, struc
 			       const struct notifier *notifier, struct follower **follower)
 {
 	TRY_ALLOC(*follower = calloc(1, sizeof(**follower)));
-	**follower = (struct follower){ .search = search,
-					.sites = sites,
-					.target = target,
-					.notifier = notifier,
-					.mode = search->follow };
+	**follower = (struct follower){
+		.search = search, .sites = sites, .target = target, .notifier = notifier
+	};
 	TRY(semaphores_new(notifier, &(*follower)->semaphores));
 	TRY(armed_files_new(search, sites, notifier, &(*follower)->files));
 	return note_new_sites(*follower);
@@ -241,13 +256,14 @@ void follower_free(struct follower *follower)
 	semaphores_free(follower->semaphores);
 	intmap_release(&follower->newborn);
 	intmap_release(&follower->execing);
+	ids_release(&follower->movers);
 	armed_files_auto_free(&follower->files);
 	free(follower);
 }
 
 bool follower_is_urgent(const struct follower *follower)
 {
-	return follower->mode != FOLLOW_NOTHING || semaphores_any(follower->semaphores);
+	return follower->search->follow != FOLLOW_NOTHING || semaphores_any(follower->semaphores);
 }
 
 struct sdt_error *follower_launch(struct follower *follower)
@@ -264,8 +280,9 @@ struct sdt_error *follower_stop(struct follower *follower)
 {
 	bool any;
 
-	follower->mode = FOLLOW_NOTHING;
+	follower->has_stopped = true;
 	TRY(follower_read(follower, clock_ns(CLOCK_MONOTONIC), &any));
+	check_movers(follower);
 	while (semaphores_retry(follower->semaphores))
 		poll(NULL, 0, 1);
 	return NULL;
@@ -273,6 +290,7 @@ struct sdt_error *follower_stop(struct follower *follower)
 
 void follower_report(const struct follower *follower)
 {
+	armed_files_report(follower->files);
 	semaphores_report(follower->semaphores);
 }
 

@@ -25,8 +25,7 @@ struct sdt_error *follower_read(struct follower *follower, uint64_t until_ns, bo
 bool follower_is_waiting(const struct follower *follower);
 /* Readable when an armed file was touched, and follower_read() should look. */
 int follower_descriptor(const struct follower *follower);
-/* Looks at every armed file. Call it now and then, for the changes of which the kernel does not
- * tell. */
+/* Looks at every armed file. Call it now and then: the kernel does not tell of all changes. */
 struct sdt_error *follower_check_files(struct follower *follower);
 /* After process events were lost: takes up what these processes have loaded meanwhile. */
 struct sdt_error *follower_rescan(struct follower *follower, const struct family *family);

@@ -35,8 +35,22 @@ struct sdt_error *named_entries_read(struct named_entries *entries, const struct
 	return tracefs_read_uprobes(tracefs, &entries->table);
 }
 
+struct sdt_error *named_entries_confine(struct named_entries *entries, const struct ids *pids)
+{
+	AUTO(mappings) mappings = { 0 };
+
+	entries->is_confined = true;
+	for (size_t i = 0; entries->table.count && i < pids->count; i++) {
+		error_free(proc_read_mappings(pids->items[i], &mappings));
+		vec_each(mapping, &mappings)
+			TRY(intmap_put(&entries->mapped, mapping->file.inode, entries));
+	}
+	return NULL;
+}
+
 void named_entries_release(struct named_entries *entries)
 {
+	intmap_release(&entries->mapped);
 	uprobe_table_release(&entries->table);
 	ledger_release(&entries->ledger);
 	vec_free(&entries->taken);
@@ -96,6 +110,14 @@ static struct sdt_error *take(struct named_entries *entries, const struct spec *
 	return vec_push(&entries->taken, taken);
 }
 
+static bool is_in_reach(const struct named_entries *entries, const struct uprobe_entry *entry)
+{
+	struct stat status;
+
+	return !entries->is_confined || (stat(path_of(entries, entry), &status) == 0 &&
+					 intmap_get(&entries->mapped, status.st_ino));
+}
+
 static bool fits_a_trace(const struct uprobe_entry *entry)
 {
 	for (size_t i = 0; i < entry->field_count; i++)
@@ -123,7 +145,7 @@ struct sdt_error *named_entries_take(struct named_entries *entries, bool only_if
 		    (only_if_asked && !asks_for_entries(entries, spec)))
 			continue;
 		vec_each(entry, &entries->table)
-			if (entry_matches(spec, entry, &found))
+			if (entry_matches(spec, entry, &found) && is_in_reach(entries, entry))
 				TRY(take(entries, spec, *entry, &found));
 	}
 	return NULL;

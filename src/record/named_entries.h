@@ -18,6 +18,8 @@ struct named_entries {
 	struct selection *selection;
 	const struct notifier *notifier;
 
+	bool is_confined;
+	struct intmap mapped; /* the inode numbers of the files that it is confined to */
 	struct uprobe_table table;
 	struct ledger ledger;
 	VEC(struct named_entry) taken;
@@ -26,6 +28,8 @@ struct named_entries {
 };
 
 struct sdt_error *named_entries_read(struct named_entries *entries, const struct tracefs *tracefs);
+/* Takes only entries in the files of these processes, since others would slow only strangers. */
+struct sdt_error *named_entries_confine(struct named_entries *entries, const struct ids *pids);
 void named_entries_release(struct named_entries *entries);
 
 /* Both serve only the specs that are still unmatched. */

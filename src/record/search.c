@@ -110,12 +110,17 @@ static struct sdt_error *search_elsewhere(struct search *search, const struct se
 					  bool *follow)
 {
 	struct named_entries *named = &search->named;
+	AUTO(ids) pids = { 0 };
 
 	*named = (struct named_entries){ .options = search->options,
 					 .specs = &search->specs,
 					 .selection = search->selection,
 					 .notifier = scope->notifier };
 	TRY(named_entries_read(named, scope->tracefs));
+	if (is_running(scope)) {
+		TRY(list_processes(scope, &pids));
+		TRY(named_entries_confine(named, &pids));
+	}
 	TRY(named_entries_take(named, true));
 	if (is_running(scope))
 		return named_entries_take(named, false);

@@ -49,6 +49,11 @@ struct semaphores {
 	bool last_is_miscounted;
 };
 
+enum permission {
+	LOOK,
+	WRITE, /* only while all threads of the process are stopped */
+};
+
 enum outcome {
 	NOT_MAPPED,
 	ALREADY_UP,
@@ -175,7 +180,8 @@ static uint16_t count_breakpoints(int memory, const struct mappings *mappings,
 
 /* With a descriptor that cannot write, it only looks. */
 static enum outcome raise_site(int32_t pid, int memory, const struct mappings *mappings,
-			       const struct shadowed *shadowed, const struct site *site)
+			       const struct shadowed *shadowed, const struct site *site,
+			       enum permission access)
 {
 	vec_each(code, mappings) {
 		uint64_t site_address, address;
@@ -192,12 +198,14 @@ static enum outcome raise_site(int32_t pid, int memory, const struct mappings *m
 			return GONE;
 		if (count >= wanted)
 			return ALREADY_UP;
+		if (access == LOOK)
+			return DOWN;
 		return pwrite(memory, &wanted, sizeof(wanted), (off_t)address) > 0 ? RAISED : DOWN;
 	}
 	return NOT_MAPPED;
 }
 
-static enum outcome raise_all(const struct shadowed *shadowed, int32_t pid, int access)
+static enum outcome raise_all(const struct shadowed *shadowed, int32_t pid, enum permission access)
 {
 	AUTO(mappings) mappings = { 0 };
 	AUTO_PTR(sdt_error) error = NULL;
@@ -207,12 +215,12 @@ static enum outcome raise_all(const struct shadowed *shadowed, int32_t pid, int 
 
 	/* Opened first, it stays with this address space even if the pid execs or is used again. */
 	snprintf(path, sizeof(path), "/proc/%" PRId32 "/mem", pid);
-	memory = open(path, access | O_CLOEXEC);
+	memory = open(path, (access == LOOK ? O_RDONLY : O_RDWR) | O_CLOEXEC);
 	error = proc_read_mappings(pid, &mappings);
 	if (memory < 0 || error || !mappings.count)
 		return GONE;
 	vec_each(site, &shadowed->sites) {
-		enum outcome outcome = raise_site(pid, memory, &mappings, shadowed, *site);
+		enum outcome outcome = raise_site(pid, memory, &mappings, shadowed, *site, access);
 
 		if (outcome == NOT_MAPPED || outcome == GONE)
 			return outcome;
@@ -228,9 +236,8 @@ static bool settle_command(void *context, int32_t pid)
 	bool done = true;
 
 	vec_each(shadowed, &semaphores->binaries) {
-		enum outcome outcome = shadowed->settled_pid == pid
-					       ? ALREADY_UP
-					       : raise_all(shadowed, pid, O_RDWR);
+		enum outcome outcome =
+			shadowed->settled_pid == pid ? ALREADY_UP : raise_all(shadowed, pid, WRITE);
 
 		if (outcome == RAISED || outcome == ALREADY_UP)
 			shadowed->settled_pid = pid;
@@ -292,14 +299,14 @@ struct sdt_error *semaphores_notice(struct semaphores *semaphores, int32_t pid,
 
 static int raise_while_frozen(void *shadowed, int32_t pid)
 {
-	return (int)raise_all(shadowed, pid, O_RDWR);
+	return (int)raise_all(shadowed, pid, WRITE);
 }
 
 /* A look at the running process tells whether a stop is worth it. */
 static enum outcome settle(struct semaphores *semaphores, const struct pending *pending)
 {
 	struct shadowed *shadowed = &semaphores->binaries.items[pending->binary];
-	enum outcome outcome = raise_all(shadowed, pending->pid, O_RDONLY);
+	enum outcome outcome = raise_all(shadowed, pending->pid, LOOK);
 	int result;
 
 	if (outcome != DOWN || !pending->is_recorded)
@@ -337,16 +344,13 @@ static void report_set(const struct semaphores *semaphores, const struct intmap 
 void semaphores_report(const struct semaphores *semaphores)
 {
 	report_set(semaphores, &semaphores->late,
-		   "may have missed hits in the first milliseconds after loading a binary of lld "
-		   "or mold, "
-		   "whose semaphores the kernel does not raise: sdt stopped each for a moment to "
-		   "do so; to prevent it,");
+		   "may have missed hits just after loading a binary of lld or mold: the kernel "
+		   "does not raise its semaphores, so sdt stopped the process for a moment to do "
+		   "it; to prevent that,");
 	report_set(semaphores, &semaphores->unstoppable,
-		   "missed hits, because sdt could not stop them to raise the semaphores of a "
-		   "binary of lld or "
-		   "mold; attach with -p once it is loaded, or");
+		   "missed hits, because sdt could not stop the process to raise the semaphores of "
+		   "a binary of lld or mold; attach with -p once the binary is loaded, or");
 	report_set(semaphores, &semaphores->bystanders,
-		   "outside the target loaded an armed binary of lld or mold, and the kernel may "
-		   "leave its "
-		   "breakpoints there until it is unloaded; record with --engine bpf, or");
+		   "outside the target loaded an armed binary of lld or mold, and may keep idle "
+		   "breakpoints until it is unloaded; record with -p and --engine bpf, or");
 }

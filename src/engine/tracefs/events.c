@@ -137,6 +137,21 @@ struct sdt_error *armed_events_add(struct armed_events *events, struct lease *le
 	return NULL;
 }
 
+bool armed_events_is_outdated(const struct armed_events *events, const struct armed_site *site)
+{
+	const struct site_binding *binding = &plan_of(site)->binding;
+
+	vec_each(event, &events->list) {
+		if (strcmp((*event)->binding->group, binding->group) != 0 ||
+		    strcmp((*event)->binding->event, binding->event) != 0)
+			continue;
+		vec_each(other, &(*event)->by_number)
+			if (*other && !(*other)->outdated_ns)
+				return false;
+	}
+	return true;
+}
+
 struct record_header armed_events_identify(const struct armed_events *events, const uint8_t *record,
 					   uint32_t size)
 {

@@ -39,3 +39,6 @@ struct record_header {
 
 struct record_header armed_events_identify(const struct armed_events *events, const uint8_t *record,
 					   uint32_t size);
+
+/* Whether all the sites of that site's event are in files that were overwritten. */
+bool armed_events_is_outdated(const struct armed_events *events, const struct armed_site *site);

@@ -62,10 +62,8 @@ static struct sdt_error *size_buffers(struct rings *rings)
 static struct sdt_error *configure(struct rings *rings)
 {
 	/*
-	 * An instance inherits the top level's options, and these two cost on each hit. Every file
-	 * that is written here belongs to the instance alone. That is not so of record-cmd and
-	 * record-tgid: a write to either walks the events of all instances, and unbalances a count
-	 * that they share.
+	 * An instance inherits the top level's options, and these two cost on each hit. Not every
+	 * file of an instance is its own: read docs/risks.md before you write another.
 	 */
 	static const char *const costly[] = { "options/stacktrace", "options/userstacktrace" };
 
@@ -75,6 +73,11 @@ static struct sdt_error *configure(struct rings *rings)
 	error_free(lease_write(rings->lease, "buffer_percent", "10"));
 	TRY(lease_write(rings->lease, "options/overwrite", "1"));
 	TRY(lease_write(rings->lease, "trace_clock", "mono"));
+	/*
+	 * Before Linux 6.7, sizing any buffer keeps that of the top level from ever growing out of
+	 * its 7 KiB. This write, which changes no event, has the kernel grow it first.
+	 */
+	TRY(lease_write(rings->lease, "set_event_pid", " "));
 	return size_buffers(rings);
 }
 

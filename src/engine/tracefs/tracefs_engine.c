@@ -134,7 +134,12 @@ static struct sdt_error *disarm(struct engine *base, struct armed_site *site)
 {
 	const struct site_binding *binding = &plan_of(site)->binding;
 
-	return binding->reused ? NULL : lease_disable_event(own(base)->lease, binding->event);
+	if (!binding->reused)
+		return lease_disable_event(own(base)->lease, binding->event);
+	/* It would go on planting breakpoints in the new code. */
+	return armed_events_is_outdated(&own(base)->events, site)
+		       ? lease_disable_reused(own(base)->lease, binding->group, binding->event)
+		       : NULL;
 }
 
 static struct sdt_error *rearm(struct engine *base, struct armed_site *site)

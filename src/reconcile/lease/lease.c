@@ -154,6 +154,11 @@ struct sdt_error *lease_disable_event(struct lease *lease, const char *name)
 	return error;
 }
 
+struct sdt_error *lease_disable_reused(struct lease *lease, const char *group, const char *event)
+{
+	return tracefs_switch(lease->tracefs, lease->token.name, group, event, false);
+}
+
 struct sdt_error *lease_enable_event(struct lease *lease, const char *name)
 {
 	vec_each(event, &lease->events)

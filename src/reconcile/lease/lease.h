@@ -45,5 +45,7 @@ struct sdt_error *lease_enable(struct lease *lease);
 struct sdt_error *lease_disable(struct lease *lease);
 /* One of them. An own event has sites of one binary only. */
 struct sdt_error *lease_disable_event(struct lease *lease, const char *name);
-/* Enables it again. */
+/* Another's event, when it does more harm enabled than the risk above. */
+struct sdt_error *lease_disable_reused(struct lease *lease, const char *group, const char *event);
+/* Enables an own event again. */
 struct sdt_error *lease_enable_event(struct lease *lease, const char *name);

@@ -2,8 +2,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/magic.h>
-#include <sys/vfs.h>
 
 #include "base/same_file.h"
 #include "base/stamp.h"
@@ -92,35 +90,6 @@ static struct sdt_error *look_in_path(struct selection *selection, const char *p
 	return look_in_fd(selection, &fd, absolute ? absolute : path, source);
 }
 
-static bool has_wanted_probe(const struct selection *selection, int fd, const char *path)
-{
-	AUTO_PTR(binary) binary = NULL;
-	AUTO_PTR(sdt_error) error =
-		binary_open_fd(selection->cache, fcntl(fd, F_DUPFD_CLOEXEC, 0), path, &binary);
-
-	for (size_t i = 0; !error && i < binary->site_count; i++)
-		if (specs_match(selection->specs, binary->sites[i].provider, binary->sites[i].name))
-			return true;
-	return false;
-}
-
-/* After a copy-up, every way through an overlay leads to the copy, also that through /proc. */
-static void warn_if_copied_up(const struct selection *selection, int32_t pid,
-			      const struct mapping *mapping, int fd, enum source source)
-{
-	struct statfs system;
-
-	if (source != SOURCE_LATE && fstatfs(fd, &system) == 0 &&
-	    system.f_type == OVERLAYFS_SUPER_MAGIC && !mapping_may_be_of(pid, mapping, fd) &&
-	    has_wanted_probe(selection, fd, mapping->path))
-		notify(selection->notifier, NOTICE_WARNING,
-		       "process %" PRId32
-		       " will give no hits from '%s': overlayfs has copied the file up since "
-		       "the process loaded it; restart the process, or name the lower layer's file "
-		       "with -b",
-		       pid, mapping->path);
-}
-
 static struct sdt_error *look_in_mapping(struct selection *selection, int32_t pid,
 					 const struct mapping *mapping, enum source source)
 {
@@ -128,16 +97,14 @@ static struct sdt_error *look_in_mapping(struct selection *selection, int32_t pi
 	struct file_stamp stamp;
 	struct sdt_error *error;
 
-	if (!mapping->executable || !mapping_may_be_binary(mapping))
+	if (!mapping_may_be_binary(mapping))
 		return NULL;
 	stamp = file_stamp_of_mapping(pid, mapping);
 	if (was_seen(selection, stamp, source))
 		return NULL;
 	error = proc_open_mapping(pid, mapping, &fd);
-	if (!error && binary_is_elf(fd)) {
-		warn_if_copied_up(selection, pid, mapping, fd, source);
+	if (!error && binary_is_elf(fd))
 		error = look_in_fd(selection, &fd, mapping->path, source);
-	}
 	TRY(pass_over(selection, source, error));
 	/* A file that was out of reach this time may be loaded again, and stay longer. */
 	return error && !stamp.changed_ns ? NULL : mark_seen(selection, stamp, source);
@@ -147,10 +114,15 @@ static struct sdt_error *look_in_process(struct selection *selection, int32_t pi
 					 enum source source)
 {
 	AUTO(mappings) mappings = { 0 };
+	bool is_program = true;
 
 	TRY(proc_read_mappings(pid, &mappings));
-	vec_each(mapping, &mappings)
-		TRY(look_in_mapping(selection, pid, mapping, source));
+	/* The program comes first. It may have moved all of its code out of the file. */
+	vec_each(mapping, &mappings) {
+		if (mapping->executable || is_program)
+			TRY(look_in_mapping(selection, pid, mapping, source));
+		is_program = is_program && !mapping_may_be_binary(mapping);
+	}
 	return NULL;
 }
 
