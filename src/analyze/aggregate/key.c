@@ -39,6 +39,7 @@ void key_release(struct key *key)
 {
 	vec_free(&key->sources);
 	vec_free(&key->seen);
+	normalizer_free(TAKE(key->normalizer));
 }
 
 enum key_source key_fact_named(const char *name)
@@ -81,6 +82,8 @@ struct sdt_error *key_bind(struct key *key, const struct trace_site *site)
 		return NULL;
 	for (uint8_t i = 0; i < site->argument_count && key->seen.count < NAMES_IN_HINT; i++)
 		TRY(note_name(key, site->arguments[i].name));
+	if (key->normalize && !key->normalizer)
+		TRY_ALLOC(key->normalizer = calloc(1, sizeof(*key->normalizer)));
 	TRY(vec_reserve(&key->sources, (size_t)site->id + 1));
 	for (uint8_t i = 0; i < key->count; i++) {
 		key->sources.items[site->id][i] = key_source_of(site, key->names[i]);
@@ -145,12 +148,12 @@ static void close_text(struct buf *out, size_t start)
 }
 
 static void put_text(struct buf *out, const char *text, size_t size, unsigned int tag,
-		     bool normalize)
+		     struct normalizer *normalizer)
 {
 	size_t start = open_text(out, tag);
 
-	if (normalize)
-		normalize_text(out, text, size, tag & TAG_TRUNCATED);
+	if (normalizer)
+		normalizer_put(normalizer, out, text, size, tag & TAG_TRUNCATED);
 	else
 		buf_put(out, text, size);
 	close_text(out, start);
@@ -182,21 +185,21 @@ static bool put_id(struct buf *out, int32_t id)
 }
 
 static bool put_argument(struct buf *out, enum value_type type, const struct value *value,
-			 bool normalize)
+			 struct normalizer *normalizer)
 {
 	if (value->state != VALUE_PRESENT)
 		buf_putc(out, value->state == VALUE_NULL ? TAG_NULL : TAG_UNAVAILABLE);
 	else if (value_type_is_buffer(type))
 		put_text(out, value->bytes, value->size,
 			 type | (value->truncated ? TAG_TRUNCATED : 0),
-			 normalize && type == TYPE_STR);
+			 type == TYPE_STR ? normalizer : NULL);
 	else
 		put_number(out, type, value->u);
 	return value->state == VALUE_PRESENT;
 }
 
 static bool put_part(struct buf *out, enum key_source source, const struct trace_event *hit,
-		     bool normalize)
+		     struct normalizer *normalizer)
 {
 	const struct trace_site *site = hit->hit.site;
 
@@ -205,7 +208,7 @@ static bool put_part(struct buf *out, enum key_source source, const struct trace
 		buf_putc(out, TAG_ABSENT);
 		return false;
 	case SOURCE_PROBE:
-		put_text(out, site->probe, strlen(site->probe), TYPE_STR, false);
+		put_text(out, site->probe, strlen(site->probe), TYPE_STR, NULL);
 		return true;
 	case SOURCE_SITE:
 		put_site(out, site);
@@ -217,11 +220,11 @@ static bool put_part(struct buf *out, enum key_source source, const struct trace
 	case SOURCE_CPU:
 		return put_id(out, hit->cpu);
 	case SOURCE_COMM:
-		put_text(out, hit->thread.comm, strlen(hit->thread.comm), TYPE_STR, normalize);
+		put_text(out, hit->thread.comm, strlen(hit->thread.comm), TYPE_STR, normalizer);
 		return true;
 	default:
 		return put_argument(out, site->arguments[source].type, &hit->hit.values[source],
-				    normalize);
+				    normalizer);
 	}
 }
 
@@ -243,7 +246,7 @@ bool key_encode_part(const struct key *key, uint8_t part, const struct trace_eve
 
 	if (source < SOURCE_NONE && unlikely(site->arguments[source].labels))
 		put_label(out, &site->arguments[source], &hit->hit.values[source]);
-	return put_part(out, source, hit, key->normalize);
+	return put_part(out, source, hit, key->normalizer);
 }
 
 bool key_encode_numbers(const struct key *key, const struct trace_event *hit, struct buf *out)
@@ -253,7 +256,7 @@ bool key_encode_numbers(const struct key *key, const struct trace_event *hit, st
 	out->size = 0;
 	for (uint8_t i = 0; i < key->count; i++)
 		whole &= put_part(out, key->sources.items[hit->hit.site->id][i], hit,
-				  key->normalize);
+				  key->normalizer);
 	return whole;
 }
 

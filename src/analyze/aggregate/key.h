@@ -27,6 +27,7 @@ struct key {
 	bool normalize;
 	uint8_t positional;		     /* a bit for each part that is named argN */
 	uint8_t found;			     /* a bit for each part that some site has */
+	struct normalizer *normalizer;	     /* with `normalize`, once a site is bound */
 	struct strings seen;		     /* the first few names of arguments, for a hint */
 	VEC(uint8_t[KEY_PARTS_MAX]) sources; /* by the site's id */
 };

@@ -198,3 +198,27 @@ void normalize_text(struct buf *out, const char *text, size_t size, bool is_cut)
 	if (is_cut)
 		keep_certain_start(&shape, size);
 }
+
+void normalizer_put(struct normalizer *last, struct buf *out, const char *text, size_t size,
+		    bool is_cut)
+{
+	if (is_cut != last->is_cut ||
+	    !word_equal((struct word){ text, size },
+			(struct word){ last->text.data, last->text.size })) {
+		last->text.size = last->key.size = 0;
+		last->is_cut = is_cut;
+		buf_put(&last->text, text, size);
+		normalize_text(&last->key, text, size, is_cut);
+	}
+	buf_put(out, last->key.data, last->key.size);
+	out->failed |= last->text.failed || last->key.failed;
+}
+
+void normalizer_free(struct normalizer *last)
+{
+	if (!last)
+		return;
+	buf_release(&last->text);
+	buf_release(&last->key);
+	free(last);
+}

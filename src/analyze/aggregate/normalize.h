@@ -9,3 +9,15 @@
  * that does not depend on where the cut fell.
  */
 void normalize_text(struct buf *out, const char *text, size_t size, bool is_cut);
+
+/* Remembers the last text, since the calls inside a query all have its key. All zeros is new. */
+struct normalizer {
+	struct buf text, key;
+	bool is_cut;
+};
+
+/* As normalize_text(). */
+void normalizer_put(struct normalizer *last, struct buf *out, const char *text, size_t size,
+		    bool is_cut);
+/* Accepts NULL. */
+void normalizer_free(struct normalizer *last);
