@@ -67,7 +67,7 @@ static void take_other(struct cursor *input, uint8_t choice, struct trace_event 
 	else if (event->type == TRACE_EXEC)
 		event->exec_path = NULL;
 	else if (event->type == TRACE_OMITTED)
-		event->omitted = (struct trace_omitted){ pairs[more % 2].name, 5, 1, more };
+		event->omitted = (struct trace_omitted){ pairs[1].name, 5, 1, more };
 	else if (event->type == TRACE_WAIT)
 		event->wait = (struct trace_wait){ more & 1 ? WAIT_BLOCKED : WAIT_RUNNABLE,
 						   event->time_ns - cursor_u8(input),
