@@ -8,6 +8,19 @@ SUDO ?=
 .DEFAULT_GOAL := all
 PACKAGES := libelf libdw libtraceevent libzstd liblzma zlib
 
+# The BPF engine is built if libbpf 1.0 and a clang for BPF are there. WITH_BPF=no leaves it out.
+BPF_CLANG ?= clang
+ifndef WITH_BPF
+WITH_BPF := $(shell $(PKG_CONFIG) --atleast-version=1.0 libbpf 2>/dev/null && \
+	$(BPF_CLANG) -target bpf -mcpu=v3 -E -xc /dev/null >/dev/null 2>&1 && echo yes || echo no)
+endif
+ifeq ($(WITH_BPF),yes)
+PACKAGES += libbpf
+LEFT_OUT := src/engine/bpf/absent.c
+else
+LEFT_OUT := $(filter-out %/absent.c,$(wildcard src/engine/bpf/*.c))
+endif
+
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 \
 	-Wundef -Wvla -Wwrite-strings -Wpointer-arith -Wimplicit-fallthrough $(WERROR)
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null))
@@ -21,7 +34,7 @@ COMPILE = $(CC) $(SDT_CPPFLAGS) $(CPPFLAGS) $(SDT_CFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(SDT_CFLAGS) $(CFLAGS) $(LDFLAGS)
 
 # A .bpf.c file is built for the kernel, by rules in its folder.
-SOURCES := $(sort $(shell find probe-cache src -name '*.c' ! -name '*.bpf.c'))
+SOURCES := $(filter-out $(LEFT_OUT),$(sort $(shell find probe-cache src -name '*.c' ! -name '*.bpf.c')))
 CLI_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter src/cli/%,$(SOURCES)))
 CORE_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out src/cli/%,$(SOURCES)))
 

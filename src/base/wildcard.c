@@ -28,17 +28,37 @@ static const char *match_set(const char *at, const char *end, unsigned char byte
 	return at < end ? at + 1 : NULL;
 }
 
+/* Tests a byte against the pattern's first item, and returns the rest of the pattern. */
+static inline const char *take_item(const char *at, const char *end, unsigned char byte,
+				    bool *matched)
+{
+	const char *rest;
+
+	*matched = true;
+	if (*at == '?')
+		return at + 1;
+	if (*at == '[' && (rest = match_set(at + 1, end, byte, matched)))
+		return rest;
+	*matched = take_plain(&at, end) == byte;
+	return at;
+}
+
 /* Returns the rest of the pattern if its first item matches the byte. */
 static const char *match_one(const char *at, const char *end, unsigned char byte)
 {
-	const char *rest;
 	bool matched;
+	const char *rest = take_item(at, end, byte, &matched);
 
-	if (*at == '?')
-		return at + 1;
-	if (*at == '[' && (rest = match_set(at + 1, end, byte, &matched)))
-		return matched ? rest : NULL;
-	return take_plain(&at, end) == byte ? at : NULL;
+	return matched ? rest : NULL;
+}
+
+const char *wildcard_item(const char *pattern, const char *end, bool matches[static 256])
+{
+	const char *rest = end;
+
+	for (unsigned int byte = 0; byte < 256; byte++)
+		rest = take_item(pattern, end, (unsigned char)byte, &matches[byte]);
+	return rest;
 }
 
 bool wildcard_match(const char *pattern, size_t pattern_size, const char *text, size_t text_size)

@@ -9,3 +9,6 @@
  * byte plain. It takes at most the product of the two sizes in steps.
  */
 bool wildcard_match(const char *pattern, size_t pattern_size, const char *text, size_t text_size);
+
+/* Says which bytes the pattern's first item, not a star, matches. Gives what follows the item. */
+const char *wildcard_item(const char *pattern, const char *end, bool matches[static 256]);

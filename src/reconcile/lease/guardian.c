@@ -1,6 +1,7 @@
 #include "reconcile/lease/guardian.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -13,6 +14,7 @@
 
 #define NAME "sdt-guardian"
 #define PERSIST_MS 2000
+#define DEATH_MS 60000
 
 static bool send_byte(int socket)
 {
@@ -69,10 +71,29 @@ static bool end_lease(struct tracefs *tracefs, const struct token *token)
 	return false;
 }
 
+/*
+ * A dying recorder may also close the socket before its perf events, which would look like another
+ * tracer's. It has closed all by the time that its children get a new parent. One that lives, and
+ * only asks for help, leaves its socket half open.
+ */
+static void await_death(pid_t recorder, int socket)
+{
+	struct retry retry = retry_for_ms(DEATH_MS);
+	bool is_dying = poll(&(struct pollfd){ .fd = socket }, 1, 0) == 1;
+
+	while (is_dying && getppid() == recorder && retry_wait(&retry))
+		continue;
+}
+
 static _Noreturn void guard(struct tracefs *tracefs, const struct token *token, int socket)
 {
+	pid_t recorder = getppid();
+
 	detach(tracefs_descriptor(tracefs), socket);
-	if (send_byte(socket) && !receive_byte(socket) && end_lease(tracefs, token))
+	if (!send_byte(socket) || receive_byte(socket))
+		_exit(0);
+	await_death(recorder, socket);
+	if (end_lease(tracefs, token))
 		send_byte(socket);
 	_exit(0);
 }

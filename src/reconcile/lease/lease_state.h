@@ -12,7 +12,8 @@ struct own_event {
 		EVENT_PARTIAL,
 		EVENT_READY,
 		EVENT_ENABLED,
-		EVENT_DISABLED
+		EVENT_DISABLED,
+		EVENT_FOR_PERF,
 	} state;
 	uint64_t disabled_since;
 };

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "reconcile/lease/perf_events.h"
 #include "reconcile/retry.h"
 
 struct lease_event {
@@ -51,6 +52,8 @@ static struct sdt_error *look_for_perf(struct tracefs *tracefs, struct lease_eve
 	struct sdt_error *error;
 
 	if (event->count == 1) /* the kernel refuses safely */
+		return NULL;
+	if (latch_shows_unused(tracefs, event))
 		return NULL;
 	if (uprobe_event_has_string(event))
 		return error_new(ERROR_FAILED, "%s/%s fetches a string, so sdt did not make it",

@@ -1,0 +1,357 @@
+/*
+ * The engine that fetches with a BPF program. The reconciler defines uprobe events without fields,
+ * arming.c attaches the program to them, and the program finds what to read at each site in tables
+ * that are filled here. Nothing is compiled at run time.
+ */
+#include "base/units.h"
+#include "engine/bpf/arming.h"
+#include "engine/bpf/filter_plan.h"
+#include "engine/bpf/ring_buffers.h"
+#include "reconcile/inode_check.h"
+
+#define DEFAULT_STACK_SIZE (128 * KIB)
+
+/* What this engine keeps in a site's `plan`. */
+struct site_plan {
+	struct fetch_plan fetches;
+	uint32_t event; /* its index in the arming */
+};
+
+struct bpf_engine {
+	struct engine engine;
+	struct engine_options options;
+	struct program program;
+	struct ring_buffers *rings;
+	struct arming arming;
+	struct arena arena;
+	uint32_t longest_record; /* of the sites planned so far */
+
+	/* What is in the program's tables. */
+	VEC(struct armed_site *) sites;
+	uint32_t fetch_count;
+	struct filter_tables filters;
+
+	/* Of the item at hand. */
+	struct engine_item item;
+	const struct ring_record *record;
+	struct value values[ARGS_MAX];
+	struct wide_texts texts;
+};
+
+static struct bpf_engine *own(const struct engine *engine)
+{
+	return (struct bpf_engine *)engine;
+}
+
+static struct site_plan *plan_of(const struct armed_site *site)
+{
+	return site->plan;
+}
+
+static struct sdt_error *close_engine(struct engine *base)
+{
+	struct bpf_engine *engine = own(base);
+	struct sdt_error *error;
+
+	arming_release(&engine->arming);
+	ring_buffers_close(engine->rings);
+	program_release(&engine->program);
+	error = lease_release(engine->arming.lease);
+	filter_tables_release(&engine->filters);
+	wide_texts_release(&engine->texts);
+	vec_free(&engine->sites);
+	arena_release(&engine->arena);
+	free(engine);
+	return error;
+}
+
+/* Loading the program tries all that the engine needs of the kernel, and attaches nothing. */
+static struct sdt_error *open_engine(const struct engine_options *options, struct engine **out)
+{
+	struct bpf_engine *engine = calloc(1, sizeof(*engine));
+	uint32_t stack_size = options->stack_size ? options->stack_size : DEFAULT_STACK_SIZE;
+	struct sdt_error *error;
+
+	TRY_ALLOC(engine);
+	engine->engine.type = &bpf_engine;
+	engine->options = *options;
+	engine->arming = (struct arming){ .options = &engine->options,
+					  .program = &engine->program,
+					  .latch = -1 };
+	engine->engine.spares_others = arming_can_spare_others();
+	error = program_load(&engine->program, options->max_string,
+			     options->stack ? stack_size : 0);
+	if (error)
+		return error_first(error, close_engine(&engine->engine));
+	*out = &engine->engine;
+	return NULL;
+}
+
+static struct sdt_error *plan(struct engine *base, struct armed_site *site)
+{
+	struct bpf_engine *engine = own(base);
+
+	/* A program on another's event would swallow that tracer's samples. */
+	if (!site->wanted)
+		return error_hint(error_new(ERROR_FAILED,
+					    "the BPF engine cannot use the entry %s/%s, which is "
+					    "not its own",
+					    site->entry->group, site->entry->event),
+				  "name the binary with -b, or give --engine tracefs");
+	TRY_ALLOC(site->plan = arena_alloc(&engine->arena, 1, sizeof(struct site_plan)));
+	TRY(fetch_plan_make(site, engine->options.max_string, &engine->program.constants,
+			    &engine->arena, &plan_of(site)->fetches));
+	engine->longest_record = MAX(engine->longest_record, plan_of(site)->fetches.record_size);
+	return NULL;
+}
+
+static struct sdt_error *preview(struct engine *base, struct armed_site *const *sites, size_t count,
+				 preview_handler *show, void *context)
+{
+	(void)base;
+	for (size_t i = 0; i < count; i++) {
+		struct site_request request = request_for(sites[i]->wanted);
+
+		show(context,
+		     &(struct site_preview){ request.probe, request.path, request.offset, false,
+					     "the BPF engine makes its own events" });
+	}
+	return NULL;
+}
+
+static struct sdt_error *set_target(struct engine *base, const struct engine_target *target,
+				    struct family *family)
+{
+	struct bpf_engine *engine = own(base);
+	const struct engine_options *options = &engine->options;
+
+	engine->arming.target = *target;
+	TRY(lease_acquire(options->tracefs, options->notifier, &engine->arming.lease));
+	TRY(latch_new(&engine->arming.latch));
+	TRY(ring_buffers_open(&engine->program, options->buffer_size, engine->longest_record,
+			      &engine->rings));
+	base->cpu_count = engine->program.cpu_count;
+	base->buffer_size = ring_buffers_size(engine->rings);
+	base->poll_count = 1;
+	return arming_set_target(&engine->arming, family);
+}
+
+static struct sdt_error *store_fetches(struct bpf_engine *engine, const struct fetch_plan *plan)
+{
+	uint32_t first = engine->fetch_count;
+
+	if (first + plan->entry_count > FETCH_ENTRIES_MAX)
+		return error_hint(error_new(ERROR_LIMIT, "the sites have over %s arguments in all",
+					    format_count(FETCH_ENTRIES_MAX).text),
+				  "select fewer probes");
+	for (uint8_t i = 0; i < plan->entry_count; i++) {
+		struct fetch_entry entry = plan->entries[i];
+
+		entry.counter += first;
+		TRY(program_store(&engine->program, TABLE_FETCHES, engine->fetch_count++, &entry));
+	}
+	return NULL;
+}
+
+static struct sdt_error *store_filter(struct bpf_engine *engine, const struct armed_site *site,
+				      struct site_entry *entry)
+{
+	struct filter_tables *tables = &engine->filters;
+	uint32_t test = (uint32_t)tables->tests.count, pattern = (uint32_t)tables->patterns.count;
+
+	TRY(filter_plan_make(site, &plan_of(site)->fetches, !engine->arming.target.global_ids,
+			     tables, entry));
+	for (; test < tables->tests.count; test++)
+		TRY(program_store(&engine->program, TABLE_TESTS, test, &tables->tests.items[test]));
+	for (; pattern < tables->patterns.count; pattern++)
+		TRY(program_store(&engine->program, TABLE_PATTERNS, pattern,
+				  &tables->patterns.items[pattern]));
+	return NULL;
+}
+
+static struct sdt_error *store_site(struct bpf_engine *engine, struct armed_site *site,
+				    const struct site_binding *binding)
+{
+	struct site_plan *plan = plan_of(site);
+	struct site_entry entry = { .first_fetch = engine->fetch_count,
+				    .number = (uint16_t)engine->sites.count,
+				    .argument_count = site->wanted->argument_count,
+				    .first_test = VERDICT_KEEP,
+				    .blocks = plan->fetches.blocks,
+				    .has_stack = plan->fetches.registers != NULL };
+
+	if (engine->sites.count > UINT16_MAX)
+		return error_new(ERROR_LIMIT, "the BPF program's table of sites is full");
+	TRY(arming_find_event(&engine->arming, binding, site->trace.probe, &plan->event));
+	TRY(store_fetches(engine, &plan->fetches));
+	if (site->filter && engine->options.filter_early)
+		TRY(store_filter(engine, site, &entry));
+	TRY(vec_push(&engine->sites, site));
+	return program_store(&engine->program, TABLE_SITES, plan->event << 12 | binding->number,
+			     &entry);
+}
+
+static struct sdt_error *arm_new_sites(struct bpf_engine *engine, struct armed_site *const *sites,
+				       size_t count)
+{
+	AUTO_FREE struct site_request *requests = calloc(count, sizeof(*requests));
+	AUTO_FREE struct site_binding *bindings = calloc(count, sizeof(*bindings));
+	struct arming *arming = &engine->arming;
+	size_t first_event = arming->events.count;
+
+	TRY_ALLOC(requests && bindings);
+	for (size_t i = 0; i < count; i++) {
+		requests[i] = request_for(sites[i]->wanted);
+		if (!i || requests[i].fd != requests[i - 1].fd)
+			TRY(arming_check_binary(arming, sites[i]->wanted->binary));
+	}
+	TRY(lease_provide_for_perf(arming->lease, arming->latch, requests, count, bindings));
+	for (size_t i = 0; i < count; i++)
+		TRY(store_site(engine, sites[i], &bindings[i]));
+	TRY(arming_arm(arming, first_event, arming->events.count - first_event));
+	for (size_t i = 0; i < count; i++)
+		TRY(inode_check_armed(&requests[i]));
+	return NULL;
+}
+
+static struct sdt_error *arm(struct engine *base, struct armed_site *const *sites, size_t count)
+{
+	struct arming *arming = &own(base)->arming;
+	size_t first_event = arming->events.count;
+	struct sdt_error *error = arm_new_sites(own(base), sites, count);
+
+	if (error)
+		arming_disarm(arming, first_event, arming->events.count - first_event);
+	return error;
+}
+
+static struct sdt_error *disarm(struct engine *base, struct armed_site *site)
+{
+	arming_disarm(&own(base)->arming, plan_of(site)->event, 1);
+	return NULL;
+}
+
+static struct sdt_error *rearm(struct engine *base, struct armed_site *site)
+{
+	return arming_arm(&own(base)->arming, plan_of(site)->event, 1);
+}
+
+static struct sdt_error *start(struct engine *base)
+{
+	__atomic_store_n(&own(base)->program.shared->is_on, true, __ATOMIC_SEQ_CST);
+	return NULL;
+}
+
+static void poll_set(const struct engine *base, struct pollfd *set)
+{
+	*set = (struct pollfd){ .fd = ring_buffers_descriptor(own(base)->rings), .events = POLLIN };
+}
+
+static struct sdt_error *refill(struct engine *base)
+{
+	ring_buffers_refill(own(base)->rings);
+	return arming_keep_up(&own(base)->arming);
+}
+
+static void describe_loss(const struct ring_record *record, uint64_t count, uint64_t until_ns,
+			  const char *reason, struct engine_item *item)
+{
+	*item = (struct engine_item){ ITEM_LOSS, record->cpu, record->time_ns,
+				      .loss = { LOSS_HITS, count, until_ns, reason } };
+}
+
+static inline void decode_hit(struct bpf_engine *engine, const struct ring_record *record)
+{
+	struct armed_site *site = engine->sites.items[record->head->site];
+	struct engine_item *item = &engine->item;
+
+	if (unlikely(!site->is_armed)) {
+		describe_loss(record, 1, record->time_ns, "a record of no known site", item);
+		return;
+	}
+	item->kind = ITEM_HIT;
+	item->cpu = record->cpu;
+	item->time_ns = record->time_ns;
+	item->global_id = record->head->global_id;
+	item->site = site;
+	item->values = engine->values;
+	fetch_plan_decode(&plan_of(site)->fetches, site, (const struct hit_record *)record->head,
+			  &engine->texts, engine->values);
+}
+
+static struct sdt_error *next(struct engine *base, uint64_t until_ns,
+			      const struct engine_item **item)
+{
+	struct bpf_engine *engine = own(base);
+	const struct ring_record *record = ring_buffers_next(engine->rings, until_ns);
+
+	engine->record = record;
+	*item = record ? &engine->item : NULL;
+	if (!record)
+		return NULL;
+	if (unlikely(!record->head))
+		describe_loss(record, record->lost, record->until_ns, LOSS_BUFFER_FULL,
+			      &engine->item);
+	else if (likely(record->head->kind == RECORD_HIT))
+		decode_hit(engine, record);
+	else
+		describe_loss(record, 0, engine->arming.for_all_ns,
+			      "a process was not armed after a set-uid exec", &engine->item);
+	return NULL;
+}
+
+static bool stack(struct engine *base, struct stack_sample *sample)
+{
+	const struct bpf_engine *engine = own(base);
+	const struct fetch_plan *plan = &plan_of(engine->item.site)->fetches;
+
+	if (plan->registers)
+		fetch_plan_decode_stack(plan, engine->item.site,
+					(const struct hit_record *)engine->record->head,
+					engine->record->size, sample);
+	return plan->registers;
+}
+
+static struct sdt_error *list_threads(struct engine *base, struct family *family)
+{
+	return arming_list_threads(&own(base)->arming, family);
+}
+
+static struct sdt_error *stop(struct engine *base, uint64_t *stop_ns)
+{
+	struct bpf_engine *engine = own(base);
+
+	__atomic_store_n(&engine->program.shared->is_on, false, __ATOMIC_SEQ_CST);
+	*stop_ns = clock_ns(CLOCK_MONOTONIC);
+	arming_disarm(&engine->arming, 0, engine->arming.events.count);
+	return NULL;
+}
+
+static struct sdt_error *final_loss(struct engine *base, uint32_t cpu, struct engine_item *item)
+{
+	struct ring_record gap = ring_buffers_untold(own(base)->rings, cpu);
+
+	describe_loss(&gap, gap.lost, gap.until_ns, LOSS_BUFFER_FULL, item);
+	return NULL;
+}
+
+const struct engine_type bpf_engine = {
+	.name = "bpf",
+	.cost = { .base_ns = 1700, .text_ns = 150, .stack_ns = 2000 },
+	.open = open_engine,
+	.plan = plan,
+	.preview = preview,
+	.set_target = set_target,
+	.arm = arm,
+	.disarm = disarm,
+	.rearm = rearm,
+	.start = start,
+	.poll_set = poll_set,
+	.refill = refill,
+	.next = next,
+	.stack = stack,
+	.list_threads = list_threads,
+	.stop = stop,
+	.final_loss = final_loss,
+	.close = close_engine,
+};

@@ -1,0 +1,248 @@
+/*
+ * Reads a hit's arguments and stack into scratch memory, as the table of fetches says.
+ *
+ * The functions that are not static are verified once each, and not again at every call, which
+ * keeps loading quick. They can take only numbers, so each looks its memory up again.
+ */
+#pragma once
+
+#include "engine/bpf/output.bpf.h"
+
+#define PAGE_BYTES 4096U /* the smallest page; the edges of larger ones are among its edges */
+#define KERNEL_ADDRESS_BIT (1ULL << 55)
+
+const volatile struct program_constants constants;
+
+/* An entry for each CPU: SCRATCH_BLOCKS blocks, and spare bytes that only satisfy the verifier. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(key_size, sizeof(__u32));
+} scratch_memory SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, FETCH_ENTRIES_MAX);
+	__type(key, __u32);
+	__type(value, struct fetch_entry);
+} fetches SEC(".maps");
+
+/* Where a hit's scratch memory is: its CPU in the upper half, and its offset in the lower. */
+typedef __u64 scratch_id;
+
+/* Without the barrier, clang may test a copy of the number, and the verifier learns nothing. */
+static __always_inline __u64 at_most(__u64 number, __u64 limit)
+{
+	barrier_var(number);
+	if (number > limit)
+		number = limit;
+	barrier_var(number);
+	return number;
+}
+
+static __always_inline void *scratch_at(scratch_id id, __u32 offset)
+{
+	char *memory = entry_of(&scratch_memory, id >> 32);
+
+	if (!memory)
+		return NULL;
+	return memory + at_most((__u32)id + offset, (__u64)SCRATCH_BLOCKS * constants.block_size);
+}
+
+static __always_inline struct scratch *scratch_of(scratch_id id)
+{
+	return scratch_at(id, 0);
+}
+
+static __always_inline void *record_at(scratch_id id, __u32 offset)
+{
+	return scratch_at(id, __builtin_offsetof(struct scratch, record) + offset);
+}
+
+static __always_inline __u64 cut_bits(__u64 bits, struct bit_field field)
+{
+	bits <<= field.left & 63;
+	return field.is_signed ? (__u64)((__s64)bits >> (field.right & 63))
+			       : bits >> (field.right & 63);
+}
+
+/* The first way is the quicker, but fails on a page that is not resident. */
+static __always_inline bool read_user(void *to, __u64 size, __u64 address)
+{
+	return !bpf_probe_read_user(to, size, (void *)address) ||
+	       !bpf_copy_from_user(to, size, (void *)address);
+}
+
+/* Leaves the entry's number, or its buffer's address, in the scratch memory. Gives a failure. */
+__noinline int follow_steps(scratch_id id, __u32 index)
+{
+	const struct fetch_entry *entry = entry_of(&fetches, index);
+	struct scratch *scratch = scratch_of(id);
+	__u64 number;
+
+	if (!entry || !scratch)
+		return FAILURE_UNAVAILABLE;
+	number = scratch->registers[at_most(entry->base, NO_REGISTER)] >> (entry->shift & 63);
+	number += entry->scale * cut_bits(scratch->registers[at_most(entry->index, NO_REGISTER)],
+					  entry->index_bits);
+	number = (number + entry->constant) & entry->mask;
+	for (__u32 i = 0; i < FETCH_STEPS_MAX && i < entry->step_count; i++) {
+		const struct fetch_step *step = &entry->steps[i];
+
+		if (!number && step->if_zero)
+			return step->if_zero;
+		number += step->offset;
+		if (entry->has_short_pointers)
+			number = (__u32)number;
+		if (!step->size)
+			break;
+		scratch->number = 0;
+		if (!read_user(&scratch->number, at_most(step->size, sizeof(number)), number))
+			return FAILURE_UNREADABLE;
+		number = scratch->number;
+	}
+	scratch->number = number;
+	return FAILURE_NONE;
+}
+
+struct copy {
+	scratch_id id;
+	__u64 address;
+	__u32 offset; /* in the record */
+	__u32 size, done, unit;
+};
+
+/* Each of these two is a step of bpf_loop(), which goes on while they give 0. */
+static long copy_page(__u32 round, struct copy *copy)
+{
+	__u64 address = copy->address + copy->done;
+	__u64 size = at_most(copy->size - copy->done, PAGE_BYTES - address % PAGE_BYTES);
+	void *to = record_at(copy->id, copy->offset + copy->done);
+
+	if (!size || !to || !read_user(to, at_most(size, PAGE_BYTES), address))
+		return 1;
+	copy->done += size;
+	return 0;
+}
+
+static long copy_element(__u32 round, struct copy *copy)
+{
+	__u32 *to = record_at(copy->id, copy->offset + copy->done);
+	__u32 element = 0;
+
+	if (!to || copy->done >= copy->size ||
+	    !read_user(&element, at_most(copy->unit, sizeof(element)),
+		       copy->address + copy->done) ||
+	    !element)
+		return 1;
+	*to = element;
+	copy->done += copy->unit;
+	return 0;
+}
+
+/* Gives the size of a text, or -1. One that runs to the end of its mapping ends there. */
+__noinline int copy_text(scratch_id id, __u64 address, __u32 offset, __u32 size, __u32 unit)
+{
+	struct copy copy = { id, address, offset, size, 0, unit };
+	void *to = record_at(id, offset);
+	long got;
+
+	if (!to)
+		return -1;
+	if (unit == 1) {
+		got = bpf_probe_read_user_str(to, at_most(size + 1, COPY_MAX), (void *)address);
+		if (got > 0)
+			return got - 1;
+	}
+	/* Wide text, or a page that is not resident. No page after the text's end is touched. */
+	if (!read_user(to, at_most(unit, sizeof(__u32)), address))
+		return -1;
+	bpf_loop(COPY_MAX, copy_element, &copy, 0);
+	return copy.done;
+}
+
+/* Appends the buffer at the address that follow_steps() found, and leaves its word there. */
+__noinline int fetch_buffer(scratch_id id, __u32 index)
+{
+	const struct fetch_entry *entry = entry_of(&fetches, index);
+	struct scratch *scratch = scratch_of(id);
+	__u64 address, size;
+	int result;
+
+	if (!entry || !scratch)
+		return FAILURE_UNAVAILABLE;
+	address = scratch->number;
+	size = entry->size;
+	if (entry->form == FETCH_FORM_COUNTED_RUN) {
+		if ((result = follow_steps(id, entry->counter)))
+			return result;
+		size = cut_bits(scratch->number, entry->counter_bits);
+		if (entry->counter_bits.is_signed && (__s64)size < 0)
+			return FAILURE_NEGATIVE_SIZE;
+		size = at_most(size, COPY_MAX) * entry->unit;
+	}
+	if (size && (address < PAGE_BYTES || address & KERNEL_ADDRESS_BIT))
+		return FAILURE_NO_ADDRESS;
+	if (entry->form == FETCH_FORM_TEXT) {
+		result = copy_text(id, address, scratch->size, size, entry->unit);
+		if (result < 0)
+			return FAILURE_UNREADABLE;
+		size = result;
+	} else if (size) {
+		void *to = record_at(id, scratch->size);
+
+		if (!to || !read_user(to, at_most(at_most(size, entry->limit), COPY_MAX), address))
+			return FAILURE_UNREADABLE;
+	}
+	scratch->number = scratch->size | size << 32;
+	scratch->size += at_most(size, entry->limit);
+	return FAILURE_NONE;
+}
+
+/* Fetches the arguments whose bits are in `wanted`. */
+__noinline int fetch_arguments(scratch_id id, __u32 first_fetch, __u32 wanted)
+{
+	struct scratch *scratch = scratch_of(id);
+
+	for (__u32 i = 0; scratch && i < ARGUMENT_WORDS && wanted >> i; i++) {
+		const struct fetch_entry *entry = entry_of(&fetches, first_fetch + i);
+		int failure;
+
+		if (!entry || !(wanted >> i & 1))
+			continue;
+		if (entry->form == FETCH_FORM_REGISTER) {
+			scratch->record.words[i] =
+				scratch->registers[at_most(entry->base, NO_REGISTER)];
+			continue;
+		}
+		failure = entry->form == FETCH_FORM_UNAVAILABLE ? FAILURE_UNAVAILABLE
+								: follow_steps(id, first_fetch + i);
+		if (!failure && entry->form != FETCH_FORM_NUMBER)
+			failure = fetch_buffer(id, first_fetch + i);
+		scratch->record.words[i] = failure ? failure : scratch->number;
+		if (failure)
+			scratch->record.head.failed |= 1 << i;
+	}
+	return 0;
+}
+
+/* Appends the registers, and the stack up to the end of its mapping. `word` gets their offset. */
+__noinline int copy_stack(scratch_id id, __u32 word)
+{
+	struct scratch *scratch = scratch_of(id);
+	struct copy copy = { id, .size = constants.stack_size };
+	__u64 *registers;
+
+	if (!scratch)
+		return 0;
+	scratch->size = (scratch->size + 7) & ~7U;
+	registers = record_at(id, scratch->size);
+	if (!registers)
+		return 0;
+	scratch->record.words[at_most(word, ARGUMENT_WORDS)] = scratch->size;
+	__builtin_memcpy(registers, scratch->registers, REGISTER_WORDS * sizeof(__u64));
+	copy.address = scratch->registers[constants.sp_register];
+	copy.offset = scratch->size + REGISTER_WORDS * sizeof(__u64);
+	bpf_loop(constants.stack_size / PAGE_BYTES + 2, copy_page, &copy, 0);
+	scratch->size = copy.offset + copy.done;
+	return 0;
+}

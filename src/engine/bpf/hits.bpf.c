@@ -1,0 +1,199 @@
+/*
+ * The program that runs at every hit, and the two that keep track of the target's threads.
+ *
+ * The first may sleep, so that it can read pages that are not resident. It stays on its CPU
+ * meanwhile, but other hits may run there before it ends. So each hit claims blocks of its CPU's
+ * scratch memory, builds its record in them, and copies that to the ring in one step.
+ */
+#include "engine/bpf/filter.bpf.h"
+
+#include <bpf/bpf_core_read.h>
+
+/* The helpers that read a process's memory are only for programs that the GPL can cover. */
+char licence[] SEC("license") = "Dual BSD/GPL";
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 65536);
+	__type(key, __u32);
+	__type(value, struct site_entry);
+} sites SEC(".maps");
+
+/* Gives the first of some adjacent free blocks, whose bits are `blocks` shifted; or -1. */
+__noinline int claim_blocks(__u32 cpu, __u64 blocks)
+{
+	struct cpu_state *state = entry_of(&cpu_states, cpu);
+
+	for (int first = 0; state && first < SCRATCH_BLOCKS; first++, blocks <<= 1) {
+		__u64 busy = *(volatile __u64 *)&state->busy_blocks;
+
+		if (!(busy & blocks) &&
+		    __sync_val_compare_and_swap(&state->busy_blocks, busy, busy | blocks) == busy)
+			return first;
+		if (blocks >> 63)
+			break;
+	}
+	return -1;
+}
+
+/* The verifier wants a constant offset in each access to the context. */
+static __always_inline void save_registers(struct scratch *scratch, const volatile __u64 *registers)
+{
+#pragma unroll
+	for (__u32 i = 0; i < 21; i++)
+		scratch->registers[i] = registers[i];
+	if (constants.register_count == REGISTER_WORDS) {
+#pragma unroll
+		for (__u32 i = 21; i < REGISTER_WORDS; i++)
+			scratch->registers[i] = registers[i];
+	}
+	scratch->registers[NO_REGISTER] = 0;
+}
+
+/* False if the filter drops the hit. What the filter does not need is read only after it. */
+static __always_inline bool build_record(scratch_id id, struct scratch *scratch,
+					 const struct site_entry *site, __u32 thread)
+{
+	__u32 all = (1U << site->argument_count % 32) - 1;
+
+	scratch->record.head = (struct record_head){ .global_id = thread,
+						     .kind = RECORD_HIT,
+						     .site = site->number };
+	scratch->size = sizeof(struct record_head) +
+			(site->argument_count + site->has_stack) * sizeof(__u64);
+	if (site->first_test != VERDICT_KEEP) {
+		fetch_arguments(id, site->first_fetch, site->tested);
+		if (!filter_keeps(id, site->first_test))
+			return false;
+	}
+	fetch_arguments(id, site->first_fetch, all & ~site->tested);
+	if (site->has_stack)
+		copy_stack(id, site->argument_count);
+	return true;
+}
+
+static __always_inline bool is_target(const struct shared_state *shared, __u32 thread)
+{
+	return !shared->has_members || has_bit(shared->members, thread);
+}
+
+static __always_inline __u32 site_key(const volatile __u64 *registers)
+{
+	__u64 address;
+
+	if (constants.pc_register == 16) {
+		address = registers[16];
+		barrier_var(address);
+	} else {
+		address = registers[32];
+	}
+	return bpf_get_attach_cookie((void *)registers) << 12 | (address & 0xfff);
+}
+
+/* It gives 0, so that the kernel makes no perf sample of the hit. */
+SEC("uprobe.s")
+int record_hit(const volatile __u64 *registers)
+{
+	const struct shared_state *shared = entry_of(&shared_state, 0);
+	__u32 thread = bpf_get_current_pid_tgid(), cpu = bpf_get_smp_processor_id();
+	struct cpu_state *state = entry_of(&cpu_states, cpu);
+	const struct site_entry *site;
+	struct scratch *scratch;
+	bool is_lost = true;
+	scratch_id id;
+	__u64 blocks;
+	int first;
+
+	if (!shared || !state || !shared->is_on || !is_target(shared, thread))
+		return 0;
+	site = entry_of(&sites, site_key(registers));
+	if (!site)
+		return 0;
+	blocks = (1ULL << site->blocks % 64) - 1;
+	first = claim_blocks(cpu, blocks);
+	id = (__u64)cpu << 32 | (__u32)first * constants.block_size;
+	if (first >= 0 && (scratch = scratch_of(id))) {
+		save_registers(scratch, registers);
+		is_lost = build_record(id, scratch, site, thread) &&
+			  !output(shared, state, cpu, &scratch->record.head,
+				  at_most(scratch->size, HIT_BLOCKS_MAX * constants.block_size),
+				  false);
+		__sync_fetch_and_and(&state->busy_blocks, ~(blocks << (first & 63)));
+	}
+	if (is_lost) {
+		state->last_lost_ns = bpf_ktime_get_ns();
+		__sync_fetch_and_add(&state->lost, 1);
+	}
+	return 0;
+}
+
+/* libbpf finds these fields in the running kernel's own description of its types. */
+struct perf_event_context;
+struct task_struct {
+	int pid;
+	struct perf_event_context *perf_event_ctxp;
+} __attribute__((preserve_access_index));
+
+static __always_inline void set_bit_to(__u64 *bits, __u32 id, bool value)
+{
+	__u64 *word = &bits[id % THREAD_IDS / 64], bit = 1ULL << id % 64;
+
+	if (value)
+		__sync_fetch_and_or(word, bit);
+	else if (*word & bit)
+		__sync_fetch_and_and(word, ~bit);
+}
+
+/* Before Linux 6.2 the field has another type, but no thread is armed by its own events there. */
+static __always_inline bool has_no_events(const struct task_struct *task)
+{
+	return bpf_core_field_exists(task->perf_event_ctxp) && !task->perf_event_ctxp;
+}
+
+static __always_inline void report_escape(struct shared_state *shared, __s32 thread)
+{
+	struct record_head head = { .global_id = thread, .kind = RECORD_ESCAPE };
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct cpu_state *state = entry_of(&cpu_states, cpu);
+
+	if (!state || !shared->expects_events)
+		return;
+	if (!shared->escaped_ns)
+		shared->escaped_ns = bpf_ktime_get_ns();
+	output(shared, state, cpu, &head, sizeof(head), true);
+}
+
+/* Every new thread's bits are written, so those of a thread that has ended need no clearing. */
+SEC("tp_btf/task_newtask")
+int follow_fork(const __u64 *arguments)
+{
+	const struct task_struct *child = (const void *)arguments[0];
+	struct shared_state *shared = entry_of(&shared_state, 0);
+	__u32 parent = bpf_get_current_pid_tgid();
+	bool is_member, is_bare;
+
+	if (!shared)
+		return 0;
+	is_member = has_bit(shared->members, parent);
+	is_bare = has_no_events(child);
+	set_bit_to(shared->members, child->pid, is_member);
+	set_bit_to(shared->armed, child->pid, !is_bare && has_bit(shared->armed, parent));
+	if (is_member)
+		__sync_fetch_and_add(&shared->births, 1);
+	if (is_member && is_bare)
+		report_escape(shared, child->pid);
+	return 0;
+}
+
+/* The kernel takes the perf events from a thread that gains privileges by an exec. */
+SEC("tp_btf/sched_process_exec")
+int follow_exec(const __u64 *arguments)
+{
+	const struct task_struct *task = (const void *)arguments[0];
+	struct shared_state *shared = entry_of(&shared_state, 0);
+
+	if (shared && has_bit(shared->members, task->pid) && has_no_events(task))
+		report_escape(shared, task->pid);
+	return 0;
+}

@@ -1,0 +1,172 @@
+#include "engine/bpf/program.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "base/embed.h"
+#include "base/proc.h"
+#include "base/units.h"
+
+#define BLOCK_SIZE_MIN (16 * KIB)
+
+EMBED(hits_object, "hits.bpf.o");
+
+/* In the order of the kernel's struct pt_regs. */
+#if defined(__aarch64__)
+static const char *const register_names[] = {
+	"x0",  "x1",  "x2",  "x3",  "x4",  "x5",  "x6",	 "x7",	"x8",  "x9",	 "x10", "x11",
+	"x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21",	 "x22", "x23",
+	"x24", "x25", "x26", "x27", "x28", "x29", "x30", "sp",	"ip",  "pstate",
+};
+#else
+static const char *const register_names[] = {
+	"r15", "r14", "r13", "r12", "bp",      "bx", "r11", "r10",   "r9", "r8", "ax",
+	"cx",  "dx",  "si",  "di",  "orig_ax", "ip", "cs",  "flags", "sp", "ss",
+};
+#endif
+
+bool program_runs_arch(enum arch arch)
+{
+#if defined(__aarch64__) && defined(__AARCH64EL__)
+	return arch == ARCH_AARCH64;
+#elif defined(__x86_64__)
+	return arch == ARCH_X86_64 || arch == ARCH_I386;
+#else
+	(void)arch;
+	return false;
+#endif
+}
+
+uint8_t program_register(const char *name)
+{
+	for (uint8_t i = 0; name && i < ARRAY_SIZE(register_names); i++)
+		if (strcmp(name, register_names[i]) == 0)
+			return i;
+	return NO_REGISTER;
+}
+
+static struct bpf_map *map_named(const struct program *program, const char *name)
+{
+	return bpf_object__find_map_by_name(program->object, name);
+}
+
+static struct bpf_program *program_named(const struct program *program, const char *name)
+{
+	return bpf_object__find_program_by_name(program->object, name);
+}
+
+static struct sdt_error *explain_refusal(int errnum)
+{
+	struct sdt_error *error = error_system(errnum, "the kernel refuses sdt's BPF program");
+
+	if (errnum == EPERM)
+		return error_hint(error, "it needs the bpf system call, and CAP_BPF with "
+					 "CAP_PERFMON or else CAP_SYS_ADMIN");
+	return error_hint(error, "it needs Linux 6.1 or later, built with CONFIG_BPF_EVENTS and "
+				 "CONFIG_DEBUG_INFO_BTF, and /sys/kernel/btf");
+}
+
+/* Gives false and sets errno if it fails. libbpf takes over the model of a ring. */
+static bool size_maps(struct program *program)
+{
+	const struct program_constants *constants = &program->constants;
+	struct bpf_map *rings = map_named(program, "rings");
+	struct bpf_map *scratch = map_named(program, "scratch_memory");
+	/* The verifier adds the highest offset of a hit to the most that any hit can take. */
+	uint32_t scratch_size = (SCRATCH_BLOCKS + HIT_BLOCKS_MAX + 1) * constants->block_size;
+
+	return !bpf_map__set_initial_value(map_named(program, ".rodata"), constants,
+					   sizeof(*constants)) &&
+	       !bpf_map__set_max_entries(rings, program->cpu_count) &&
+	       !bpf_map__set_max_entries(map_named(program, "cpu_states"), program->cpu_count) &&
+	       !bpf_map__set_max_entries(scratch, program->cpu_count) &&
+	       !bpf_map__set_value_size(scratch, scratch_size);
+}
+
+static void *map_memory(const struct program *program, const char *name, size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED,
+			    bpf_map__fd(map_named(program, name)), 0);
+
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+static struct sdt_error *load_object(struct program *program)
+{
+	AUTO_FD int model =
+		bpf_map_create(BPF_MAP_TYPE_RINGBUF, NULL, 0, 0, (uint32_t)getpagesize(), NULL);
+	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "sdt");
+
+	if (model < 0)
+		return explain_refusal(errno);
+	program->object = bpf_object__open_mem(
+		hits_object, (uintptr_t)hits_object_end - (uintptr_t)hits_object, &options);
+	if (!program->object || !size_maps(program) ||
+	    bpf_map__set_inner_map_fd(map_named(program, "rings"), model))
+		return error_system(errno, "libbpf cannot open sdt's BPF program");
+	return bpf_object__load(program->object) ? explain_refusal(errno) : NULL;
+}
+
+struct sdt_error *program_load(struct program *program, uint32_t max_string, uint32_t stack_size)
+{
+	static const char *const table_names[TABLE_COUNT] = {
+		[TABLE_SITES] = "sites",       [TABLE_FETCHES] = "fetches", [TABLE_TESTS] = "tests",
+		[TABLE_PATTERNS] = "patterns", [TABLE_RINGS] = "rings",
+	};
+	/* A hit with the longest stack and two of the longest texts takes about four blocks. */
+	uint32_t block_size = (stack_size + 2 * max_string) / 4 / KIB * KIB + KIB;
+
+	if (!program_runs_arch(ARCH_X86_64) && !program_runs_arch(ARCH_AARCH64))
+		return error_new(ERROR_FAILED, "the BPF engine runs only on x86-64 and arm64");
+	*program = (struct program){
+		.cpu_count = cpu_number_limit(),
+		.constants = { ARRAY_SIZE(register_names), program_register("ip"),
+			       program_register("sp"), MAX(block_size, (uint32_t)BLOCK_SIZE_MIN),
+			       stack_size },
+	};
+	/* SDT_BPF_LOG=1 leaves libbpf free to print why the verifier refuses. */
+	if (!secure_getenv("SDT_BPF_LOG"))
+		libbpf_set_print(NULL);
+	TRY(load_object(program));
+	program->hit_program = bpf_program__fd(program_named(program, "record_hit"));
+	for (enum program_table table = 0; table < TABLE_COUNT; table++)
+		program->tables[table] = bpf_map__fd(map_named(program, table_names[table]));
+	program->shared = map_memory(program, "shared_state", sizeof(*program->shared));
+	program->cpu_states =
+		map_memory(program, "cpu_states", program->cpu_count * sizeof(struct cpu_state));
+	return program->shared && program->cpu_states
+		       ? NULL
+		       : error_system(errno, "cannot map the BPF program's memory");
+}
+
+void program_release(struct program *program)
+{
+	bpf_link__destroy(program->fork_link);
+	bpf_link__destroy(program->exec_link);
+	if (program->shared)
+		munmap(program->shared, sizeof(*program->shared));
+	if (program->cpu_states)
+		munmap(program->cpu_states, program->cpu_count * sizeof(struct cpu_state));
+	bpf_object__close(program->object);
+	*program = (struct program){ 0 };
+}
+
+struct sdt_error *program_follow_members(struct program *program)
+{
+	program->shared->has_members = true;
+	program->fork_link = bpf_program__attach(program_named(program, "follow_fork"));
+	if (program->fork_link)
+		program->exec_link = bpf_program__attach(program_named(program, "follow_exec"));
+	return program->exec_link ? NULL
+				  : error_system(errno, "cannot follow forks and execs with BPF");
+}
+
+struct sdt_error *program_store(const struct program *program, enum program_table table,
+				uint32_t key, const void *value)
+{
+	return bpf_map_update_elem(program->tables[table], &key, value, BPF_ANY)
+		       ? error_system(errno, "cannot fill a table of the BPF program")
+		       : NULL;
+}

@@ -1,0 +1,43 @@
+/* The BPF programs, loaded into the kernel, and the tables that they work by. */
+#pragma once
+
+#include "base/error.h"
+#include "engine/bpf/tables.h"
+#include "probe-cache/binary.h"
+
+struct bpf_object;
+struct bpf_link;
+
+enum program_table {
+	TABLE_SITES,
+	TABLE_FETCHES,
+	TABLE_TESTS,
+	TABLE_PATTERNS,
+	TABLE_RINGS,
+	TABLE_COUNT,
+};
+
+struct program {
+	struct bpf_object *object;
+	struct program_constants constants;
+	uint32_t cpu_count;
+	int hit_program, tables[TABLE_COUNT]; /* descriptors that the object owns */
+	struct shared_state *shared;
+	struct cpu_state *cpu_states;
+	struct bpf_link *fork_link, *exec_link;
+};
+
+/* Nothing is attached yet. An error says what this kernel lacks. Release it in any case. */
+struct sdt_error *program_load(struct program *program, uint32_t max_string, uint32_t stack_size);
+void program_release(struct program *program);
+
+/* From now on a new thread is a member if its parent is. */
+struct sdt_error *program_follow_members(struct program *program);
+
+struct sdt_error *program_store(const struct program *program, enum program_table table,
+				uint32_t key, const void *value);
+
+/* Whether this machine runs such binaries, so that their registers are in its struct pt_regs. */
+bool program_runs_arch(enum arch arch);
+/* The word of struct pt_regs that the kernel's name stands for, or NO_REGISTER. */
+uint8_t program_register(const char *name);

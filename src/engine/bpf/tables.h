@@ -1,0 +1,201 @@
+/*
+ * What sdt and its BPF programs share: the tables that sdt fills, and the records that come back.
+ * This file is compiled for both sides, so it uses only the kernel's types.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+/* Set before the programs are loaded, so that the verifier knows the numbers. */
+struct program_constants {
+	__u32 register_count, pc_register, sp_register; /* in the kernel's struct pt_regs */
+	__u32 block_size;				/* of the scratch memory */
+	__u32 stack_size;
+};
+
+/* The words of the largest struct pt_regs. One more follows them, which is always 0. */
+#define REGISTER_WORDS 34
+#define NO_REGISTER REGISTER_WORDS
+/* The kernel's PID_MAX_LIMIT. */
+#define THREAD_IDS (1U << 22)
+#define ARGUMENT_WORDS 16
+#define COPY_MAX (65536 + 8)
+
+/* Memory that both sides read and write while the programs run. */
+struct shared_state {
+	__u32 is_on;
+	__u32 has_members;    /* else every thread is recorded */
+	__u32 expects_events; /* each member should have inherited perf events that arm it */
+	__u32 wake_bytes;     /* a CPU wakes sdt each time that it has written so many */
+	__u64 escaped_ns;     /* when a member was first seen without them, or 0 */
+	__u64 births __attribute__((aligned(128))); /* of members */
+	/* A bit for each thread id of the first PID namespace. A new thread gets its parent's. */
+	__u64 members[THREAD_IDS / 64] __attribute__((aligned(128)));
+	__u64 armed[THREAD_IDS / 64];
+};
+
+/* Aligned, so that no two CPUs write to one cache line. */
+struct cpu_state {
+	__u64 busy_blocks;
+	__u64 lost, last_lost_ns;
+	__u32 unannounced_bytes;
+} __attribute__((aligned(128)));
+
+/* Cuts a field out of 64 bits: a shift to the left, and then one to the right. */
+struct bit_field {
+	__u8 left, right, is_signed;
+};
+
+enum fetch_failure {
+	FAILURE_NONE,
+	FAILURE_NULL,	     /* the buffer's own pointer is NULL */
+	FAILURE_NULL_ON_WAY, /* an earlier one is */
+	FAILURE_UNREADABLE,
+	FAILURE_NO_ADDRESS,
+	FAILURE_NEGATIVE_SIZE,
+	FAILURE_UNAVAILABLE, /* as was known when the site was planned */
+};
+
+/* Adds an offset to the number so far, and reads the next number from that address. */
+struct fetch_step {
+	__s32 offset;
+	__u8 size;    /* 0 to keep the address itself */
+	__u8 if_zero; /* the failure if the number so far is 0 */
+};
+
+#define FETCH_STEPS_MAX 9
+#define FETCH_ENTRIES_MAX 65536
+
+enum fetch_form {
+	FETCH_FORM_UNAVAILABLE,
+	FETCH_FORM_REGISTER, /* the whole of `base`; a short cut for FETCH_FORM_NUMBER */
+	FETCH_FORM_NUMBER,
+	FETCH_FORM_RUN,		/* `size` bytes */
+	FETCH_FORM_COUNTED_RUN, /* as many elements as the entry `counter` gives */
+	FETCH_FORM_TEXT,	/* up to an element that is 0, and at most `size` bytes */
+};
+
+/*
+ * How to read one argument. The first number is ((base >> shift) + index * scale + constant) &
+ * mask, and the steps lead from there to the argument, or to the address of a buffer.
+ */
+struct fetch_entry {
+	__u8 form, base, index, shift, scale;
+	struct bit_field index_bits;
+	__u64 constant, mask;
+	__u8 step_count, has_short_pointers;
+	__u8 unit; /* the bytes of an element */
+	struct bit_field counter_bits;
+	__u32 counter;
+	__u32 size, limit; /* no more than `limit` bytes of a buffer are kept */
+	struct fetch_step steps[FETCH_STEPS_MAX];
+};
+
+/* What a filter test looks at, if not at the argument of that number. */
+enum test_subject {
+	SUBJECT_PID = ARGUMENT_WORDS,
+	SUBJECT_TID,
+	SUBJECT_CPU,
+	SUBJECT_COMM,
+};
+
+enum test_form {
+	TEST_FORM_PRESENT,
+	TEST_FORM_RANGE,   /* first <= (number ^ flip) <= last */
+	TEST_FORM_FLOAT,   /* the same, of float_rank(number, flip) */
+	TEST_FORM_MASK,	   /* number & first */
+	TEST_FORM_COMPARE, /* `first` has the bits of the orders that pass */
+	TEST_FORM_MATCH,
+};
+
+enum text_order {
+	ORDER_LESS = 1,
+	ORDER_EQUAL = 2,
+	ORDER_GREATER = 4,
+};
+
+#define TESTS_MAX 32768
+#define VERDICT_KEEP 0xffffU
+#define VERDICT_DROP 0xfffeU
+
+/* A filter is a graph of these. Each leads to a test with a lower number, or to a verdict. */
+struct filter_test {
+	__u8 form, subject;
+	struct bit_field own_bits, typed_bits; /* applied to a number in this order */
+	__u8 is_bool, is_utf8, has_twin;
+	__u16 if_true, if_false, if_null;
+	__u32 pattern, limit;
+	__u64 flip, first, last;
+	__u64 twin; /* one more number that counts as in the range */
+};
+
+/* Orders floats as integers. NaNs come before and after all numbers. */
+static inline __u64 float_rank(__u64 bits, __u64 sign)
+{
+	return bits & sign ? ~bits & (sign | (sign - 1)) : bits | sign;
+}
+
+#define PATTERNS_MAX 256
+#define PATTERN_BYTES_MAX 2048
+#define PATTERN_ITEMS_MAX 63
+
+/*
+ * A text to compare with, or a glob as an automaton: bit N of its state says that the first N
+ * items other than stars match the text so far.
+ */
+struct text_pattern {
+	__u32 size;  /* in bytes, or in items */
+	__u64 stars; /* the states in which a star takes any byte */
+	union {
+		__u8 bytes[PATTERN_BYTES_MAX];
+		__u64 steps[256]; /* the states that each byte can lead into */
+	};
+};
+
+/* Found by (the event's number << 12) | (the site's address & 0xfff). */
+struct site_entry {
+	__u32 first_fetch;
+	__u16 number, argument_count;
+	__u16 first_test;
+	__u16 tested; /* a bit for each argument that the filter needs */
+	__u8 blocks;  /* of scratch memory, for its longest record */
+	__u8 has_stack;
+};
+
+enum record_kind {
+	RECORD_HIT,
+	RECORD_ESCAPE, /* a member has lost the perf events that arm it */
+};
+
+struct record_head {
+	__u64 time_ns;
+	__u32 lost; /* the low bits of this CPU's count of lost hits so far */
+	__s32 global_id;
+	__u16 kind;
+	/* Of a hit: */
+	__u16 site;
+	__u16 failed; /* a bit for each argument whose word is an enum fetch_failure */
+	__u16 unused;
+};
+
+/*
+ * There are as many words as arguments. A number's word has its bits. A buffer's has its offset in
+ * the record, and in the upper half its size, which is over the limit if it was cut. With a stack,
+ * one more word gives the offset of the registers, and the stack fills the rest of the record.
+ */
+struct hit_record {
+	struct record_head head;
+	__u64 words[ARGUMENT_WORDS + 1];
+};
+
+/* Each CPU has so many blocks, and a hit puts its record together in some that are adjacent. */
+#define SCRATCH_BLOCKS 64
+#define HIT_BLOCKS_MAX 32
+
+struct scratch {
+	__u64 registers[REGISTER_WORDS + 1];
+	char comm[16];
+	__u32 size;   /* of the record so far */
+	__u64 number; /* what the last fetch found */
+	struct hit_record record;
+};
