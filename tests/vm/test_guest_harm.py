@@ -2,7 +2,7 @@
 import os
 import shutil
 
-from harness import KernelCase, build, need, tell, wait_for
+from harness import TRACEFS, KernelCase, build, need, tell, wait_for
 
 CYCLES = int(os.environ.get("SDT_TEST_CYCLES", 100_000))
 
@@ -59,3 +59,12 @@ class Btrfs(KernelCase):
         tell(shell, 3)
         self.finish(recorder)
         self.assertEqual([hit["pid"] for hit in self.hits()], [shell.pid] * 3)
+
+
+class OtherUsersOfFtrace(KernelCase):
+    engine = "tracefs"
+
+    def test_the_buffer_of_the_top_level_can_still_grow(self):
+        """It is small from boot until its first use, so this test tells most if it runs first."""
+        self.sdt("record", "-e", "ticker:tick", "--", build("ticker.c"), 1, 1)
+        self.assertGreater(int((TRACEFS / "buffer_size_kb").read_text().split()[-1].rstrip(")")), 1000)
