@@ -4,7 +4,7 @@ import shutil
 import signal
 from pathlib import Path
 
-from harness import OWN_PID_NAMESPACE, SDT, KernelCase, build, tell, wait_for
+from harness import OWN_PID_NAMESPACE, SDT, KernelCase, both_engines, build, tell, wait_for
 
 TICK = "-e", "ticker:tick"
 
@@ -50,6 +50,7 @@ class CgroupCase(KernelCase):
         return [(hit["pid"], hit["args"]["arg1"]) for hit in self.hits()]
 
 
+@both_engines
 class Members(CgroupCase):
     def test_only_the_hits_made_inside_are_recorded(self):
         app = self.make("app")
@@ -105,7 +106,7 @@ class Members(CgroupCase):
         box = self.make("box")
         self.make("box/app")
         script = f'''mkdir own && mount -t cgroup2 none own || exit
-            {SDT} record -e ticker:tick -b ticker --cgroup own/app 2>log &
+            {SDT} record --engine {self.engine} -e ticker:tick -b ticker --cgroup own/app 2>log &
             until grep -q 'sdt: recording' log; do kill -0 $! || exit; sleep 0.01; done
             ./ticker 1 100
             for round in 1 2; do
@@ -136,6 +137,7 @@ class Members(CgroupCase):
         self.assertEqual(self.ticks(), [(member.pid, 0)])
 
 
+@both_engines
 class Units(CgroupCase):
     def setUp(self):
         super().setUp()

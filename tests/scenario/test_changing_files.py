@@ -4,7 +4,7 @@ import shutil
 import signal
 from pathlib import Path
 
-from harness import KernelCase, build, tell, wait_for
+from harness import KernelCase, both_engines, build, only_with, tell, wait_for
 from neighbours import SharedCase
 
 TICK = "-e", "ticker:tick"
@@ -24,6 +24,7 @@ class FileCase(SharedCase):
         return [hit["args"][argument] for hit in self.hits()]
 
 
+@both_engines
 class Overlays(FileCase):
     """Two mounts, `one` and `two`, of a lower layer that has the ticker: two containers of one image."""
 
@@ -59,6 +60,7 @@ class Overlays(FileCase):
         self.assertEqual(self.values(), [0, 1, 2, 0, 1])
         self.assertEqual([event["type"] for event in self.events()].count("armed"), 0)
 
+    @only_with("tracefs")
     def test_an_event_in_another_mount_is_reused(self):
         self.define("hand/tick", *self.sites("tick"), path=self.one)
         self.assertIn("reuse", self.sdt("record", "-n", *TICK, "-b", self.two).stdout)
@@ -84,6 +86,7 @@ class Overlays(FileCase):
         self.assertEqual(self.values(), [0, 1, 0, 1, 2])
 
 
+@both_engines
 class NewBuilds(FileCase):
     """The new build has other code, so its sites lie elsewhere and have other operands."""
 
@@ -97,7 +100,7 @@ class NewBuilds(FileCase):
 
     def test_an_overwritten_file_is_disarmed(self):
         site, = self.sites("tick")
-        for reused in False, True:
+        for reused in (False, True) if self.engine == "tracefs" else (False,):
             shutil.copyfile(build("ticker.c"), self.ticker)
             if reused:
                 self.define("hand/tick", site)
@@ -156,6 +159,7 @@ class NewBuilds(FileCase):
         self.assertEqual(self.values("arg0"), [0, 1, 2])
 
 
+@both_engines
 class Providers(FileCase):
     def test_a_provider_in_memory_is_armed_each_time_that_it_is_loaded(self):
         """The loader splits the first mapping of such a library, which has its code."""
@@ -171,6 +175,7 @@ class Providers(FileCase):
         self.assertEqual(self.values("arg0"), list(range(8)))
 
 
+@both_engines
 class LostProcessEvents(KernelCase):
     def load_unseen(self, recorder, host, plugin):
         recorder.send_signal(signal.SIGSTOP)

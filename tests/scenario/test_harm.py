@@ -6,7 +6,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import SDT, KernelCase, build, need, tell, wait_for
+from harness import SDT, KernelCase, both_engines, build, need, tell, wait_for
 from neighbours import SharedCase, process_state
 
 
@@ -15,6 +15,7 @@ def lld_plugin():
     return build("plugin_work.c", "-shared", "-fPIC", "-fuse-ld=lld")
 
 
+@both_engines
 class Semaphores(KernelCase):
     """The kernel does not raise the semaphore of a plug-in that lld linked, so sdt has to."""
 
@@ -113,6 +114,7 @@ class Instance(SharedCase):
                           "events/enable", "EVENT/enable", "EVENT/filter"})
 
 
+@both_engines
 class MovedCode(KernelCase):
     WARNING = "mover:serve will not fire in process {}: its site is no longer mapped"
 

@@ -8,6 +8,8 @@ CYCLES = int(os.environ.get("SDT_TEST_CYCLES", 100_000))
 
 
 class StrayWrites(KernelCase):
+    engine = "tracefs"  # which arms the bystander too
+
     def test_no_byte_of_a_target_or_a_bystander_changes(self):
         plugin = build("plugin_work.c", "-shared", "-fPIC", "-fuse-ld=lld")
         target, bystander = (self.start(build("plugin_loader.c")) for _ in range(2))
