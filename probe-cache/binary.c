@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "probe-cache/cache/cache.h"
-#include "probe-cache/dwarf/debug_data.h"
+#include "probe-cache/dwarf/debug_names.h"
 #include "probe-cache/elf/layout.h"
 #include "probe-cache/elf/notes.h"
 #include "probe-cache/operand/operand.h"
@@ -130,6 +130,7 @@ void binary_close(struct binary *binary)
 {
 	if (!binary)
 		return;
+	debug_names_close(binary);
 	fd_close(&binary->fd);
 	arena_release(&binary->arena);
 	free(binary);
@@ -174,6 +175,26 @@ struct sdt_error *binary_describe(struct binary *binary, struct site *site)
 	/* Damaged symbols or debug data cost only the names that they would have given. */
 	error = describe_all(binary);
 	return error && error->kind == ERROR_MEMORY ? TAKE(error) : NULL;
+}
+
+struct sdt_error *binary_operand_as_pointer(struct binary *binary, const struct site *site,
+					    uint8_t position, struct operand *pointer)
+{
+	struct location locations[OPERANDS_MAX];
+	AUTO(elf_file) elf = { 0 };
+	struct site copy = *site;
+	struct variable_use use = { .site = &copy, .operand = pointer };
+
+	TRY(operands_parse(binary, &copy, locations));
+	use.location = locations[position];
+	*pointer = (struct operand){ .text = site->operands[position].text,
+				     .size = binary->pointer_size };
+	if (!use.location.symbol.size) {
+		operand_plan(binary, site, &use.location, NULL, pointer);
+		return NULL;
+	}
+	TRY(elf_file_open(&elf, binary->fd, binary->path));
+	return variables_resolve(&elf, binary, &(struct variable_uses){ &use, 1, 1 });
 }
 
 struct sdt_error *binary_check_site(const struct binary *binary, const struct site *site)

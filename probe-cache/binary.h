@@ -21,12 +21,21 @@ struct operand {
 	const char *text; /* as in the note */
 	uint32_t size;	  /* in bytes; not 1, 2, 4 or 8 for a struct or a long double */
 	bool is_signed, is_float;
+	bool names_whole_register; /* on x86-64, as "%rax" and not "%eax" */
 	struct fetch fetch;
 
 	/* What DWARF settles, after binary_describe(). */
-	const char *name; /* or NULL */
+	const char *name;     /* or NULL */
+	bool is_enum_or_wide; /* an enum, or a pointer to wide text */
 	bool has_type;
 	enum value_type type;
+};
+
+/* A function or a block around a site, by the offsets of DWARF's entries. */
+struct site_scope {
+	uint64_t die, function;
+	bool is_function; /* also an inlined one */
+	const struct site_scope *outer;
 };
 
 struct site {
@@ -56,6 +65,7 @@ struct site {
 	/* After binary_describe(); NULL and 0 where unknown. */
 	const char *function, *file;
 	uint32_t line;
+	const struct site_scope *scope; /* the innermost */
 };
 
 struct binary {
@@ -74,6 +84,7 @@ struct binary {
 	bool needs_no_functions; /* set it to spare binary_describe() the symbol tables */
 	bool is_described;
 	const char *debug_refusal; /* why binary_describe() passed over its DWARF, or NULL */
+	struct debug_names *names; /* see dwarf/debug_names.h; NULL unless open */
 	struct arena arena;
 };
 
@@ -97,6 +108,22 @@ DEFINE_AUTO_PTR(binary, binary_close)
  * binary and closes them again; later calls cost nothing.
  */
 struct sdt_error *binary_describe(struct binary *binary, struct site *site);
+
+/*
+ * Some headers note an array with its sizeof, though the operand is the array's address. That may
+ * be so if no number has the size, or if the note names a register that is wider than it.
+ */
+static inline bool operand_may_be_array(const struct binary *binary, const struct operand *operand)
+{
+	if (operand->is_float || operand->is_signed)
+		return false;
+	return !size_is_scalar(operand->size) ||
+	       (operand->size < binary->pointer_size && operand->names_whole_register);
+}
+
+/* Gives such an operand as it would be with the size of a pointer. */
+struct sdt_error *binary_operand_as_pointer(struct binary *binary, const struct site *site,
+					    uint8_t position, struct operand *pointer);
 
 /*
  * Checks in the file itself that the site lies in an executable segment and holds a nop, and

@@ -5,15 +5,14 @@
  */
 #include <dwarf.h>
 
-#include "probe-cache/dwarf/debug_data.h"
+#include "probe-cache/dwarf/c_type.h"
 
 #define TEXT_LENGTH_MAX 4096U
 
 struct describer {
 	struct debug_data *data;
 	struct binary *binary;
-	Elf *elf; /* of the binary, which keeps .eh_frame when it is stripped */
-	Dwarf_CFI *eh_frame;
+	struct locator locator;
 	Dwarf_Off unit;
 	struct intmap walked;  /* the units that are done */
 	struct intmap statics; /* from an address to the Dwarf_Die of its variable */
@@ -21,17 +20,9 @@ struct describer {
 	struct arena scratch;
 };
 
-/* A register, or the memory at an offset from one. */
-struct place {
-	bool is_memory;
-	uint64_t number; /* DWARF's, of the register */
-	int64_t offset;
-};
-
 static void describer_release(struct describer *describer)
 {
-	dwarf_cfi_end(describer->eh_frame);
-	elf_end(describer->elf);
+	locator_release(&describer->locator);
 	intmap_release(&describer->walked);
 	intmap_release(&describer->statics);
 	strmap_release(&describer->texts);
@@ -56,94 +47,6 @@ static const char *text_attribute(Dwarf_Die *die, unsigned int name)
 	Dwarf_Attribute attribute;
 
 	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
-static bool is_register(enum arch arch, uint64_t number, const char *name)
-{
-	static const char x86_64[][4] = { "ax", "dx", "cx",  "bx",  "si",  "di",  "bp",	 "sp",
-					  "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15" };
-	static const char ia32[][4] = { "ax", "cx", "dx", "bx", "sp", "bp", "si", "di" };
-
-	if (arch == ARCH_X86_64)
-		return number < ARRAY_SIZE(x86_64) && strcmp(name, x86_64[number]) == 0;
-	if (arch == ARCH_I386)
-		return number < ARRAY_SIZE(ia32) && strcmp(name, ia32[number]) == 0;
-	return number == (*name == 'x' ? strtoull(name + 1, NULL, 10) : 31);
-}
-
-static bool is_at(enum arch arch, const struct place *place, const struct fetch *fetch)
-{
-	bool same_kind = place->is_memory ? fetch->kind == FETCH_MEMORY &&
-						    fetch->anchor == ANCHOR_REGISTER &&
-						    fetch->offset == place->offset
-					  : fetch->kind == FETCH_REGISTER && !fetch->shift;
-
-	return same_kind && is_register(arch, place->number, fetch->base);
-}
-
-static bool place_of_step(const Dwarf_Op *step, struct place *place)
-{
-	if (step->atom >= DW_OP_reg0 && step->atom <= DW_OP_reg31)
-		*place = (struct place){ false, step->atom - DW_OP_reg0, 0 };
-	else if (step->atom >= DW_OP_breg0 && step->atom <= DW_OP_breg31)
-		*place = (struct place){ true, step->atom - DW_OP_breg0, (int64_t)step->number };
-	else if (step->atom == DW_OP_bregx)
-		*place = (struct place){ true, step->number, (int64_t)step->number2 };
-	else
-		return false;
-	return true;
-}
-
-/* The location that an attribute gives at the site, if it is one of a single step. */
-static const Dwarf_Op *single_step(const struct describer *describer, Dwarf_Die *die,
-				   unsigned int name, const struct site *site)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Op *steps;
-	size_t count;
-
-	if (!die || !dwarf_attr(die, name, &attribute) ||
-	    dwarf_getlocation_addr(&attribute, site->address - describer->data->bias, &steps,
-				   &count, 1) != 1)
-		return NULL;
-	return count == 1 ? steps : NULL;
-}
-
-static bool find_cfa(Dwarf_CFI *frames, uint64_t address, struct place *place)
-{
-	AUTO_FREE Dwarf_Frame *frame = NULL;
-	Dwarf_Op *steps;
-	size_t count;
-
-	return frames && dwarf_cfi_addrframe(frames, address, &frame) == 0 &&
-	       dwarf_frame_cfa(frame, &steps, &count) == 0 && count == 1 &&
-	       place_of_step(steps, place);
-}
-
-static bool find_frame_base(const struct describer *describer, Dwarf_Die *function,
-			    const struct site *site, struct place *place)
-{
-	const Dwarf_Op *step = single_step(describer, function, DW_AT_frame_base, site);
-
-	if (!step || step->atom != DW_OP_call_frame_cfa)
-		return step && place_of_step(step, place);
-	return find_cfa(describer->eh_frame, site->address, place) ||
-	       find_cfa(dwarf_getcfi(describer->data->dwarf), site->address - describer->data->bias,
-			place);
-}
-
-static bool find_place(const struct describer *describer, Dwarf_Die *variable, Dwarf_Die *function,
-		       const struct site *site, struct place *place)
-{
-	const Dwarf_Op *step = single_step(describer, variable, DW_AT_location, site);
-
-	if (!step || step->atom != DW_OP_fbreg)
-		return step && place_of_step(step, place);
-	if (!find_frame_base(describer, function, site, place))
-		return false;
-	place->is_memory = true;
-	place->offset = (int64_t)((uint64_t)place->offset + step->number);
-	return true;
 }
 
 /* Without typedefs and qualifiers. `die` and `type` may be the same. */
@@ -182,12 +85,15 @@ static bool fits_base_type(Dwarf_Die *type, struct operand *operand)
 /* Whether the operand can be the variable, and not a cast or part of it. Sets its type. */
 static bool fits(const struct binary *binary, Dwarf_Die *variable, struct operand *operand)
 {
+	const struct c_type declared = c_type_of(binary, variable);
 	Dwarf_Die type;
 	const char *target;
 
 	operand->has_type = false;
 	if (!dwarf_diename(variable) || !find_type(variable, &type))
 		return false;
+	operand->is_enum_or_wide = dwarf_tag(&type) == DW_TAG_enumeration_type ||
+				   c_type_target(binary, &declared).text_unit > 1;
 	if (dwarf_tag(&type) != DW_TAG_pointer_type)
 		return dwarf_bytesize(&type) == (int)operand->size &&
 		       (dwarf_tag(&type) != DW_TAG_base_type || fits_base_type(&type, operand));
@@ -226,13 +132,13 @@ static struct sdt_error *match_scope(struct describer *describer, Dwarf_Die *sco
 		return NULL;
 	do {
 		int tag = dwarf_tag(&variable);
-		struct place place;
+		struct fetch fetch;
 
 		if ((tag != DW_TAG_variable && tag != DW_TAG_formal_parameter) ||
-		    !find_place(describer, &variable, function, site, &place))
+		    !locator_find(&describer->locator, &variable, function, site->address, &fetch))
 			continue;
 		for (uint8_t i = 0; i < site->operand_count; i++)
-			if (is_at(describer->binary->arch, &place, &site->operands[i].fetch))
+			if (fetch_is_same(&fetch, &site->operands[i].fetch))
 				TRY(adopt(describer, &variable, &site->operands[i], &rivals[i]));
 	} while (debug_data_step(describer->data) && dwarf_siblingof(&variable, &variable) == 0);
 	return NULL;
@@ -247,6 +153,17 @@ static struct sdt_error *remember_static(struct describer *describer, Dwarf_Die 
 		return NULL;
 	TRY_ALLOC(copy = arena_copy(&describer->scratch, variable, sizeof(*variable)));
 	return intmap_put(&describer->statics, address, copy);
+}
+
+static struct sdt_error *enter_scope(struct describer *describer, Dwarf_Die *die,
+				     Dwarf_Die *function, struct site *site)
+{
+	const struct site_scope scope = { dwarf_dieoffset(die),
+					  function ? dwarf_dieoffset(function) : 0,
+					  dwarf_tag(die) != DW_TAG_lexical_block, site->scope };
+
+	TRY_ALLOC(site->scope = arena_copy(&describer->binary->arena, &scope, sizeof(scope)));
+	return match_scope(describer, die, function, site);
 }
 
 static struct sdt_error *visit(void *context, Dwarf_Die *die, Dwarf_Die *function)
@@ -271,7 +188,7 @@ static struct sdt_error *visit(void *context, Dwarf_Die *die, Dwarf_Die *functio
 					      : dwarf_diename(die),
 				      &site->function));
 		}
-		TRY(match_scope(describer, die, function, site));
+		TRY(enter_scope(describer, die, function, site));
 	}
 	return NULL;
 }
@@ -321,8 +238,7 @@ struct sdt_error *debug_data_describe(struct debug_data *data, const struct elf_
 
 	if (!data->dwarf)
 		return NULL;
-	describer.elf = elf_begin(elf->fd, ELF_C_READ, NULL);
-	describer.eh_frame = describer.elf ? dwarf_getcfi_elf(describer.elf) : NULL;
+	describer.locator = locator_make(data, elf, binary->arch);
 	for (size_t i = 0; i < data->index->count; i++) {
 		describer.unit = data->units[i];
 		if (!describer.unit)

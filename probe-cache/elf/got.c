@@ -5,6 +5,7 @@
 #include "probe-cache/elf/got.h"
 
 #define SECTION_MAX 65536U
+#define RELOCATIONS_MAX (256U << 20)
 /* "call thunk", which puts the next instruction's address in %ebx, then "add $distance, %ebx". */
 #define CALL_SIZE 5U
 #define SEQUENCE_SIZE (CALL_SIZE + 6U)
@@ -40,5 +41,31 @@ struct sdt_error *got_find(const struct elf_file *elf, uint64_t named, uint64_t 
 	TRY(load_small(elf, elf_file_section(elf, ".comment"), &scratch, &comment));
 	if (!memmem(comment.at, comment.left, "mold", 4))
 		*address = named;
+	return NULL;
+}
+
+struct sdt_error *got_find_slot(const struct elf_file *elf, uint32_t symbol, uint64_t *address)
+{
+	const GElf_Shdr *section = elf_file_section(elf, elf->is_64 ? ".rela.dyn" : ".rel.dyn");
+	/* The relocation has one number on i386 and x86-64. */
+	const uint32_t type =
+		elf->header.e_machine == EM_AARCH64 ? R_AARCH64_GLOB_DAT : R_X86_64_GLOB_DAT;
+	const uint64_t wanted =
+		elf->is_64 ? ELF64_R_INFO(symbol, type) : ELF32_R_INFO(symbol, type);
+	AUTO(arena) scratch = { 0 };
+	struct cursor entries;
+
+	*address = 0;
+	if (!section)
+		return NULL;
+	TRY(elf_file_load(elf, section, RELOCATIONS_MAX, &scratch, &entries));
+	while (entries.left && !*address) {
+		uint64_t slot = elf_file_word(elf, &entries);
+
+		if (elf_file_word(elf, &entries) == wanted)
+			*address = slot;
+		if (elf->is_64) /* the addend */
+			cursor_u64(&entries);
+	}
 	return NULL;
 }

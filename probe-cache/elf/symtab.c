@@ -58,9 +58,10 @@ struct sdt_error *symtab_walk(const struct symtab *table, symbol_visitor *visit,
 
 		TRY(elf_file_read(table->elf, table->symbols->sh_offset + done * entry_size, chunk,
 				  entries.left));
-		for (done += batch; entries.left;) {
+		while (entries.left) {
 			struct symbol symbol = decode(table, &entries);
 
+			symbol.index = (uint32_t)done++;
 			if (symbol.type == STT_FILE) {
 				object = symbol.name ? ++files : 0;
 				continue;

@@ -12,7 +12,8 @@ struct symtab {
 
 struct symbol {
 	uint64_t address, size;
-	uint32_t name; /* an offset into the table's names */
+	uint32_t index; /* in the table */
+	uint32_t name;	/* an offset into the table's names */
 	/*
 	 * For a symbol that is certainly private to one object file, a number that it shares with
 	 * the others of that file; else 0.

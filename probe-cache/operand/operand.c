@@ -146,6 +146,9 @@ struct sdt_error *operands_parse(struct binary *binary, struct site *site,
 		locations[i] = parse_location(binary->arch, syntax, operand, places[i]);
 		if (places[i] == operand->text)
 			assume_size(binary, &locations[i], operand);
+		operand->names_whole_register = binary->arch == ARCH_X86_64 &&
+						locations[i].kind == LOCATION_REGISTER &&
+						locations[i].base.size == 8;
 	}
 	return NULL;
 }

@@ -20,7 +20,8 @@
 
 struct candidate {
 	struct symbol symbol;
-	bool exported; /* another file can define it instead */
+	bool exported;		/* another file can define it instead */
+	uint32_t dynamic_index; /* of an exported one, in .dynsym */
 	struct candidate *next;
 };
 
@@ -133,6 +134,8 @@ static struct sdt_error *add_candidate(void *context, const struct symbol *symbo
 		*candidate = (struct candidate){ .symbol = *symbol, .next = namesakes->first };
 		*namesakes = (struct namesakes){ candidate, namesakes->count + 1 };
 	}
+	if (resolver->is_dynamic)
+		candidate->dynamic_index = symbol->index;
 	candidate->exported |= resolver->is_dynamic && symbol->binding != STB_LOCAL &&
 			       symbol->visibility == STV_DEFAULT;
 	return NULL;
@@ -318,5 +321,39 @@ struct sdt_error *variables_resolve(const struct elf_file *elf, struct binary *b
 	TRY(read_symbols(&resolver));
 	vec_each(use, uses)
 		TRY(resolve(&resolver, use));
+	return NULL;
+}
+
+struct sdt_error *variables_find(const struct elf_file *elf, struct binary *binary,
+				 const struct site *site, const char *name,
+				 struct global_symbol *symbol)
+{
+	AUTO(resolver) resolver = {
+		.elf = elf, .binary = binary, .debug = DEBUG_FILE_NONE, .data = DEBUG_DATA_NONE
+	};
+	const struct namesakes *namesakes;
+	const struct candidate *chosen;
+	const char *fault;
+	uint64_t slot = 0;
+
+	TRY(want(&resolver, word_of(GOT_NAME)));
+	TRY(want(&resolver, word_of(name)));
+	TRY(find_if_library(&resolver));
+	TRY(read_symbols(&resolver));
+	namesakes = strmap_get(&resolver.by_name, name, strlen(name));
+	TRY(choose(&resolver, site, namesakes, &chosen));
+	if (namesakes->count == 1) /* Unlike an operand, a user may mean another file's. */
+		chosen = namesakes->first;
+	fault = find_fault(&resolver, word_of(name), namesakes, chosen);
+	if (fault && chosen && chosen->exported)
+		TRY(got_find_slot(elf, chosen->dynamic_index, &slot));
+	*symbol = (struct global_symbol){ .exists = namesakes->count, .is_indirect = slot };
+	if (chosen) {
+		symbol->address = slot ? slot : chosen->symbol.address;
+		symbol->size = chosen->symbol.size;
+	}
+	if (fault && !slot)
+		TRY_ALLOC(symbol->unknown =
+				  arena_printf(&binary->arena, "'%.100s' %s", name, fault));
 	return NULL;
 }

@@ -9,6 +9,7 @@ struct selected_site {
 };
 
 struct selector {
+	struct strmap providers; /* for spec_check_provider() */
 	const struct selector_options *options;
 	enum selector_mode mode;
 	struct trace_sink next;
@@ -49,30 +50,42 @@ void selector_free(struct selector *selector)
 		if (site->filter)
 			bound_filter_free(site->filter);
 	vec_free(&selector->sites);
+	strmap_release(&selector->providers);
 	free(selector);
+}
+
+/* What is recorded is the type of the values: str for wide text, an integer for errno. */
+static bool has_type(const struct argument *argument, const struct spec_argument *wanted)
+{
+	if (wanted->type == TYPE_ERRNO)
+		return argument->labels;
+	return !wanted->has_type || value_type_of_values(wanted->type) == argument->type;
 }
 
 static bool was_recorded_as(const struct trace_site *site, uint8_t position,
 			    const struct spec_argument *wanted)
 {
 	for (uint8_t i = 0; i < site->argument_count; i++)
-		if (site->positions[i] == position)
-			return strcmp(site->arguments[i].name, wanted->name) == 0 &&
-			       (!wanted->has_type || wanted->type == site->arguments[i].type);
+		if (site->positions[i] == position &&
+		    strcmp(site->arguments[i].name, wanted->name) == 0)
+			return has_type(&site->arguments[i], wanted);
 	return false;
 }
 
 /* The spec of a recording may be given again, but cannot change what was fetched. */
 static struct sdt_error *check_arguments(const struct spec *spec, const struct trace_site *site)
 {
+	bool agree = true;
+
 	for (uint8_t i = 0; i < spec->argument_count; i++)
-		if (spec->arguments[i].name && !was_recorded_as(site, i, &spec->arguments[i]))
-			return error_hint(
-				error_new(ERROR_USAGE,
-					  "'%s' was not recorded with the arguments of '%s'",
-					  site->probe, spec->text),
-				"names and types are chosen when recording; 'sdt info' lists them");
-	return NULL;
+		agree &= !spec->arguments[i].name || was_recorded_as(site, i, &spec->arguments[i]);
+	for (uint8_t i = 0; i < spec->further_count; i++)
+		agree &= was_recorded_as(site, NO_POSITION, &spec->further[i]);
+	if (agree)
+		return NULL;
+	return error_hint(error_new(ERROR_USAGE, "'%s' was not recorded with the arguments of '%s'",
+				    site->probe, spec->text),
+			  "names and types are chosen when recording; 'sdt info' lists them");
 }
 
 static struct sdt_error *add_site(struct selector *selector, const struct trace_site *site)
@@ -84,7 +97,8 @@ static struct sdt_error *add_site(struct selector *selector, const struct trace_
 		     (struct selected_site){ site, !options->specs.count, NULL }));
 	added = &selector->sites.items[site->id];
 	vec_each(spec, &options->specs) {
-		if (spec_matches(spec, site->provider, site->name)) {
+		if (spec_matches_in(spec, site->binary, site->provider, site->name)) {
+			TRY(spec_check_provider(spec, site->provider, &selector->providers));
 			TRY(check_arguments(spec, site));
 			added->is_selected = true;
 		}
@@ -216,7 +230,8 @@ struct trace_sink selector_sink(struct selector *selector)
 static bool matches_any(const struct selector *selector, const struct spec *spec)
 {
 	vec_each(selected, &selector->sites)
-		if (spec_matches(spec, selected->site->provider, selected->site->name))
+		if (spec_matches_in(spec, selected->site->binary, selected->site->provider,
+				    selected->site->name))
 			return true;
 	return false;
 }

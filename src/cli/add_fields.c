@@ -79,9 +79,11 @@ struct sdt_error *add_fields_print(const struct wanted_site *wanted, const struc
 	for (uint8_t i = 0; i < wanted->argument_count; i++) {
 		const struct wanted_argument *argument = &wanted->arguments[i];
 		const struct captured_argument *captured = &capture->arguments[i];
-		const char *reason = print_number(
-			&printer, &wanted->site->operands[argument->position], argument);
+		const char *reason;
 
+		if (argument->position == NO_POSITION) /* its fields are among the raw ones */
+			continue;
+		reason = print_number(&printer, argument->reading.at.operand, argument);
 		if (captured->form == FORM_POINTED || captured->form == FORM_INLINE)
 			print_buffer(&printer, argument, &captured->buffer);
 		if (reason && captured->form != FORM_INLINE)

@@ -10,10 +10,9 @@ static void put_text(struct buf *out, const char *text)
 	escape_terminal(out, text, strlen(text));
 }
 
-static const struct operand *operand_of(const struct wanted_site *wanted,
-					const struct wanted_argument *argument)
+static const struct operand *operand_of(const struct wanted_argument *argument)
 {
-	return &wanted->site->operands[argument->position];
+	return argument->reading.at.operand;
 }
 
 static const char *unavailable(const struct operand *operand)
@@ -31,17 +30,36 @@ static void put_length_name(struct buf *out, const struct wanted_site *wanted, u
 	buf_printf(out, "arg%d", position);
 }
 
-/* As in a spec: "name:type" or "name:type[length]". */
+static void put_counter(struct buf *out, const struct spec_argument *counter)
+{
+	put_text(out, counter->name ? counter->name : counter->expression->text);
+	if (!counter->name && counter->has_type)
+		buf_printf(out, ":%s", value_type_name(counter->type));
+}
+
+/* As in a spec: "name:type", "name:type[length]" or "name=expression:type". */
 static void put_argument(struct buf *out, const struct wanted_site *wanted,
 			 const struct wanted_argument *argument)
 {
+	const struct spec_argument *item = argument->item;
+	const bool is_array = value_type_is_array(argument->type);
+
 	put_text(out, argument->name);
+	if (item && item->expression) {
+		buf_putc(out, '=');
+		put_text(out, item->expression->text);
+	}
 	buf_putc(out, ':');
-	buf_puts(out, value_type_name(argument->type));
-	if (argument->length_position < 0)
+	buf_puts(out, value_type_name(value_type_element(argument->type)));
+	if (!argument->reading.counter && !is_array && !(item && item->count))
 		return;
 	buf_putc(out, '[');
-	put_length_name(out, wanted, (uint8_t)argument->length_position);
+	if (argument->length_position >= 0)
+		put_length_name(out, wanted, (uint8_t)argument->length_position);
+	else if (item && item->counter)
+		put_counter(out, item->counter);
+	else
+		buf_unsigned(out, argument->reading.count);
 	buf_putc(out, ']');
 }
 
@@ -53,7 +71,8 @@ static void put_probe(struct buf *out, const struct wanted_site *wanted)
 	put_text(out, wanted->probe);
 	buf_putc(out, '(');
 	for (uint8_t i = 0; i < wanted->argument_count; i++, position++) {
-		for (; position < wanted->arguments[i].position; position++)
+		for (; position < MIN(wanted->arguments[i].position, wanted->site->operand_count);
+		     position++)
 			buf_puts(out, "_, ");
 		put_argument(out, wanted, &wanted->arguments[i]);
 		if (i + 1 < wanted->argument_count)
@@ -87,6 +106,20 @@ static void put_place(struct buf *out, const struct site *site)
 	buf_putc(out, '\n');
 }
 
+static void put_members(struct buf *out, const struct wanted_argument *argument)
+{
+	for (const struct offered_member *member = argument->members; member && member->name;
+	     member++) {
+		buf_puts(out, "        ");
+		put_text(out, argument->name);
+		buf_puts(out, argument->is_pointer ? "->" : ".");
+		put_text(out, member->name);
+		buf_puts(out, "  ");
+		put_text(out, member->type);
+		buf_putc(out, '\n');
+	}
+}
+
 static void put_site(struct buf *out, const struct wanted_site *wanted)
 {
 	put_place(out, wanted->site);
@@ -96,17 +129,20 @@ static void put_site(struct buf *out, const struct wanted_site *wanted)
 		buf_putc(out, '\n');
 	}
 	for (uint8_t i = 0; i < wanted->argument_count; i++) {
-		const struct operand *operand = operand_of(wanted, &wanted->arguments[i]);
+		const struct wanted_argument *argument = &wanted->arguments[i];
+		const struct operand *operand = operand_of(argument);
 
 		buf_puts(out, "      ");
-		put_text(out, wanted->arguments[i].name);
+		put_text(out, argument->name);
 		buf_puts(out, " = ");
-		put_text(out, operand->text);
+		put_text(out, argument->position == NO_POSITION ? argument->item->expression->text
+								: operand->text);
 		if (unavailable(operand)) {
 			buf_puts(out, "  unavailable: ");
 			put_text(out, unavailable(operand));
 		}
 		buf_putc(out, '\n');
+		put_members(out, argument);
 	}
 }
 
@@ -124,8 +160,7 @@ static void put_remarks(struct buf *out, const struct wanted_site *const *sites,
 		size_t missing = 0;
 
 		for (size_t i = 0; i < count; i++)
-			missing +=
-				!!unavailable(operand_of(sites[i], &sites[i]->arguments[argument]));
+			missing += !!unavailable(operand_of(&sites[i]->arguments[argument]));
 		if (!missing)
 			continue;
 		buf_puts(out, "  [");
@@ -232,13 +267,17 @@ static void put_offset(struct buf *out, const char *key, uint64_t offset)
 static void put_json_argument(struct buf *out, const struct wanted_site *wanted,
 			      const struct wanted_argument *argument)
 {
-	const struct operand *operand = operand_of(wanted, argument);
+	const struct operand *operand = operand_of(argument);
 
 	json_text(out, "{\"name\":", argument->name);
 	json_text(out, ",\"type\":", value_type_name(argument->type));
-	json_unsigned(out, ",\"position\":", argument->position);
-	json_unsigned(out, ",\"size\":", operand->size);
-	json_text(out, ",\"operand\":", operand->text);
+	if (argument->position == NO_POSITION) {
+		json_text(out, ",\"expression\":", argument->item->expression->text);
+	} else {
+		json_unsigned(out, ",\"position\":", argument->position);
+		json_unsigned(out, ",\"size\":", wanted->site->operands[argument->position].size);
+		json_text(out, ",\"operand\":", operand->text);
+	}
 	if (argument->length_position >= 0)
 		json_signed(out, ",\"length_position\":", argument->length_position);
 	if (unavailable(operand))

@@ -14,7 +14,7 @@ static bool entry_matches(const struct spec *spec, const struct uprobe_entry *en
 {
 	size_t length = strlen(entry->event), stem = length;
 
-	if (entry->is_return || length >= NAME_SIZE ||
+	if (entry->is_return || !spec_allows_binary(spec, entry->path) || length >= NAME_SIZE ||
 	    strncmp(entry->group, PERF_PREFIX, strlen(PERF_PREFIX)) != 0)
 		return false;
 	found->provider = entry->group + strlen(PERF_PREFIX);

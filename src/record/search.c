@@ -183,6 +183,13 @@ static struct sdt_error *search_all(struct search *search, const struct search_s
 	/* A restart may bring a new build of any binary. */
 	*follow = options->follow_libs || scope->cgroup;
 	TRY(search_target(search, scope, follow));
+	vec_each(spec, &search->specs) {
+		if (!selection_is_matched(search->selection, spec))
+			TRY(probe_names_refuse_provider(selection_names(search->selection), spec));
+		if (!selection_is_matched(search->selection, spec) && spec->binary &&
+		    *spec->binary == '/' && access(spec->binary, F_OK) == 0)
+			TRY(selection_add_file(search->selection, spec->binary));
+	}
 	if (search_unmatched(search) && !options->binaries.count)
 		TRY(search_elsewhere(search, scope, follow));
 	vec_each(spec, &search->specs) {

@@ -65,7 +65,7 @@ static struct sdt_error *warn_of_gaps(struct sites *sites, const struct armed_si
 		buf_printf(&text, "%s: %s ", site->trace.probe, site->trace.arguments[i].name);
 		if (argument->unavailable)
 			buf_printf(&text, "will be null where it is '%s': %s",
-				   site->wanted->site->operands[site->trace.positions[i]].text,
+				   site->wanted->arguments[i].reading.at.operand->text,
 				   argument->unavailable);
 		else
 			buf_puts(&text, argument->caveat);

@@ -6,6 +6,17 @@
 
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
+enum value_type type_in_note(const struct operand *operand)
+{
+	if (!size_is_scalar(operand->size))
+		return TYPE_BYTES;
+	if (operand->is_float && operand->size >= 4)
+		return operand->size == 4 ? TYPE_F32 : TYPE_F64;
+	if (operand->is_float) /* half precision */
+		return operand->size == 2 ? TYPE_X16 : TYPE_X8;
+	return value_type_integer((uint8_t)operand->size, operand->is_signed);
+}
+
 struct access access_of_operand(const struct operand *operand)
 {
 	return (struct access){ .operand = operand,
@@ -162,7 +173,7 @@ void value_from_buffer(const struct reading *reading, enum value_type type, cons
 	*value = (struct value){ .bytes = bytes,
 				 .truncated = size > limit,
 				 .size = (uint32_t)MIN(size, limit) };
-	if (type != TYPE_STR)
+	if (value_type_of_values(type) != TYPE_STR)
 		return;
 	if (reading->unit > 1)
 		convert_wide(texts, reading->unit, value);

@@ -49,6 +49,8 @@ struct reading {
 	bool is_fixed; /* its count is kept whole, whatever --max-string says */
 };
 
+/* The type that the note alone gives an operand. */
+enum value_type type_in_note(const struct operand *operand);
 /* The operand's own value, as a number. */
 struct access access_of_operand(const struct operand *operand);
 /* Adds a step. The caller keeps to ACCESS_DEPTH_MAX. */

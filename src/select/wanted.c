@@ -3,8 +3,9 @@
 #include <inttypes.h>
 
 #include "base/units.h"
+#include "select/resolve.h"
 
-static const char *const plain_names[ARGS_MAX] = {
+static const char *const plain_names[OPERANDS_MAX] = {
 	"arg0", "arg1", "arg2", "arg3", "arg4",	 "arg5",
 	"arg6", "arg7", "arg8", "arg9", "arg10", "arg11",
 };
@@ -14,18 +15,29 @@ static const char *arguments_text(const struct spec *spec)
 	return spec->text + strlen(spec->pattern);
 }
 
-/* A probe's own name goes before a glob, and an earlier glob before a later one. */
-static struct sdt_error *choose_spec(const struct specs *specs, const struct site *site,
+/* A probe's own name goes before a glob, and a spec that names the binary before one that does not.
+ */
+static int precedence(const struct spec *spec)
+{
+	return 2 * !spec->is_glob + (spec->binary != NULL);
+}
+
+/* Of two globs, the earlier one is taken. */
+static struct sdt_error *choose_spec(const struct specs *specs, const struct wanted_site *wanted,
 				     const struct spec **chosen)
 {
+	const struct site *site = wanted->site;
+
 	vec_each(spec, specs) {
 		const struct spec *best = *chosen;
 
-		if (!spec->has_arguments || !spec_matches(spec, site->provider, site->name))
+		if (!spec->has_arguments ||
+		    !spec_matches_in(spec, wanted->binary->path, site->provider, site->name))
 			continue;
-		if (!best || (best->is_glob && !spec->is_glob))
+		if (!best || precedence(spec) > precedence(best))
 			*chosen = spec;
-		else if (!spec->is_glob && strcmp(arguments_text(spec), arguments_text(best)) != 0)
+		else if (precedence(spec) == precedence(best) && !spec->is_glob &&
+			 strcmp(arguments_text(spec), arguments_text(best)) != 0)
 			return error_hint(error_new(ERROR_USAGE,
 						    "'%s' and '%s' type the same probe", best->text,
 						    spec->text),
@@ -40,8 +52,11 @@ static const char *misfit(const struct spec_argument *typed, const struct binary
 {
 	bool is_null = operand->fetch.kind == FETCH_CONSTANT && operand->fetch.constant == 0;
 
-	if (typed->type == TYPE_BYTES && typed->length_position < 0)
+	if (typed->type == TYPE_BYTES && typed->length_position < 0 && !typed->count &&
+	    !typed->counter)
 		return operand_is_scalar(operand) ? "bytes needs a length, as in bytes[len]" : NULL;
+	if (value_type_is_buffer(typed->type) && operand_may_be_array(binary, operand))
+		return NULL;
 	if (!operand_is_scalar(operand))
 		return "only bytes, without a length, fits a value of that size";
 	if (value_type_is_float(typed->type))
@@ -96,17 +111,6 @@ static struct sdt_error *check_spec(const struct spec *spec, const struct wanted
 			  wanted->binary->path);
 }
 
-static enum value_type type_in_note(const struct operand *operand)
-{
-	if (!operand_is_scalar(operand))
-		return TYPE_BYTES;
-	if (operand->is_float && operand->size >= 4)
-		return operand->size == 4 ? TYPE_F32 : TYPE_F64;
-	if (operand->is_float) /* half precision */
-		return operand->size == 2 ? TYPE_X16 : TYPE_X8;
-	return value_type_integer((uint8_t)operand->size, operand->is_signed);
-}
-
 static void choose_type(const struct spec_argument *typed, const struct parameter *parameter,
 			const struct wanted_site *wanted, struct wanted_argument *argument)
 {
@@ -125,23 +129,28 @@ static void choose_type(const struct spec_argument *typed, const struct paramete
 		argument->labels = parameter_labels(parameter, wanted->binary);
 }
 
+static bool has_argument(const struct wanted_site *wanted, const char *name)
+{
+	for (uint8_t i = 0; i < wanted->argument_count; i++)
+		if (strcmp(wanted->arguments[i].name, name) == 0)
+			return true;
+	return false;
+}
+
 /* The spec's arguments come first, so all the names that it gives are in `wanted` by now. */
 static bool name_is_free(const struct wanted_site *wanted, const char *name, uint8_t position)
 {
 	int claimed = name ? argument_position(word_of(name)) : -1;
 
-	if (!name || (claimed >= 0 && claimed != position))
-		return false;
-	for (uint8_t i = 0; i < wanted->argument_count; i++)
-		if (strcmp(wanted->arguments[i].name, name) == 0)
-			return false;
-	return true;
+	return name && (claimed < 0 || claimed == position) && !has_argument(wanted, name);
 }
 
 static void add_argument(struct wanted_site *wanted, uint8_t position,
 			 const struct spec_argument *typed, const struct parameter *parameter)
 {
-	struct wanted_argument argument = { .position = position, .length_position = -1 };
+	struct wanted_argument argument = { .position = position,
+					    .length_position = -1,
+					    .item = typed };
 	const char *from_dwarf = wanted->site->operands[position].name;
 
 	if (typed)
@@ -156,29 +165,37 @@ static void add_argument(struct wanted_site *wanted, uint8_t position,
 	wanted->arguments[wanted->argument_count++] = argument;
 }
 
-static struct sdt_error *plan_reading(struct wanted_site *wanted, struct wanted_argument *argument)
+/* A name that the user gives to a further argument is not also taken from elsewhere. */
+static struct sdt_error *add_further(struct wanted_site *wanted, const struct spec *spec)
 {
-	const struct operand *operands = wanted->site->operands;
-	struct arena *arena = &wanted->binary->arena;
-	struct reading *reading = &argument->reading;
+	for (uint8_t i = 0; i < spec->further_count; i++)
+		TRY(resolve_further_argument(wanted, &spec->further[i]));
+	for (uint8_t i = 0; i < wanted->argument_count; i++) {
+		struct wanted_argument *argument = &wanted->arguments[i];
 
-	*reading = (struct reading){ .at = access_of_operand(&operands[argument->position]) };
-	if (!value_type_is_buffer(argument->type))
-		return NULL;
-	reading->unit = 1;
-	reading->kind = READ_RUN;
-	if (argument->length_position >= 0) {
-		struct access counter = access_of_operand(&operands[argument->length_position]);
-
-		TRY_ALLOC(reading->counter = arena_copy(arena, &counter, sizeof(counter)));
-	} else if (argument->type == TYPE_BYTES) {
-		reading->count = reading->at.size;
-		return NULL;
-	} else {
-		reading->kind = READ_TEXT;
+		if (!argument->item && spec_find_further(spec, word_of(argument->name)))
+			argument->name = plain_names[argument->position];
 	}
-	reading->is_nullable = true;
-	return access_follow(&reading->at, 0, arena);
+	return NULL;
+}
+
+/* A signature cannot know each build of its program, so what it adds may be missing. */
+static struct sdt_error *add_declared(struct wanted_site *wanted, const struct spec *declared,
+				      const struct notifier *notifier)
+{
+	for (uint8_t i = 0; i < declared->further_count; i++) {
+		const struct spec_argument *item = &declared->further[i];
+		AUTO_PTR(sdt_error) error = has_argument(wanted, item->name)
+						    ? NULL
+						    : resolve_further_argument(wanted, item);
+
+		if (error && error->kind == ERROR_MEMORY)
+			return TAKE(error);
+		if (error)
+			notify(notifier, NOTICE_WARNING, "'%s' is left out: %s", item->name,
+			       error->message);
+	}
+	return NULL;
 }
 
 static void warn_passed_over(const struct notifier *notifier, const struct signature *signature,
@@ -216,7 +233,7 @@ struct sdt_error *wanted_site_make(struct binary *binary, struct site *site,
 	TRY_ALLOC(wanted->probe = probe_name(&binary->arena, site));
 	TRY(binary_describe(binary, site));
 	if (specs)
-		TRY(choose_spec(specs, site, &spec));
+		TRY(choose_spec(specs, wanted, &spec));
 	if (spec)
 		TRY(check_spec(spec, wanted));
 	if (signatures)
@@ -233,7 +250,8 @@ struct sdt_error *wanted_site_make(struct binary *binary, struct site *site,
 			add_argument(wanted, i, typed,
 				     match.signature ? &match.signature->parameters[i] : NULL);
 	}
-	for (uint8_t i = 0; i < wanted->argument_count; i++)
-		TRY(plan_reading(wanted, &wanted->arguments[i]));
-	return NULL;
+	TRY(resolve_own_arguments(wanted));
+	if (spec)
+		TRY(add_further(wanted, spec));
+	return match.further ? add_declared(wanted, match.further, notifier) : NULL;
 }

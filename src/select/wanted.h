@@ -6,14 +6,25 @@
 #include "select/reading.h"
 #include "select/signature/signature.h"
 
+/* A member of the struct that an argument is, or points to. */
+struct offered_member {
+	const char *name;
+	const char *type; /* as in a spec; of a struct or a pointer to one, as in C */
+};
+
 struct wanted_argument {
 	const char *name; /* unique within the site */
 	/* TYPE_BYTES without a length is the operand's own bytes: a struct passed by value. */
 	enum value_type type;
-	const struct labels *labels; /* or NULL */
-	uint8_t position;	     /* of its operand */
-	int8_t length_position;	     /* of the operand that holds the buffer's length, or -1 */
-	struct reading reading;	     /* all that an engine needs, with the type */
+	const struct labels *labels;	  /* or NULL */
+	uint8_t position;		  /* of its operand, or NO_POSITION */
+	int8_t length_position;		  /* of the operand that holds the buffer's length, or -1 */
+	struct reading reading;		  /* all that an engine needs, with the type */
+	const struct spec_argument *item; /* that asked for it, or NULL */
+
+	/* After resolve_members(). The list ends with a NULL name, and may itself be NULL. */
+	const struct offered_member *members;
+	bool is_pointer;
 };
 
 struct wanted_site {
@@ -24,6 +35,7 @@ struct wanted_site {
 	uint8_t argument_count;
 	const char *silence_hint;     /* what makes the probe fire, if it needs telling; or NULL */
 	const struct remark *warning; /* a known fault of the probe itself, or NULL */
+	const char *wide_text; /* an argument that points to wide text and is not read as such */
 };
 
 /*

@@ -8,20 +8,23 @@
 #include "cli/list_print.h"
 #include "cli/output.h"
 #include "probe-cache/cache/cache.h"
+#include "select/resolve.h"
 #include "select/spec/nearest.h"
 #include "stack/demangle.h"
 
 enum {
 	FLAG_JSON = FLAG_LONG_ONLY,
 	FLAG_SIGNATURES,
+	FLAG_PRESET,
 };
 
 static const struct flag flags[] = {
 	{ 'e', "event", "SPEC", "list only the probes that match; can be repeated" },
 	{ 'p', "pid", "PID", "list the program and libraries of a running process" },
-	{ 'v', "verbose", NULL, "show each site, with its place and its operands" },
+	{ 'v', "verbose", NULL, "show each site, its operands and the members they offer" },
 	{ FLAG_JSON, "json", NULL, "write one JSON object for each site" },
 	{ FLAG_SIGNATURES, "signatures", "FILE", "take names and types from a DTrace .d file" },
+	{ FLAG_PRESET, "preset", "NAME|FILE", "take names and types from a preset too" },
 	{ 0 },
 };
 
@@ -29,7 +32,7 @@ struct listing {
 	enum list_form form;
 	int32_t pid;
 	struct specs specs;
-	struct strings signature_files;
+	struct strings signature_files, presets;
 
 	struct signatures *signatures;
 	struct cache *cache;
@@ -37,7 +40,8 @@ struct listing {
 	size_t site_count; /* of all binaries, wanted or not */
 	bool failed;	   /* a binary could not be read, and that was said */
 	struct probe_names unwanted;
-	struct strmap seen; /* with --signatures: every probe, by probe_key() */
+	struct strmap seen;	 /* with --signatures: every probe, by probe_key() */
+	struct strmap providers; /* for spec_check_provider() */
 	struct demangler demangler;
 	VEC(struct wanted_site) sites;
 	struct buf out;
@@ -47,6 +51,8 @@ static void listing_release(struct listing *listing)
 {
 	specs_release(&listing->specs);
 	strings_release(&listing->signature_files);
+	strings_release(&listing->presets);
+	strmap_release(&listing->providers);
 	if (listing->signatures)
 		signatures_free(listing->signatures);
 	cache_close(listing->cache);
@@ -73,6 +79,8 @@ static struct sdt_error *take_flag(void *context, int id, const char *value)
 		return NULL;
 	case FLAG_SIGNATURES:
 		return vec_push(&listing->signature_files, value);
+	case FLAG_PRESET:
+		return vec_push(&listing->presets, value);
 	default:
 		if (listing->form != LIST_JSON)
 			listing->form = id == FLAG_JSON ? LIST_JSON : LIST_SITES;
@@ -80,14 +88,17 @@ static struct sdt_error *take_flag(void *context, int id, const char *value)
 	}
 }
 
-static bool is_wanted(struct listing *listing, const struct site *site)
+static struct sdt_error *match(struct listing *listing, const struct binary *binary,
+			       const struct site *site, bool *is_wanted)
 {
-	bool wanted = !listing->specs.count;
-
-	for (size_t i = 0; i < listing->specs.count; i++)
-		if (spec_matches(&listing->specs.items[i], site->provider, site->name))
-			wanted = listing->matched[i] = true;
-	return wanted;
+	*is_wanted = !listing->specs.count;
+	vec_each(spec, &listing->specs) {
+		if (!spec_matches_in(spec, binary->path, site->provider, site->name))
+			continue;
+		TRY(spec_check_provider(spec, site->provider, &listing->providers));
+		*is_wanted = listing->matched[spec - listing->specs.items] = true;
+	}
+	return NULL;
 }
 
 static struct sdt_error *note_seen(struct listing *listing, const struct site *site)
@@ -109,12 +120,19 @@ static bool was_seen(const void *seen, const char *provider, const char *name)
 
 static struct sdt_error *consider(struct listing *listing, struct binary *binary, struct site *site)
 {
+	struct wanted_site *wanted;
+	bool is_wanted;
+
 	if (listing->signature_files.count)
 		TRY(note_seen(listing, site));
-	if (!is_wanted(listing, site))
+	TRY(match(listing, binary, site, &is_wanted));
+	if (!is_wanted)
 		return probe_names_add(&listing->unwanted, site->provider, site->name);
+	wanted = &listing->sites.items[listing->sites.count++];
 	TRY(wanted_site_make(binary, site, &listing->specs, listing->signatures, &say_notifier,
-			     &listing->sites.items[listing->sites.count++]));
+			     wanted));
+	if (listing->form == LIST_SITES)
+		TRY(resolve_members(wanted));
 	if (listing->form == LIST_SITES && site->function)
 		site->function = demangle(&listing->demangler, site->function, &binary->arena);
 	return NULL;
@@ -232,6 +250,7 @@ static struct sdt_error *check_matched(const struct listing *listing)
 
 		if (listing->matched[i])
 			continue;
+		TRY(probe_names_refuse_provider(&listing->unwanted, spec));
 		if (!probe_names_suggest(&listing->unwanted, spec, &hint))
 			buf_puts(&hint, listing->site_count ? "leave out -e to see them all"
 							    : "there are no probes at all");
@@ -252,6 +271,8 @@ static struct sdt_error *list(const struct command *command, int argc, char **ar
 							   : "name a binary, or a process with -p");
 	TRY_ALLOC(listing->matched = calloc(listing->specs.count + 1, sizeof(bool)));
 	TRY(signatures_load(&listing->signature_files, &listing->signatures));
+	vec_each(preset, &listing->presets)
+		TRY(signatures_choose(listing->signatures, *preset));
 	TRY(cache_open(&listing->cache));
 	if (listing->pid)
 		TRY(list_process(listing));

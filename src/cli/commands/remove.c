@@ -13,6 +13,8 @@ static struct sdt_error *take_flag(void *specs, int id, const char *value)
 /* By the probe's name, or by the event's, which can single out one site. */
 static bool matches(const struct spec *spec, const struct ledger_record *record, bool by_event)
 {
+	if (!spec_allows_binary(spec, record->entry.path))
+		return false;
 	if (!by_event)
 		return spec_matches(spec, record->provider, record->name);
 	return spec_matches(spec, record->entry.group + strlen(PERSISTENT_PREFIX),

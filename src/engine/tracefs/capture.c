@@ -5,6 +5,7 @@
  */
 #include "engine/tracefs/capture.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "reconcile/fetch_syntax.h"
@@ -15,6 +16,9 @@
 #define STACK_MIN 512U
 /* Sites whose stacks have one size can share a kernel event. */
 #define STACK_STEP 256U
+/* Fields that paths of pointers leave for the operands after them, for buffers and the stack. */
+#define FIELD_RESERVE 72U
+#define STACK_FIELDS 6U
 
 struct builder {
 	struct field_request fields[REQUEST_FIELDS_MAX];
@@ -22,13 +26,52 @@ struct builder {
 	uint32_t room;
 };
 
-typedef bool expression_printer(const struct fetch *fetch, int64_t skip, char *out, size_t size);
-
 static const char too_long[] = "its address is too long an expression for tracefs";
+static const char no_room[] = "the probe has more to fetch than fits in one record of tracefs";
 
 static uint32_t whole_words(uint32_t bytes)
 {
 	return (bytes + WORD - 1) / WORD * WORD;
+}
+
+/* Prints the memory `skip` bytes past where the first `depth` steps lead. */
+static bool print_access(const struct access *access, uint8_t depth, int64_t skip,
+			 struct field_request *field)
+{
+	const struct fetch *fetch = &access->operand->fetch;
+	char *out = field->expression;
+
+	if (!depth)
+		return fetch_expression(fetch, skip, out, EXPRESSION_SIZE);
+	for (uint8_t i = 0; i < depth; i++) {
+		int64_t offset = (int64_t)((uint64_t)access->offsets[i] +
+					   (i + 1 == depth ? (uint64_t)skip : 0));
+		char inner[EXPRESSION_SIZE];
+
+		memcpy(inner, out, sizeof(inner));
+		if (i ? snprintf(out, EXPRESSION_SIZE, "%+" PRId64 "(%s)", offset, inner) >=
+				    EXPRESSION_SIZE
+		      : !fetch_target_expression(fetch, offset, out, EXPRESSION_SIZE))
+			return false;
+	}
+	return true;
+}
+
+/* Gives NO_FIELD if it is not there yet and fewer than `reserve` fields would be left. */
+static int8_t add_field(struct builder *builder, const struct field_request *field, uint8_t reserve)
+{
+	for (uint8_t i = 0; i < builder->count; i++) {
+		const struct field_request *other = &builder->fields[i];
+
+		if (other->size == field->size && other->count == field->count &&
+		    strcmp(other->expression, field->expression) == 0)
+			return (int8_t)i;
+	}
+	if (builder->count + reserve >= REQUEST_FIELDS_MAX)
+		return NO_FIELD;
+	builder->room -= field->size * (uint32_t)MAX(field->count, 1);
+	builder->fields[builder->count] = *field;
+	return (int8_t)builder->count++;
 }
 
 static int8_t add_scalar(struct builder *builder, const struct fetch *fetch, uint8_t width)
@@ -37,12 +80,7 @@ static int8_t add_scalar(struct builder *builder, const struct fetch *fetch, uin
 
 	if (!fetch_expression(fetch, 0, field.expression, sizeof(field.expression)))
 		return NO_FIELD;
-	for (uint8_t i = 0; i < builder->count; i++)
-		if (memcmp(&builder->fields[i], &field, sizeof(field)) == 0)
-			return (int8_t)i;
-	builder->room -= width;
-	builder->fields[builder->count] = field;
-	return (int8_t)builder->count++;
+	return add_field(builder, &field, STACK_FIELDS);
 }
 
 static int8_t add_register(struct builder *builder, const char *name, uint8_t width)
@@ -50,48 +88,53 @@ static int8_t add_register(struct builder *builder, const char *name, uint8_t wi
 	return add_scalar(builder, &(struct fetch){ .kind = FETCH_REGISTER, .base = name }, width);
 }
 
-static bool add_run(struct builder *builder, expression_printer *print, const struct fetch *fetch,
-		    uint32_t bytes, uint8_t unit, struct field_run *run)
+/* The functions below that return a text return why the value is unavailable, or NULL. */
+static const char *add_run(struct builder *builder, const struct access *access, uint32_t bytes,
+			   uint8_t unit, uint8_t reserve, struct field_run *run)
 {
 	const uint32_t array_bytes = REQUEST_ARRAY_MAX * unit;
 
 	*run = (struct field_run){ .first = builder->count, .size = (uint16_t)whole_words(bytes) };
 	for (uint32_t at = 0; at < run->size; at += array_bytes) {
-		struct field_request *field = &builder->fields[run->first + run->count++];
+		struct field_request field = {
+			.size = unit, .count = (uint8_t)(MIN(run->size - at, array_bytes) / unit)
+		};
 
-		*field = (struct field_request){ .size = unit };
-		field->count = (uint8_t)(MIN(run->size - at, array_bytes) / unit);
-		if (!print(fetch, at, field->expression, sizeof(field->expression)))
-			return false;
+		if (run->first + run->count + reserve >= REQUEST_FIELDS_MAX)
+			return no_room;
+		if (!print_access(access, access->depth, at, &field))
+			return too_long;
+		builder->fields[run->first + run->count++] = field;
 	}
 	builder->count += run->count;
 	builder->room -= run->size;
-	return true;
+	return NULL;
 }
 
-/* The functions below return why the value is unavailable, or NULL. */
-static const char *add_indexed(struct builder *builder, struct captured_number *number)
+static const char *add_indexed(struct builder *builder, struct captured_operand *number)
 {
 	const struct fetch *fetch = &number->operand->fetch;
+	const struct access first = access_of_operand(number->operand);
 	uint32_t bytes = (WINDOW_ELEMENTS - 1U) * fetch->scale + number->operand->size;
+	const char *reason;
 
 	if (bytes + WINDOW_RESERVE > builder->room)
 		return "the probe has more indexed operands than fit in one record";
 	/* A window may start before its mapping does, and a unit that starts there is all zeros. */
-	if (!add_run(builder, fetch_expression, fetch, bytes, MIN(fetch->scale, WORD),
-		     &number->window))
-		return too_long;
+	reason = add_run(builder, &first, bytes, MIN(fetch->scale, WORD), STACK_FIELDS + 1,
+			 &number->window);
+	if (reason)
+		return reason;
 	number->width = fetch->index_size ? fetch->index_size : WORD;
 	number->field = add_register(builder, fetch->index, number->width);
 	return NULL;
 }
 
-static const char *add_number(struct builder *builder, const struct operand *operand,
-			      uint8_t least_width, struct captured_number *number)
+static const char *add_operand(struct builder *builder, const struct operand *operand,
+			       uint8_t least_width, struct captured_operand *number)
 {
 	const struct fetch *fetch = &operand->fetch;
 
-	*number = (struct captured_number){ .operand = operand, .field = NO_FIELD };
 	if (fetch->kind == FETCH_UNAVAILABLE)
 		return fetch->reason;
 	if (!size_is_scalar(operand->size))
@@ -102,86 +145,175 @@ static const char *add_number(struct builder *builder, const struct operand *ope
 		return add_indexed(builder, number);
 	number->width = MAX(fetch_width(fetch, (uint8_t)operand->size), least_width);
 	number->field = add_scalar(builder, fetch, number->width);
-	return number->field == NO_FIELD ? too_long : NULL;
+	return number->field == NO_FIELD ? no_room : NULL;
 }
 
-static const char *add_pointer(struct builder *builder, const struct operand *operand,
-			       const struct operand *length, struct captured_argument *argument)
+/* Members that lie near each other share one field. Without room there is none. */
+static struct surroundings add_surroundings(struct builder *builder, const struct access *access,
+					    uint8_t depth)
 {
+	const uint64_t offset = (uint64_t)access->offsets[depth - 1];
+	const uint64_t skip = -(offset % (SURROUNDINGS_SIZE / 2) + SURROUNDINGS_SIZE / 4);
+	struct field_request field = { .size = WORD, .count = SURROUNDINGS_SIZE / WORD };
+	struct surroundings around = { NO_FIELD, (int64_t)(offset + skip) };
+
+	if (builder->room >= SURROUNDINGS_SIZE + WINDOW_RESERVE &&
+	    print_access(access, depth, (int64_t)skip, &field))
+		around.field = add_field(builder, &field, FIELD_RESERVE);
+	return around;
+}
+
+/*
+ * Every pointer on the way is fetched too. A field behind a bad one keeps the bytes of an earlier
+ * record, and the kernel follows all 64 bits of each.
+ */
+static const char *add_access(struct builder *builder, const struct access *access, bool is_buffer,
+			      struct captured_access *captured)
+{
+	const struct operand *operand = access->operand;
+	const uint8_t depth = access->depth - is_buffer;
 	const char *reason;
 
-	if (operand->fetch.kind == FETCH_INDEXED)
+	*captured = (struct captured_access){ .access = *access,
+					      .start = { .operand = operand, .field = NO_FIELD },
+					      .around.field = NO_FIELD };
+	if (access->depth && operand->fetch.kind == FETCH_INDEXED)
 		return "tracefs cannot follow a pointer whose place needs an index register";
-	if (operand->fetch.kind != FETCH_UNAVAILABLE && operand->size < 4)
+	if (access->depth && operand->fetch.kind != FETCH_UNAVAILABLE && operand->size < 4)
 		return "the operand is too small for an address";
-	/* The kernel follows all 64 bits, so all are fetched, to see where it went. */
-	reason = add_number(builder, operand, WORD, &argument->number);
-	if (!reason && length && add_number(builder, length, 1, &argument->length))
-		reason = "its length cannot be fetched";
-	if (length && length->fetch.kind == FETCH_CONSTANT)
-		argument->limit = (uint16_t)MIN((uint64_t)argument->limit, length->fetch.constant);
-	if (operand->size == 4 && operand->fetch.kind == FETCH_MEMORY)
-		argument->caveat = "is null unless the 4 bytes after its 32-bit pointer are zero, "
-				   "because tracefs follows only 64-bit pointers";
+	reason = add_operand(builder, operand, access->depth ? WORD : 1, &captured->start);
+	for (uint8_t i = 0; i < depth && !reason; i++) {
+		struct field_request field = { .size = i + 1 < access->depth
+							       ? WORD
+							       : (uint8_t)access->size };
+
+		if (!print_access(access, i + 1, 0, &field))
+			return too_long;
+		captured->fields[i] = add_field(builder, &field, FIELD_RESERVE);
+		if (captured->fields[i] == NO_FIELD)
+			return no_room;
+	}
+	if (depth && !reason)
+		captured->around = add_surroundings(builder, access, depth);
 	return reason;
 }
 
 static void guard_against_wrap(struct builder *builder, struct captured_argument *argument,
-			       struct captured_number *number)
+			       struct captured_operand *number)
 {
 	if (!number->operand || !number->operand->fetch.may_wrap)
 		return;
 	number->base_field = add_register(builder, number->operand->fetch.base, 4);
+	if (number->base_field == NO_FIELD)
+		argument->unavailable = no_room;
 	argument->may_wrap = true;
 	argument->caveat = "is null if its address wraps at 4 GiB, because tracefs adds in 64 bits";
 }
 
 static bool is_plain(const struct captured_argument *argument)
 {
-	const struct captured_number *number = &argument->number;
+	const struct captured_operand *number = &argument->at.start;
+	const struct access *access = &argument->at.access;
 
-	return (argument->type <= TYPE_X64 || argument->type == TYPE_PTR) &&
-	       number->field != NO_FIELD && !number->window.count && !argument->may_wrap &&
-	       number->width == number->operand->size &&
+	return (argument->type <= TYPE_X64 || argument->type == TYPE_PTR) && !access->depth &&
+	       !access->bit_size && number->field != NO_FIELD && !number->window.count &&
+	       !argument->may_wrap && number->width == number->operand->size &&
 	       number->width == value_type_size(argument->type);
 }
 
-static void add_argument(struct builder *builder, const struct site *site,
-			 const struct wanted_argument *wanted, struct captured_argument *argument)
+static enum capture_form form_of(const struct reading *reading)
 {
-	const struct operand *operand = &site->operands[wanted->position];
-	bool has_length = wanted->length_position >= 0;
+	if (reading->kind == READ_NUMBER)
+		return FORM_NUMBER;
+	if (reading->at.depth)
+		return FORM_POINTED;
+	return reading->at.operand->fetch.kind == FETCH_MEMORY ? FORM_INLINE : FORM_NUMBER_BYTES;
+}
 
-	argument->type = wanted->type;
-	if (wanted->type == TYPE_STR || (wanted->type == TYPE_BYTES && has_length)) {
-		const struct operand *length =
-			has_length ? &site->operands[wanted->length_position] : NULL;
+static void add_length(struct builder *builder, struct captured_argument *argument)
+{
+	const struct access *counter = argument->reading.counter;
+	uint64_t size;
 
-		argument->form = FORM_POINTED;
-		argument->unavailable = add_pointer(builder, operand, length, argument);
-	} else if (wanted->type == TYPE_BYTES && operand->fetch.kind == FETCH_MEMORY) {
-		argument->form = FORM_INLINE;
-		argument->number.operand = operand;
-		argument->limit = (uint16_t)MIN((uint32_t)argument->limit, operand->size);
-	} else {
-		argument->form = wanted->type == TYPE_BYTES ? FORM_NUMBER_BYTES : FORM_NUMBER;
-		argument->unavailable = add_number(builder, operand, 1, &argument->number);
-	}
-	guard_against_wrap(builder, argument, &argument->number);
-	guard_against_wrap(builder, argument, &argument->length);
+	if (add_access(builder, counter, false, &argument->length))
+		argument->unavailable = "its length cannot be fetched";
+	if (!counter->depth && counter->operand->fetch.kind == FETCH_CONSTANT &&
+	    reading_run_size(&argument->reading, counter->operand->fetch.constant, &size))
+		argument->limit = (uint16_t)MIN((uint64_t)argument->limit, size);
+}
+
+static bool follows_short_pointer(const struct access *access, uint8_t pointer_size)
+{
+	return (access->depth > 1 && pointer_size == 4) ||
+	       (access->depth && access->operand->size == 4 &&
+		access->operand->fetch.kind == FETCH_MEMORY);
+}
+
+static const char *caveat_of(const struct captured_argument *argument, uint8_t pointer_size)
+{
+	if (argument->at.start.window.count || argument->length.start.window.count)
+		return "is null unless its index is from 0 to 63, because tracefs has no index "
+		       "registers";
+	if (argument->caveat)
+		return argument->caveat;
+	if (follows_short_pointer(&argument->at.access, pointer_size))
+		return "is null unless the 4 bytes after its 32-bit pointer are zero, because "
+		       "tracefs follows only 64-bit pointers";
+	if (argument->doubts_zeros || argument->length.access.depth)
+		return "is null if it and the memory around it are all zeros, because tracefs "
+		       "reads unreadable memory as zeros too";
+	return NULL;
+}
+
+/* A probe's own text or counted bytes is taken as it comes: most empty ones are just that. */
+static bool is_own_buffer(const struct wanted_argument *wanted)
+{
+	return wanted->position != NO_POSITION && !wanted->reading.is_fixed &&
+	       (wanted->type == TYPE_STR || wanted->type == TYPE_BYTES);
+}
+
+static void add_argument(struct builder *builder, const struct wanted_argument *wanted,
+			 uint32_t max_string, uint8_t pointer_size,
+			 struct captured_argument *argument)
+{
+	const struct reading *reading = &wanted->reading;
+
+	*argument = (struct captured_argument){ .form = form_of(reading),
+						.type = wanted->type,
+						.reading = *reading,
+						.doubts_zeros =
+							reading->at.depth && !is_own_buffer(wanted),
+						.around_buffer.field = NO_FIELD };
+	if (reading->kind != READ_NUMBER)
+		argument->limit = (uint16_t)MIN(reading_limit(reading, max_string), SHORT_TEXT_MAX);
+	if (argument->form == FORM_INLINE)
+		argument->at.start.operand = reading->at.operand;
+	else if (argument->form == FORM_NUMBER_BYTES &&
+		 reading->at.operand->fetch.kind == FETCH_INDEXED &&
+		 wanted->position == NO_POSITION)
+		argument->unavailable = "tracefs has no index registers";
+	else
+		argument->unavailable = add_access(builder, &reading->at,
+						   argument->form == FORM_POINTED, &argument->at);
+	if (reading->counter && !argument->unavailable)
+		add_length(builder, argument);
+	if (argument->form == FORM_POINTED && argument->doubts_zeros && !argument->unavailable)
+		argument->around_buffer =
+			add_surroundings(builder, &reading->at, reading->at.depth);
+	guard_against_wrap(builder, argument, &argument->at.start);
+	guard_against_wrap(builder, argument, &argument->length.start);
 	if (argument->unavailable)
 		argument->form = FORM_UNAVAILABLE;
 	else if (argument->form == FORM_NUMBER && is_plain(argument))
 		argument->form = FORM_PLAIN;
-	else if (argument->number.window.count || argument->length.window.count)
-		argument->caveat = "is null unless its index is from 0 to 63, because tracefs has "
-				   "no index registers";
+	else
+		argument->caveat = caveat_of(argument, pointer_size);
 }
 
-/* A text that a NUL ends needs one byte more, to tell a whole one from a cut one. */
+/* A text that a NUL ends needs one element more, to tell a whole one from a cut one. */
 static uint32_t spare_bytes(const struct captured_argument *argument)
 {
-	return argument->form == FORM_POINTED && !argument->length.operand;
+	return argument->reading.kind == READ_TEXT ? argument->reading.unit : 0;
 }
 
 static uint32_t buffer_bytes(const struct captured_argument *argument)
@@ -194,7 +326,7 @@ static uint32_t buffer_bytes(const struct captured_argument *argument)
 /* The largest size for each buffer at which all of them fit. */
 static uint32_t fair_share(const struct capture *capture, uint32_t room)
 {
-	for (uint32_t share = whole_words(TEXT_MAX + 1);; share -= WORD) {
+	for (uint32_t share = whole_words(SHORT_TEXT_MAX + 1);; share -= WORD) {
 		uint32_t total = 0;
 
 		for (uint8_t i = 0; i < capture->argument_count; i++)
@@ -214,32 +346,35 @@ static uint8_t buffer_unit(enum arch arch)
 }
 
 static struct sdt_error *add_buffer(struct builder *builder, uint32_t share, uint8_t unit,
-				    struct arena *arena, struct captured_argument *argument)
+				    uint32_t max_string, struct arena *arena,
+				    struct captured_argument *argument)
 {
+	bool is_cut = argument->limit == SHORT_TEXT_MAX &&
+		      reading_limit(&argument->reading, max_string) > SHORT_TEXT_MAX;
+
 	if (buffer_bytes(argument) > share) {
 		argument->limit = (uint16_t)(share - spare_bytes(argument));
+		is_cut = true;
+	}
+	if (is_cut)
 		TRY_ALLOC(argument->caveat = arena_printf(
 				  arena, "is cut at %u bytes, because one record holds no more",
 				  argument->limit));
-	}
-	if (!add_run(builder,
-		     argument->form == FORM_INLINE ? fetch_expression : fetch_target_expression,
-		     &argument->number.operand->fetch, buffer_bytes(argument), unit,
-		     &argument->buffer)) {
+	argument->unavailable = add_run(builder, &argument->reading.at, buffer_bytes(argument),
+					unit, STACK_FIELDS, &argument->buffer);
+	if (argument->unavailable)
 		argument->form = FORM_UNAVAILABLE;
-		argument->unavailable = too_long;
-	}
 	return NULL;
 }
 
 static void add_stack(struct builder *builder, struct capture *capture)
 {
-	const struct fetch top = { .kind = FETCH_MEMORY,
-				   .anchor = ANCHOR_REGISTER,
-				   .base = capture->registers->stack_pointer };
+	const struct operand top = { .fetch = { .kind = FETCH_MEMORY,
+						.anchor = ANCHOR_REGISTER,
+						.base = capture->registers->stack_pointer } };
 
-	add_run(builder, fetch_expression, &top, builder->room / STACK_STEP * STACK_STEP, WORD,
-		&capture->stack);
+	add_run(builder, &(struct access){ .operand = &top },
+		builder->room / STACK_STEP * STACK_STEP, WORD, 0, &capture->stack);
 }
 
 struct sdt_error *capture_make(const struct wanted_site *wanted,
@@ -251,18 +386,19 @@ struct sdt_error *capture_make(const struct wanted_site *wanted,
 		options->stack ? register_set_of(wanted->binary->arch) : NULL;
 	uint32_t share;
 
-	*capture = (struct capture){ .argument_count = wanted->argument_count, .registers = set };
+	*capture = (struct capture){ .argument_count = wanted->argument_count,
+				     .pointer_size = wanted->binary->pointer_size,
+				     .registers = set };
 	for (uint8_t i = 0; set && i < set->count; i++)
 		capture->register_fields[i] = add_register(&builder, set->names[i], WORD);
-	for (uint8_t i = 0; i < wanted->argument_count; i++) {
-		capture->arguments[i].limit = (uint16_t)options->max_string;
-		add_argument(&builder, wanted->site, &wanted->arguments[i], &capture->arguments[i]);
-	}
+	for (uint8_t i = 0; i < wanted->argument_count; i++)
+		add_argument(&builder, &wanted->arguments[i], options->max_string,
+			     capture->pointer_size, &capture->arguments[i]);
 	share = fair_share(capture, builder.room - (set ? STACK_MIN : 0));
 	for (uint8_t i = 0; i < capture->argument_count; i++)
 		if (buffer_bytes(&capture->arguments[i]))
-			TRY(add_buffer(&builder, share, buffer_unit(wanted->binary->arch), arena,
-				       &capture->arguments[i]));
+			TRY(add_buffer(&builder, share, buffer_unit(wanted->binary->arch),
+				       options->max_string, arena, &capture->arguments[i]));
 	if (set)
 		add_stack(&builder, capture);
 

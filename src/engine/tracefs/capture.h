@@ -18,7 +18,7 @@ struct field_run {
 	uint16_t size;
 };
 
-struct captured_number {
+struct captured_operand {
 	const struct operand *operand;
 	int8_t field;		 /* the value, or the index of an indexed operand */
 	uint8_t width;		 /* of that field */
@@ -26,13 +26,32 @@ struct captured_number {
 	struct field_run window; /* where an indexed operand is looked up */
 };
 
+/*
+ * tracefs reads unreadable memory as zeros. The bytes around a value are fetched too: one that is
+ * not zero shows that its page could be read.
+ */
+struct surroundings {
+	int8_t field;	/* or NO_FIELD */
+	int64_t offset; /* from the pointer that leads to the value */
+};
+
+#define SURROUNDINGS_SIZE 128U
+
+struct captured_access {
+	struct access access;
+	struct captured_operand start;
+	/* What lies where each step leads: the next pointer, or the number. None for a buffer. */
+	int8_t fields[ACCESS_DEPTH_MAX];
+	struct surroundings around; /* the last of those */
+};
+
 enum capture_form {
 	FORM_UNAVAILABLE,
 	FORM_PLAIN, /* an integer that is exactly its field */
 	FORM_NUMBER,
 	FORM_NUMBER_BYTES, /* the bytes of a number */
-	FORM_INLINE,	   /* a buffer that is the operand itself */
-	FORM_POINTED,	   /* a buffer at the address that the number gives */
+	FORM_INLINE,	   /* a buffer that lies where the operand does */
+	FORM_POINTED,	   /* a buffer behind one pointer or more */
 };
 
 struct captured_argument {
@@ -40,10 +59,12 @@ struct captured_argument {
 	enum value_type type;
 	const char *unavailable; /* why it is null in every hit */
 	const char *caveat;	 /* why it may be null or cut early in some, or NULL */
-	bool may_wrap;		 /* the address of its number or of its length */
-	struct captured_number number;
-	struct captured_number length; /* without an operand, a NUL ends the buffer */
+	bool may_wrap;		 /* the address of its operand or of its length's */
+	bool doubts_zeros; /* a buffer's zeros count only if its page is known to be readable */
+	struct reading reading;
+	struct captured_access at, length; /* the second only if the reading has a counter */
 	struct field_run buffer;
+	struct surroundings around_buffer;
 	uint16_t limit; /* the most bytes of the buffer that are kept */
 };
 
@@ -51,6 +72,7 @@ struct capture {
 	struct site_request request;
 	struct captured_argument arguments[ARGS_MAX];
 	uint8_t argument_count;
+	uint8_t pointer_size;
 	const struct register_set *registers; /* NULL without a stack */
 	int8_t register_fields[REGISTERS_MAX];
 	struct field_run stack;

@@ -1,15 +1,10 @@
 #include "engine/tracefs/decode.h"
 
-#include "base/float_bits.h"
-
 /* No process has memory in its first page, or at an address with one of these bits. */
 #define LOWEST_ADDRESS 4096
 #define KERNEL_ADDRESS_BIT (UINT64_C(1) << 55)
-
-static void set_unavailable(struct value *value, const char *reason)
-{
-	*value = (struct value){ .state = VALUE_UNAVAILABLE, .reason = reason };
-}
+/* Memory is readable or not in pieces of at least this size. */
+#define PAGE_SIZE_MIN 4096U
 
 /* Joins the fields of a run, after what `out` holds so far. */
 static char *gather(const struct decoder *decoder, const uint8_t *record, struct field_run run,
@@ -28,13 +23,13 @@ static char *gather(const struct decoder *decoder, const uint8_t *record, struct
 }
 
 static inline uint64_t field_bits(const struct decoder *decoder, const uint8_t *record,
-				  const struct captured_number *number)
+				  const struct captured_operand *number)
 {
 	return load_number(record + decoder->offsets[number->field], number->width);
 }
 
 static bool read_indexed(const struct decoder *decoder, const uint8_t *record,
-			 const struct captured_number *number, struct decoded *out, uint64_t *bits)
+			 const struct captured_operand *number, struct decoded *out, uint64_t *bits)
 {
 	const struct operand *operand = number->operand;
 	uint64_t index = field_bits(decoder, record, number);
@@ -48,10 +43,10 @@ static bool read_indexed(const struct decoder *decoder, const uint8_t *record,
 	return true;
 }
 
-/* The operand's value, extended as the note says. False for an index outside its window. */
-static inline bool read_number(const struct decoder *decoder, const uint8_t *record,
-			       const struct captured_number *number, struct decoded *out,
-			       uint64_t *bits)
+/* The functions below that return a text return why the value is unavailable, or NULL. */
+static const char *read_operand(const struct decoder *decoder, const uint8_t *record,
+				const struct captured_operand *number, struct decoded *out,
+				uint64_t *bits)
 {
 	const struct operand *operand = number->operand;
 
@@ -60,96 +55,185 @@ static inline bool read_number(const struct decoder *decoder, const uint8_t *rec
 	else if (likely(!number->window.count))
 		*bits = field_bits(decoder, record, number) >> operand->fetch.shift;
 	else if (!read_indexed(decoder, record, number, out, bits))
-		return false;
-	*bits = bits_extend(*bits, (uint8_t)operand->size, operand->is_signed);
+		return "its index is outside 0 to 63";
+	return NULL;
+}
+
+/* Bytes of the traced process, as they were fetched. */
+struct fetched {
+	const void *bytes;
+	uint64_t address;
+	uint32_t size;
+};
+
+static bool shows_page(const struct fetched *fetched, uint64_t page)
+{
+	for (uint32_t i = 0; i < fetched->size; i++)
+		if (((const char *)fetched->bytes)[i] &&
+		    (fetched->address + i) / PAGE_SIZE_MIN == page)
+			return true;
+	return false;
+}
+
+/* Whether each page of the first `needed` bytes gave a byte that is not zero, and so was read. */
+static bool was_read(const struct decoder *decoder, const uint8_t *record,
+		     const struct fetched *value, uint32_t needed, uint64_t pointer,
+		     const struct surroundings *around)
+{
+	struct fetched near = { .address = pointer + (uint64_t)around->offset };
+
+	if (around->field != NO_FIELD) {
+		near.bytes = record + decoder->offsets[around->field];
+		near.size = SURROUNDINGS_SIZE;
+	}
+	for (uint64_t page = value->address / PAGE_SIZE_MIN;
+	     page <= (value->address + needed - 1) / PAGE_SIZE_MIN; page++)
+		if (!shows_page(value, page) && !shows_page(&near, page))
+			return false;
 	return true;
 }
 
-static double float_of(uint64_t bits, const struct operand *operand, enum value_type type)
-{
-	bool is_single = operand->size < 8 || (type == TYPE_F32 && !operand->is_float);
-	double number = bits_to_float(bits, is_single ? 4 : 8);
+static const char only_zeros[] = "tracefs cannot tell whether it is zero or cannot be read";
 
-	return type == TYPE_F32 ? (float)number : number;
+static const char *check_pointer(uint64_t followed, uint8_t size, bool is_first)
+{
+	uint64_t address = bits_extend(followed, size, false);
+
+	if (!address)
+		return is_first ? REASON_NULL_POINTER : REASON_NULL_POINTER " or cannot be read";
+	if (address != followed)
+		return "tracefs cannot follow a 32-bit pointer in memory";
+	if (address < LOWEST_ADDRESS || address & KERNEL_ADDRESS_BIT)
+		return is_first ? "the argument is not an address" : REASON_UNREADABLE;
+	return NULL;
 }
 
-static void convert(uint64_t bits, const struct captured_argument *argument, struct value *value)
+static uint8_t pointer_size_at(const struct decoder *decoder, const struct access *access,
+			       uint8_t step)
 {
-	const struct operand *operand = argument->number.operand;
-	enum value_type type = argument->type;
-
-	if (type <= TYPE_X64)
-		value->u = bits_extend(bits, value_type_size(type), value_type_is_signed(type));
-	else if (type == TYPE_BOOL)
-		value->u = bits != 0;
-	else if (type == TYPE_PTR)
-		value->u = bits_extend(bits, (uint8_t)operand->size, false);
-	else
-		value->f = float_of(bits, operand, type);
+	return step ? decoder->capture->pointer_size : (uint8_t)access->operand->size;
 }
 
-/* A cut in the middle of a UTF-8 sequence would turn valid text into invalid. */
-static uint32_t whole_characters(const char *text, uint32_t size)
+/* What lies where the first `depth` steps lead. */
+static const char *read_access(const struct decoder *decoder, const uint8_t *record,
+			       const struct captured_access *captured, uint8_t depth,
+			       struct decoded *out, uint64_t *bits)
 {
-	for (uint32_t back = 1; back <= 3 && back <= size; back++) {
-		uint8_t byte = (uint8_t)text[size - back];
+	const struct access *access = &captured->access;
+	const char *reason = read_operand(decoder, record, &captured->start, out, bits);
+	struct fetched last = { 0 };
+	uint64_t pointer = 0;
 
-		if (byte >= 0xc0)
-			return back < (byte >= 0xf0   ? 4U
-				       : byte >= 0xe0 ? 3U
-						      : 2U)
-				       ? size - back
-				       : size;
-		if (byte < 0x80)
-			break;
+	for (uint8_t i = 0; i < depth && !reason; i++) {
+		pointer = *bits;
+		reason = check_pointer(pointer, pointer_size_at(decoder, access, i), !i);
+		last = (struct fetched){
+			record + decoder->offsets[captured->fields[i]],
+			pointer + (uint64_t)access->offsets[i],
+			decoder->capture->request.fields[captured->fields[i]].size
+		};
+		*bits = load_number(last.bytes, (uint8_t)last.size);
 	}
-	return size;
+	if (depth && !reason &&
+	    !was_read(decoder, record, &last, last.size, pointer, &captured->around))
+		return only_zeros;
+	return reason;
 }
 
-static void set_buffer(const struct captured_argument *argument, const char *bytes, uint64_t length,
-		       struct value *value)
+static const char *read_run_size(const struct decoder *decoder, const uint8_t *record,
+				 const struct captured_argument *argument, struct decoded *out,
+				 uint64_t *size)
 {
-	value->bytes = bytes;
-	value->truncated = length > argument->limit;
-	value->size = value->truncated ? argument->limit : (uint32_t)length;
-	if (value->truncated && argument->type == TYPE_STR)
-		value->size = whole_characters(bytes, value->size);
+	const struct access *counter = argument->reading.counter;
+	uint64_t bits = 0;
+	const char *reason = counter ? read_access(decoder, record, &argument->length,
+						   counter->depth, out, &bits)
+				     : NULL;
+
+	if (reason)
+		return reason;
+	return reading_run_size(&argument->reading, bits, size) ? NULL : "its length is negative";
 }
 
-static const char outside_window[] = "its index is outside 0 to 63";
-
-static void read_pointed(const struct decoder *decoder, const uint8_t *record,
-			 const struct captured_argument *argument, struct decoded *out,
-			 struct value *value)
+/* `pointer` is the last one on the way to the buffer, if there is any. */
+static const char *read_buffer(const struct decoder *decoder, const uint8_t *record,
+			       const struct captured_argument *argument, uint64_t pointer,
+			       struct decoded *out, struct value *value)
 {
-	const struct captured_number *pointer = &argument->number, *length = &argument->length;
-	uint64_t followed = pointer->field == NO_FIELD ? pointer->operand->fetch.constant
-						       : field_bits(decoder, record, pointer);
-	uint64_t address = bits_extend(followed, (uint8_t)pointer->operand->size, false);
+	const struct reading *reading = &argument->reading;
+	const uint8_t depth = reading->at.depth,
+		      end = reading->kind == READ_TEXT ? reading->unit : 0;
+	struct fetched fetched = { .size = argument->buffer.size };
 	uint64_t size = 0;
+	const char *reason = end ? NULL : read_run_size(decoder, record, argument, out, &size);
 
-	if (!address) {
-		value->state = VALUE_NULL;
-	} else if (length->operand && !read_number(decoder, record, length, out, &size)) {
-		set_unavailable(value, outside_window);
-	} else if (length->operand && length->operand->is_signed && (int64_t)size < 0) {
-		set_unavailable(value, "its length is negative");
-	} else if (length->operand && !size) {
+	if (!reason && !end && !size) {
 		value->bytes = "";
-	} else if (address != followed) {
-		set_unavailable(value, "tracefs cannot follow a 32-bit pointer in memory");
-	} else if (address < LOWEST_ADDRESS || address & KERNEL_ADDRESS_BIT) {
-		set_unavailable(value, "the argument is not an address");
-	} else {
-		const char *bytes = gather(decoder, record, argument->buffer, out);
-
-		set_buffer(argument, bytes,
-			   length->operand ? size : strnlen(bytes, argument->limit + 1U), value);
+		return NULL;
 	}
+	if (!reason && depth)
+		reason = check_pointer(pointer, pointer_size_at(decoder, &reading->at, depth - 1U),
+				       depth == 1);
+	if (reason)
+		return reason;
+	fetched.bytes = gather(decoder, record, argument->buffer, out);
+	if (end)
+		size = reading_text_size(reading, fetched.bytes, argument->limit + end);
+	if (argument->doubts_zeros) {
+		uint64_t needed =
+			size + (size == (uint64_t)reading->count * reading->unit && size ? 0 : end);
+
+		fetched.address = pointer + (uint64_t)reading->at.offsets[depth - 1];
+		if (!was_read(decoder, record, &fetched, (uint32_t)MIN(needed, argument->limit),
+			      pointer, &argument->around_buffer))
+			return only_zeros;
+	}
+	value_from_buffer(reading, argument->type, fetched.bytes, size, argument->limit, &out->wide,
+			  value);
+	return NULL;
+}
+
+static const char *read_pointed(const struct decoder *decoder, const uint8_t *record,
+				const struct captured_argument *argument, struct decoded *out,
+				struct value *value)
+{
+	const struct access *access = &argument->reading.at;
+	const uint8_t last = access->depth - 1U;
+	uint64_t pointer;
+	const char *reason = read_access(decoder, record, &argument->at, last, out, &pointer);
+
+	if (reason)
+		return reason;
+	if (!argument->reading.is_nullable ||
+	    bits_extend(pointer, pointer_size_at(decoder, access, last), false))
+		return read_buffer(decoder, record, argument, pointer, out, value);
+	value->state = VALUE_NULL;
+	return NULL;
+}
+
+static const char *read_number(const struct decoder *decoder, const uint8_t *record,
+			       const struct captured_argument *argument, struct decoded *out,
+			       struct value *value)
+{
+	const struct access *access = &argument->at.access;
+	uint64_t bits;
+	const char *reason = read_access(decoder, record, &argument->at, access->depth, out, &bits);
+
+	if (reason)
+		return reason;
+	if (argument->form == FORM_NUMBER) {
+		value_from_number(access, argument->type, bits, value);
+		return NULL;
+	}
+	value_from_buffer(&argument->reading, argument->type,
+			  memcpy(out->bytes + out->used, &bits, sizeof(bits)), access->size,
+			  argument->limit, &out->wide, value);
+	out->used += sizeof(bits);
+	return NULL;
 }
 
 static bool wraps(const struct decoder *decoder, const uint8_t *record,
-		  const struct captured_number *number)
+		  const struct captured_operand *number)
 {
 	const struct operand *operand = number->operand;
 
@@ -164,42 +248,36 @@ __attribute__((noinline)) static void read_argument(const struct decoder *decode
 						    const struct captured_argument *argument,
 						    struct decoded *out, struct value *value)
 {
-	uint64_t bits;
+	const char *reason;
 
 	*value = (struct value){ .state = VALUE_PRESENT };
-	if (argument->form == FORM_UNAVAILABLE) {
-		set_unavailable(value, argument->unavailable);
-	} else if (unlikely(argument->may_wrap) && (wraps(decoder, record, &argument->number) ||
-						    wraps(decoder, record, &argument->length))) {
-		set_unavailable(value, "its address wraps at 4 GiB");
-	} else if (argument->form == FORM_POINTED) {
-		read_pointed(decoder, record, argument, out, value);
-	} else if (argument->form == FORM_INLINE) {
-		set_buffer(argument, gather(decoder, record, argument->buffer, out),
-			   argument->number.operand->size, value);
-	} else if (!read_number(decoder, record, &argument->number, out, &bits)) {
-		set_unavailable(value, outside_window);
-	} else if (argument->form == FORM_NUMBER) {
-		convert(bits, argument, value);
-	} else {
-		set_buffer(argument, memcpy(out->bytes + out->used, &bits, sizeof(bits)),
-			   argument->number.operand->size, value);
-		out->used += sizeof(bits);
-	}
+	if (argument->form == FORM_UNAVAILABLE)
+		reason = argument->unavailable;
+	else if (unlikely(argument->may_wrap) && (wraps(decoder, record, &argument->at.start) ||
+						  wraps(decoder, record, &argument->length.start)))
+		reason = "its address wraps at 4 GiB";
+	else if (argument->form == FORM_POINTED)
+		reason = read_pointed(decoder, record, argument, out, value);
+	else if (argument->form == FORM_INLINE)
+		reason = read_buffer(decoder, record, argument, 0, out, value);
+	else
+		reason = read_number(decoder, record, argument, out, value);
+	if (reason)
+		*value = (struct value){ .state = VALUE_UNAVAILABLE, .reason = reason };
 }
 
 void decode_values(const struct decoder *decoder, const uint8_t *record, struct decoded *out)
 {
 	const struct capture *capture = decoder->capture;
 
-	out->used = 0;
+	out->used = out->wide.used = 0;
 	for (uint8_t i = 0; i < capture->argument_count; i++) {
 		const struct captured_argument *argument = &capture->arguments[i];
 
 		if (likely(argument->form == FORM_PLAIN))
 			out->values[i] = (struct value){
-				.u = bits_extend(field_bits(decoder, record, &argument->number),
-						 argument->number.width,
+				.u = bits_extend(field_bits(decoder, record, &argument->at.start),
+						 argument->at.start.width,
 						 value_type_is_signed(argument->type))
 			};
 		else

@@ -14,6 +14,7 @@ struct decoded {
 	struct value values[ARGS_MAX];
 	char bytes[REQUEST_BYTES_MAX + ARGS_MAX * sizeof(uint64_t)];
 	size_t used;
+	struct wide_texts wide; /* its owner releases this */
 };
 
 /* The record must reach to the end of every field. */

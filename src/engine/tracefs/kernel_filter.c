@@ -8,7 +8,7 @@ static struct sdt_error *field_of(const struct captured_argument *argument,
 				  const struct site_binding *binding, const struct format *format,
 				  struct filter_field *field)
 {
-	const struct captured_number *number = &argument->number;
+	const struct captured_operand *number = &argument->at.start;
 	struct format_field found;
 
 	*field = (struct filter_field){ 0 };

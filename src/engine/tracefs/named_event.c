@@ -38,7 +38,12 @@ static void capture_field(struct shape shape, uint8_t index, struct operand *ope
 	*argument = (struct captured_argument){
 		.form = shape.count ? FORM_INLINE : FORM_NUMBER,
 		.type = shape.type,
-		.number = { .operand = operand, .field = (int8_t)index, .width = shape.size },
+		.reading = { READ_RUN, access_of_operand(operand), .unit = 1,
+			     .count = operand->size },
+		.at = { .access = access_of_operand(operand),
+			.start = { .operand = operand,
+				   .field = (int8_t)index,
+				   .width = shape.size } },
 		.buffer = { index, 1, (uint16_t)operand->size },
 		.limit = (uint16_t)operand->size,
 	};

@@ -255,6 +255,7 @@ static struct sdt_error *close_engine(struct engine *base)
 	rings_close(engine->rings);
 	error = lease_release(engine->lease);
 	armed_events_release(&engine->events);
+	wide_texts_release(&engine->decoded.wide);
 	arena_release(&engine->arena);
 	free(engine);
 	return error;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "probe-cache/dwarf/debug_names.h"
 #include "select/search/selection_state.h"
 
 static bool is_asked_for(const void *specs, const char *provider, const char *name)
@@ -37,6 +38,7 @@ void selection_free(struct selection *selection)
 	strmap_release(&selection->seen);
 	strmap_release(&selection->warned);
 	search_log_release(&selection->log);
+	strmap_release(&selection->providers);
 	free(selection->states);
 	free(selection);
 }
@@ -73,12 +75,35 @@ bool selection_seeks_any(const struct selection *selection, enum source source)
 	return false;
 }
 
-static void mark_specs(struct selection *selection, const struct site *site, enum source source)
+/* With SOURCE_TARGET, every spec is still sought. */
+static bool is_sought_in(const struct selection *selection, enum source source,
+			 const struct binary *binary, const struct site *site)
+{
+	vec_each(spec, selection->specs)
+		if (spec_is_sought(selection, spec, source) &&
+		    spec_matches_in(spec, binary->path, site->provider, site->name))
+			return true;
+	return false;
+}
+
+static struct sdt_error *check_providers(struct selection *selection, const struct binary *binary,
+					 const struct site *site)
+{
+	vec_each(spec, selection->specs)
+		if (spec->is_bare &&
+		    spec_matches_in(spec, binary->path, site->provider, site->name))
+			TRY(spec_check_provider(spec, site->provider, &selection->providers));
+	return NULL;
+}
+
+static void mark_specs(struct selection *selection, const struct binary *binary,
+		       const struct site *site, enum source source)
 {
 	vec_each(spec, selection->specs) {
 		struct spec_state *state = state_of(selection, spec);
 
-		if (state->matched_by || !spec_matches(spec, site->provider, site->name))
+		if (state->matched_by ||
+		    !spec_matches_in(spec, binary->path, site->provider, site->name))
 			continue;
 		if (site->unsafe)
 			state->has_unsafe_site = true;
@@ -92,12 +117,17 @@ static struct sdt_error *warn_once(struct selection *selection, const struct wan
 	const struct remark *warning = wanted->warning;
 	size_t size = strlen(wanted->probe);
 
-	if (!warning || strmap_get(&selection->warned, wanted->probe, size))
-		return NULL;
-	if (warning->unless_name &&
+	if (warning && warning->unless_name &&
 	    specs_match(selection->specs, warning->unless_provider, warning->unless_name))
+		warning = NULL;
+	if ((!warning && !wanted->wide_text) || strmap_get(&selection->warned, wanted->probe, size))
 		return NULL;
-	notify(selection->notifier, NOTICE_WARNING, "%s: %s", wanted->probe, warning->text);
+	if (warning)
+		notify(selection->notifier, NOTICE_WARNING, "%s: %s", wanted->probe, warning->text);
+	if (wanted->wide_text)
+		notify(selection->notifier, NOTICE_INFO,
+		       "%s: %s points to wide text; add (text=%s) to the spec to read it",
+		       wanted->probe, wanted->wide_text, wanted->wide_text);
 	return strmap_put(&selection->warned, wanted->probe, size, selection);
 }
 
@@ -108,13 +138,14 @@ static struct sdt_error *add_site(struct selection *selection, struct binary *bi
 	AUTO_PTR(sdt_error) error = NULL;
 
 	TRY_ALLOC(wanted);
-	if (!site->unsafe)
+	error = check_providers(selection, binary, site);
+	if (!error && !site->unsafe)
 		error = wanted_site_make(binary, site, selection->specs, selection->signatures,
 					 selection->notifier, wanted);
 	if (error && (source != SOURCE_LATE || error->kind == ERROR_MEMORY))
 		return TAKE(error);
 	if (!error)
-		mark_specs(selection, site, source);
+		mark_specs(selection, binary, site, source);
 	if (!error && !site->unsafe)
 		return error_first(vec_push(&selection->sites, wanted),
 				   warn_once(selection, wanted));
@@ -134,13 +165,13 @@ struct sdt_error *selection_take(struct selection *selection, struct binary *ope
 
 	for (struct site *site = binary->sites; site < binary->sites + binary->site_count; site++) {
 		TRY(probe_names_add(&selection->log.found, site->provider, site->name));
-		is_sought =
-			is_sought || selection_seeks(selection, source, site->provider, site->name);
+		is_sought = is_sought || is_sought_in(selection, source, binary, site);
 	}
 	TRY(vec_reserve(&selection->binaries, selection->binaries.count + 1));
 	for (size_t i = 0; i < binary->site_count && is_sought && !error; i++)
-		if (specs_match(selection->specs, binary->sites[i].provider, binary->sites[i].name))
+		if (is_sought_in(selection, SOURCE_TARGET, binary, &binary->sites[i]))
 			error = add_site(selection, binary, &binary->sites[i], source);
+	debug_names_close(binary);
 	if (error || selection->sites.count == before) {
 		selection->sites.count = before;
 		return error;

@@ -29,8 +29,9 @@ struct selection {
 	struct spec_state *states; /* one for each spec */
 	VEC(struct wanted_site *) sites;
 	VEC(struct binary *) binaries;
-	struct strmap seen;   /* files that need no second look, by struct visit */
-	struct strmap warned; /* probes */
+	struct strmap seen;	 /* files that need no second look, by struct visit */
+	struct strmap warned;	 /* probes */
+	struct strmap providers; /* for spec_check_provider() */
 	struct search_log log;
 };
 

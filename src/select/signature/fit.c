@@ -37,6 +37,10 @@ static enum fit parameter_fit(const struct parameter *parameter, const struct bi
 		return FIT_EXACT;
 	if (operand->size == size || literal_fits(operand, kind, size))
 		return FIT_EXACT;
+	/* In memory, an operand of that size may as well be a struct that is passed by value. */
+	if (kind == CTYPE_TEXT && operand->names_whole_register &&
+	    operand_may_be_array(binary, operand))
+		return FIT_EXACT;
 	if (kind == CTYPE_POINTER || kind == CTYPE_TEXT || !operand_is_scalar(operand))
 		return FIT_NONE;
 	return FIT_OTHER_WIDTHS;

@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#define SUGGESTIONS_MAX 3
 #define PROVIDERS_SHOWN 8
 
 struct sdt_error *probe_names_add(struct probe_names *names, const char *provider, const char *name)
@@ -85,44 +84,65 @@ static size_t score(const struct folded *typed, const struct folded *probe)
 	size_t edits = edit_distance(wanted, name);
 	bool provider_is_near = provider <= 1 + typed->name_at / 3;
 
-	if (!provider_is_near)
+	if (typed->name_at && !provider_is_near)
 		return edits == 0 && !memchr(wanted.text, '*', wanted.size) ? 2 : SIZE_MAX;
 	if (edits <= 1 + wanted.size / 3 || memmem(name.text, name.size, wanted.text, wanted.size))
-		return provider + edits;
+		return (typed->name_at ? provider : 0) + edits;
 	return SIZE_MAX;
 }
 
 static const char *without_prefix(const struct spec *spec)
 {
-	const char *pattern = spec->pattern + (*spec->pattern == '%');
+	const char *pattern = spec->probe + (*spec->probe == '%');
 
 	return strncmp(pattern, "sdt_", 4) == 0 ? pattern + 4 : pattern;
 }
 
+void nearest_consider(struct nearest *nearest, const char *typed, const char *name)
+{
+	struct folded wanted = fold(typed), candidate = fold(name);
+	size_t points = score(&wanted, &candidate);
+
+	if (points == SIZE_MAX)
+		return;
+	if (!nearest->count || points < nearest->score)
+		*nearest = (struct nearest){ .score = points };
+	if (points == nearest->score && nearest->count < SUGGESTIONS_MAX)
+		nearest->names[nearest->count++] = name;
+}
+
+bool nearest_put(const struct nearest *nearest, struct buf *out)
+{
+	for (size_t i = 0; i < nearest->count; i++) {
+		bool is_last = i + 1 == nearest->count;
+		const char *before = is_last ? " or " : ", ";
+
+		buf_printf(out, "%s'%.*s'%s", i ? before : "did you mean ", NEAREST_NAME_SIZE,
+			   nearest->names[i], is_last ? "?" : "");
+	}
+	return nearest->count;
+}
+
+struct sdt_error *probe_names_refuse_provider(const struct probe_names *names,
+					      const struct spec *spec)
+{
+	size_t size = strlen(spec->probe);
+
+	vec_each(name, &names->list)
+		if (spec->is_bare && strncmp(*name, spec->probe, size) == 0 && (*name)[size] == ':')
+			return error_hint(error_new(ERROR_USAGE, "'%s' is a provider, not a probe",
+						    spec->probe),
+					  "'%s:*' is all of its probes", spec->probe);
+	return NULL;
+}
+
 bool probe_names_suggest(const struct probe_names *names, const struct spec *spec, struct buf *out)
 {
-	struct folded typed = fold(without_prefix(spec));
-	const char *best[SUGGESTIONS_MAX];
-	size_t best_score = SIZE_MAX, count = 0;
+	struct nearest nearest = { 0 };
 
-	vec_each(name, &names->list) {
-		struct folded probe = fold(*name);
-		size_t points = score(&typed, &probe);
-
-		if (points < best_score) {
-			best_score = points;
-			count = 0;
-		}
-		if (points == best_score && points != SIZE_MAX && count < SUGGESTIONS_MAX)
-			best[count++] = *name;
-	}
-	for (size_t i = 0; i < count; i++)
-		buf_printf(out, "%s'%s'%s",
-			   i == 0	   ? "did you mean "
-			   : i + 1 < count ? ", "
-					   : " or ",
-			   best[i], i + 1 < count ? "" : "?");
-	return count;
+	vec_each(name, &names->list)
+		nearest_consider(&nearest, without_prefix(spec), *name);
+	return nearest_put(&nearest, out);
 }
 
 bool probe_names_list_providers(const struct probe_names *names, struct buf *out)

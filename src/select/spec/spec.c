@@ -5,170 +5,18 @@
 #include "select/spec/spec.h"
 
 #include "base/wildcard.h"
+#include "select/spec/arguments.h"
 
 #define PERF_PREFIX "sdt_"
-#define TYPE_NAMES "s8..s64, u8..u64, x8..x64, bool, f32, f64, ptr, str, str[ARG] and bytes[ARG]"
-
-int argument_position(struct word name)
-{
-	int position = 0;
-
-	if (name.size < 4 || name.size > 5 || memcmp(name.text, "arg", 3) != 0 ||
-	    (name.size == 5 && name.text[3] == '0'))
-		return -1;
-	for (size_t i = 3; i < name.size; i++) {
-		if (!char_is_digit(name.text[i]))
-			return -1;
-		position = position * 10 + name.text[i] - '0';
-	}
-	return position < ARGS_MAX ? position : -1;
-}
-
-/* The offset of the first `wanted` that is neither escaped nor in parentheses, or the size. */
-static size_t find_outside(struct word text, char wanted)
-{
-	size_t depth = 0;
-
-	for (size_t i = 0; i < text.size; i++) {
-		if (text.text[i] == wanted && !depth)
-			return i;
-		if (text.text[i] == '\\')
-			i++;
-		else if (text.text[i] == '(')
-			depth++;
-		else if (text.text[i] == ')' && depth)
-			depth--;
-	}
-	return text.size;
-}
-
-/* Moves what precedes the separator out of `rest`, whose text becomes NULL if there is none. */
-static struct word split(struct word *rest, char separator)
-{
-	struct word head = { rest->text, find_outside(*rest, separator) };
-
-	if (head.size == rest->size)
-		*rest = (struct word){ 0 };
-	else
-		*rest = (struct word){ rest->text + head.size + 1, rest->size - head.size - 1 };
-	return word_trim(head);
-}
-
-static int find_argument(const struct spec *spec, struct word name)
-{
-	for (int i = 0; i < spec->argument_count; i++)
-		if (spec->arguments[i].name && word_is(name, spec->arguments[i].name))
-			return i;
-	return -1;
-}
-
-static struct sdt_error *check_name(const struct spec *spec, struct word name)
-{
-	int position = argument_position(name);
-
-	if (!word_is_identifier(name))
-		return error_hint(error_new(ERROR_USAGE, "'%.*s' is not a name for an argument",
-					    WORD_ARGS(name)),
-				  "write NAME or NAME:TYPE, or _ to drop the argument");
-	if (name.size > ARGUMENT_NAME_MAX)
-		return error_new(ERROR_USAGE, "a name is over the limit of %d bytes",
-				 ARGUMENT_NAME_MAX);
-	if (find_argument(spec, name) >= 0)
-		return error_new(ERROR_USAGE, "two arguments are named '%.*s'", WORD_ARGS(name));
-	if (position >= 0 && position != spec->argument_count)
-		return error_hint(error_new(ERROR_USAGE, "'%.*s' stands in the place of arg%d",
-					    WORD_ARGS(name), spec->argument_count),
-				  "arguments go by position; _ drops one");
-	return NULL;
-}
-
-static struct sdt_error *parse_type(struct word text, struct spec_argument *argument,
-				    struct word *length)
-{
-	struct word name = split(&text, '[');
-
-	if (!value_type_parse(name.text, name.size, &argument->type))
-		return error_hint(error_new(ERROR_USAGE, "'%.*s' is not a type", WORD_ARGS(name)),
-				  "the types are " TYPE_NAMES);
-	argument->has_type = true;
-	if (!text.text)
-		return NULL;
-	if (!value_type_is_buffer(argument->type))
-		return error_new(ERROR_USAGE, "only str and bytes take a length");
-	*length = split(&text, ']');
-	if (!text.text || text.size)
-		return error_new(ERROR_USAGE, "'%.*s[' must end with ']'", WORD_ARGS(name));
-	return NULL;
-}
-
-static struct sdt_error *parse_argument(struct arena *arena, struct spec *spec, struct word text,
-					struct word *length)
-{
-	struct spec_argument argument = { .length_position = -1 };
-	struct word name = split(&text, ':');
-
-	if (text.text)
-		TRY(parse_type(text, &argument, length));
-	else if (value_type_parse(name.text, name.size, &argument.type))
-		return error_hint(error_new(ERROR_USAGE, "the type '%.*s' has no name before it",
-					    WORD_ARGS(name)),
-				  "write NAME:%.*s", WORD_ARGS(name));
-	if (!word_is(name, "_")) {
-		TRY(check_name(spec, name));
-		TRY_ALLOC(argument.name = arena_copy(arena, name.text, name.size));
-	}
-	spec->arguments[spec->argument_count++] = argument;
-	return NULL;
-}
-
-static struct sdt_error *resolve_length(struct spec *spec, int buffer, struct word name)
-{
-	int position = MAX(find_argument(spec, name), argument_position(name));
-
-	if (position < 0 || position == buffer)
-		return error_hint(error_new(ERROR_USAGE,
-					    "the length '%.*s' is not another argument",
-					    WORD_ARGS(name)),
-				  "give a name from this spec, or argN for position N");
-	spec->arguments[buffer].length_position = (int8_t)position;
-	return NULL;
-}
-
-/* `text` is what follows the opening parenthesis. */
-static struct sdt_error *parse_arguments(struct arena *arena, struct spec *spec, struct word text)
-{
-	struct word lengths[ARGS_MAX] = { 0 }, list = split(&text, ')');
-
-	if (!text.text)
-		return error_new(ERROR_USAGE, "')' is missing");
-	if (text.size)
-		return error_hint(error_new(ERROR_USAGE, "'%.*s' follows the ')'", WORD_ARGS(text)),
-				  "separate specs with commas");
-	spec->has_arguments = list.size;
-	while (spec->has_arguments && list.text) {
-		if (spec->argument_count == ARGS_MAX)
-			return error_new(ERROR_USAGE, "a probe has at most %d arguments", ARGS_MAX);
-		TRY(parse_argument(arena, spec, split(&list, ','), &lengths[spec->argument_count]));
-	}
-	for (int i = 0; i < spec->argument_count; i++)
-		if (lengths[i].text)
-			TRY(resolve_length(spec, i, lengths[i]));
-	return NULL;
-}
 
 static struct sdt_error *check_pattern(struct word pattern)
 {
 	const char *colon = memchr(pattern.text, ':', pattern.size);
 
-	if (find_outside(pattern, ')') < pattern.size)
+	if (spec_find_outside(pattern, ')') < pattern.size)
 		return error_new(ERROR_USAGE, "'(' is missing");
-	if (!colon && memchr(pattern.text, '*', pattern.size))
-		return NULL;
 	if (!colon && pattern.size)
-		return error_hint(error_new(ERROR_USAGE, "it is not PROVIDER:NAME"),
-				  "'%.*s:*' is all of a provider's probes, and '*:%.*s' a probe of "
-				  "any provider",
-				  WORD_ARGS(pattern), WORD_ARGS(pattern));
+		return NULL;
 	if (!colon || colon == pattern.text || colon == pattern.text + pattern.size - 1)
 		return error_hint(error_new(ERROR_USAGE, "it is not PROVIDER:NAME"),
 				  "* stands for any provider or name");
@@ -180,7 +28,7 @@ static struct sdt_error *make_key(struct arena *arena, struct spec *spec)
 	AUTO(buf) key = { 0 };
 	bool in_set = false;
 
-	for (const char *at = spec->pattern; *at; at++) {
+	for (const char *at = spec->probe; *at; at++) {
 		if (*at == '\\' && at[1] && at[1] != '-')
 			buf_putc(&key, *at++);
 		else if (*at == '[' || *at == ']')
@@ -197,22 +45,41 @@ static struct sdt_error *make_key(struct arena *arena, struct spec *spec)
 	return buf_check(&key);
 }
 
+/* A path is compared with a binary's own, which is absolute and has no links in it. */
+static struct sdt_error *parse_binary(struct arena *arena, struct word text, struct spec *spec)
+{
+	AUTO_FREE char *real = NULL;
+
+	if (!text.size)
+		return error_hint(error_new(ERROR_USAGE, "no binary follows the '@'"),
+				  "write PROVIDER:NAME@BINARY, with the file's name or path");
+	TRY_ALLOC(spec->binary = arena_copy(arena, text.text, text.size));
+	if (strchr(spec->binary, '/') && (real = realpath(spec->binary, NULL)))
+		TRY_ALLOC(spec->binary = arena_strdup(arena, real));
+	return NULL;
+}
+
 static struct sdt_error *parse_spec(struct arena *arena, struct word text, struct spec *spec)
 {
-	struct word rest = text, pattern = split(&rest, '(');
+	struct word rest = text, pattern = spec_split(&rest, '(');
+	struct word binary = pattern, probe = spec_split(&binary, '@');
 
-	TRY(check_pattern(pattern));
+	TRY(check_pattern(probe));
 	TRY_ALLOC(spec->text = arena_copy(arena, text.text, text.size));
 	TRY_ALLOC(spec->pattern = arena_copy(arena, pattern.text, pattern.size));
+	TRY_ALLOC(spec->probe = arena_copy(arena, probe.text, probe.size));
+	if (binary.text)
+		TRY(parse_binary(arena, word_trim(binary), spec));
+	spec->is_bare = !strpbrk(spec->probe, ":*");
 	spec->perf_spelling = strncmp(spec->pattern, PERF_PREFIX, strlen(PERF_PREFIX)) == 0;
 	TRY(make_key(arena, spec));
-	return rest.text ? parse_arguments(arena, spec, rest) : NULL;
+	return rest.text ? spec_parse_arguments(arena, spec, rest) : NULL;
 }
 
 struct sdt_error *specs_parse(struct specs *specs, const char *text)
 {
 	for (struct word rest = word_of(text); rest.text;) {
-		struct word item = split(&rest, ',');
+		struct word item = spec_split(&rest, ',');
 		struct spec spec = { 0 };
 		struct sdt_error *error;
 
@@ -253,17 +120,20 @@ void probe_key(struct buf *out, const char *provider, const char *name)
 }
 
 /* A name such as "operator[]" matches as it is written, too. */
-static bool key_matches(const char *pattern, const struct buf *key)
+static bool key_matches(const char *pattern, struct word key)
 {
-	return word_is((struct word){ key->data, key->size }, pattern) ||
-	       wildcard_match(pattern, strlen(pattern), key->data, key->size);
+	return word_is(key, pattern) ||
+	       wildcard_match(pattern, strlen(pattern), key.text, key.size);
 }
 
 /* Perf's prefixes are optional, because a provider's own name may start with one. */
-static bool spec_matches_key(const struct spec *spec, const struct buf *key)
+static bool spec_matches_key(const struct spec *spec, struct word key, size_t name_at)
 {
 	const char *pattern = spec->key;
 
+	if (spec->is_bare)
+		return key_matches(pattern,
+				   (struct word){ key.text + name_at, key.size - name_at });
 	if (key_matches(pattern, key))
 		return true;
 	if (*pattern == '%' && key_matches(++pattern, key))
@@ -276,10 +146,13 @@ static bool any_matches(const struct spec *specs, size_t count, const char *prov
 			const char *name)
 {
 	AUTO(buf) key = { 0 };
+	size_t name_at;
 
-	probe_key(&key, provider, name);
+	probe_key(&key, provider, "");
+	name_at = key.size;
+	put_key_part(&key, name);
 	for (size_t i = 0; i < count && !key.failed; i++)
-		if (spec_matches_key(&specs[i], &key))
+		if (spec_matches_key(&specs[i], (struct word){ key.data, key.size }, name_at))
 			return true;
 	return false;
 }
@@ -292,4 +165,43 @@ bool spec_matches(const struct spec *spec, const char *provider, const char *nam
 bool specs_match(const struct specs *specs, const char *provider, const char *name)
 {
 	return any_matches(specs->items, specs->count, provider, name);
+}
+
+/* "libfoo.so" also names "libfoo.so.1.2", the file that a link of that name leads to. */
+bool spec_allows_binary(const struct spec *spec, const char *path)
+{
+	const char *name;
+	size_t size;
+
+	if (!spec->binary)
+		return true;
+	name = strchr(spec->binary, '/') ? path : basename(path);
+	size = strlen(spec->binary);
+	return key_matches(spec->binary, word_of(name)) ||
+	       (strncmp(name, spec->binary, size) == 0 && name[size] == '.' &&
+		char_is_digit(name[size + 1]));
+}
+
+bool spec_matches_in(const struct spec *spec, const char *path, const char *provider,
+		     const char *name)
+{
+	return spec_matches(spec, provider, name) && spec_allows_binary(spec, path);
+}
+
+struct sdt_error *spec_check_provider(const struct spec *spec, const char *provider,
+				      struct strmap *providers)
+{
+	const size_t size = strlen(spec->pattern);
+	char *first = spec->is_bare ? strmap_get(providers, spec->pattern, size) : NULL;
+
+	if (!spec->is_bare || (first && strcmp(first, provider) == 0))
+		return NULL;
+	if (!first) {
+		TRY_ALLOC(first = arena_strdup(&providers->keys, provider));
+		return strmap_put(providers, spec->pattern, size, first);
+	}
+	return error_hint(
+		error_new(ERROR_USAGE, "several providers have a probe '%s'", spec->probe),
+		"write '%s:%s' or '%s:%s', or '*:%s' for all", first, spec->probe, provider,
+		spec->probe, spec->probe);
 }

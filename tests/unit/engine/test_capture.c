@@ -24,8 +24,36 @@ static void add(struct bench *bench, enum value_type type, int size, struct fetc
 	uint8_t at = bench->wanted.argument_count++;
 
 	bench->operands[at] = (struct operand){ "", (uint32_t)abs(size), size < 0, .fetch = fetch };
-	bench->wanted.arguments[at] =
-		(struct wanted_argument){ "a", type, at, .length_position = -1 };
+	bench->wanted.arguments[at] = (struct wanted_argument){ "a", type, .position = at };
+}
+
+static void set_reading(struct bench *bench, struct wanted_argument *argument)
+{
+	struct reading *reading = &argument->reading;
+
+	*reading = (struct reading){ .at = access_of_operand(&bench->operands[argument->position]),
+				     .unit = 1 };
+	if (argument->type == TYPE_STR) {
+		reading->kind = READ_TEXT;
+		reading->is_nullable = true;
+		assert_ok(access_follow(&reading->at, 0, &bench->arena));
+	} else if (argument->type == TYPE_BYTES) {
+		reading->kind = READ_RUN;
+		reading->count = reading->at.size;
+	}
+}
+
+/* Makes it lie behind `depth` more pointers, each of which is followed to `offset`. */
+static struct reading *put_behind(struct bench *bench, uint8_t index, uint64_t depth,
+				  int64_t offset)
+{
+	struct wanted_argument *argument = &bench->wanted.arguments[index];
+
+	set_reading(bench, argument);
+	argument->position = NO_POSITION;
+	for (uint64_t i = 0; i < depth; i++)
+		assert_ok(access_follow(&argument->reading.at, offset, &bench->arena));
+	return &argument->reading;
 }
 
 /* Lays the fields out backwards, as no reader may count on their order. Gives their size. */
@@ -38,6 +66,10 @@ static size_t make(struct bench *bench, uint32_t max_string, bool stack)
 	bench->site.operands = bench->operands;
 	bench->wanted.binary = &bench->binary;
 	bench->wanted.site = &bench->site;
+	bench->binary.pointer_size = 8;
+	for (uint8_t i = 0; i < bench->wanted.argument_count; i++)
+		if (!bench->wanted.arguments[i].reading.at.operand)
+			set_reading(bench, &bench->wanted.arguments[i]);
 	assert_ok(capture_make(&bench->wanted, &(struct capture_options){ max_string, stack },
 			       &bench->arena, &bench->capture));
 	for (size_t i = request->field_count; i-- > 0;) {
@@ -127,6 +159,30 @@ TEST(text_is_joined_ended_and_cut_between_characters)
 	assert_true(decode(&bench)->truncated);
 }
 
+TEST(bytes_behind_a_bad_pointer_are_never_a_value)
+{
+	AUTO(bench) bench = { 0 };
+	uint8_t around[SURROUNDINGS_SIZE] = { 0 };
+
+	add(&bench, TYPE_U64, 8, REGISTER("di"));
+	put_behind(&bench, 0, 2, 8);
+	make(&bench, 256, false);
+	fill_number(&bench, "%di", 0x10000);
+	fill_number(&bench, "+8(+8(%di))", 42); /* left by an earlier record */
+	assert_int_equal(decode(&bench)->state, VALUE_UNAVAILABLE);
+	fill_number(&bench, "+8(%di)", 0x20000);
+	assert_int_equal(decode(&bench)->u, 42);
+
+	fill_number(&bench, "+8(+8(%di))", 0);
+	around[31] = 1; /* in the page before */
+	fill(&bench, "-32(+8(%di))", around, sizeof(around));
+	assert_int_equal(decode(&bench)->state, VALUE_UNAVAILABLE);
+	around[32] = 1;
+	fill(&bench, "-32(+8(%di))", around, sizeof(around));
+	assert_int_equal(decode(&bench)->state, VALUE_PRESENT);
+	assert_int_equal(decode(&bench)->u, 0);
+}
+
 TEST(any_site_fits_the_kernels_limits)
 {
 	static const char *const names[] = { "ax", "bx", "r8", "r15" };
@@ -148,12 +204,18 @@ TEST(any_site_fits_the_kernels_limits)
 					       .scale = (uint8_t)(1U << draw(&seed, 4)),
 					       .index_size = 8 };
 			int size = draw(&seed, 8) ? 1 << draw(&seed, 4) : (int)draw(&seed, 9000);
+			struct reading *reading;
 
 			add(&bench, draw(&seed, 2) ? TYPE_STR : draw(&seed, TYPE_BYTES + 1), size,
 			    fetch);
-			if (!draw(&seed, 4))
-				bench.wanted.arguments[i].length_position =
-					(int8_t)draw(&seed, count);
+			if (draw(&seed, 2))
+				continue;
+			reading = put_behind(&bench, (uint8_t)i, draw(&seed, ACCESS_DEPTH_MAX),
+					     (int64_t)draw(&seed, 3000));
+			if (reading->kind != READ_NUMBER && !draw(&seed, 4)) {
+				reading->kind = READ_RUN;
+				reading->counter = &bench.wanted.arguments[0].reading.at;
+			}
 		}
 		assert_in_range(make(&bench, 1 + draw(&seed, SHORT_TEXT_MAX), stack), 0,
 				REQUEST_BYTES_MAX);
@@ -175,6 +237,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(numbers_are_narrowed_shifted_and_converted),
 		cmocka_unit_test(text_is_joined_ended_and_cut_between_characters),
+		cmocka_unit_test(bytes_behind_a_bad_pointer_are_never_a_value),
 		cmocka_unit_test(any_site_fits_the_kernels_limits),
 	};
 
