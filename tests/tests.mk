@@ -36,8 +36,10 @@ lint-scripts:
 
 lint: all lint-scripts
 	clang-format --dry-run -Werror $(FILES)
-	printf '%s\n' $(filter %.c,$(FILES)) | xargs -r -P$$(nproc) -I{} \
+	printf '%s\n' $(filter-out %.bpf.c,$(filter %.c,$(FILES))) | xargs -r -P$$(nproc) -I{} \
 		clang-tidy --quiet {} -- -std=gnu11 $(SDT_CPPFLAGS)
+	printf '%s\n' $(filter %.bpf.c,$(FILES)) | xargs -r -I{} \
+		clang-tidy --quiet --checks=-misc-unused-parameters {} -- $(BPF_FLAGS) -O2 -g
 	printf '%s\n' $(filter %.cc,$(FILES)) | xargs -r -I{} clang-tidy --quiet {} --
 	shellcheck .ci/run .ci/quickstart tests/vm/guest.sh
 	shellcheck --shell=bash src/packaging/completion/sdt.bash

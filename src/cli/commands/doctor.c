@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "engine/bpf_check.h"
 #include "reconcile/inventory.h"
 #include "reconcile/selftest.h"
 
@@ -109,11 +110,23 @@ static struct sdt_error *check_probe(struct visit *visit)
 	return NULL;
 }
 
+static struct sdt_error *check_bpf(struct visit *visit)
+{
+	bool spares_others = false;
+
+	TRY(bpf_engine_check(&spares_others));
+	buf_printf(&visit->finding, "the BPF engine loads, %s",
+		   spares_others ? "and can arm a target alone"
+				 : "but before Linux 6.12 it arms whole files");
+	return NULL;
+}
+
 static const struct check {
 	const char *name;
 	struct sdt_error *(*run)(struct visit *visit);
 	bool needs_tracefs;
 	bool only_warns; /* recording works all the same */
+	bool continues;	 /* if it passes, its finding is a second line of the check before it */
 } checks[] = {
 	{ .name = "kernel", .run = check_kernel },
 	{ .name = "privileges", .run = check_privileges },
@@ -121,6 +134,11 @@ static const struct check {
 	{ .name = "tracefs", .run = check_tracefs },
 	{ .name = "leftovers", .run = check_leftovers, .needs_tracefs = true, .only_warns = true },
 	{ .name = "probe", .run = check_probe, .needs_tracefs = true },
+	{ .name = "bpf",
+	  .run = check_bpf,
+	  .needs_tracefs = true,
+	  .only_warns = true,
+	  .continues = true },
 };
 
 static struct sdt_error *print_line(const char *verdict, const char *name, const char *text)
@@ -141,6 +159,8 @@ static struct sdt_error *examine(struct visit *visit, const struct check *check,
 		return print_line("skipped", check->name, "needs tracefs");
 	visit->finding.size = 0;
 	problem = check->run(visit);
+	if (!problem && check->continues)
+		return print_line("", "", buf_text(&visit->finding));
 	if (!problem)
 		return print_line("ok", check->name, buf_text(&visit->finding));
 	*failures += !check->only_warns;
@@ -170,11 +190,14 @@ const struct command doctor_command = {
 	.name = "doctor",
 	.summary = "check that this machine can record probes",
 	.synopsis = "",
-	.description = "Check the kernel, privileges, lockdown, tracefs and what dead recorders\n"
-		       "left, and give the remedy for each problem. Then arm a probe in sdt\n"
-		       "itself, fire it and check the value of its argument.\n"
-		       "\n"
-		       "The exit status is 1 if a check failed. Leftovers are only a warning.\n",
+	.description =
+		"Check the kernel, privileges, lockdown, tracefs and what dead recorders\n"
+		"left, and give the remedy for each problem. Then arm a probe in sdt\n"
+		"itself, fire it and check the value of its argument, and load the BPF\n"
+		"engine's program.\n"
+		"\n"
+		"The exit status is 1 if a check failed. Leftovers and a missing BPF engine\n"
+		"are only warnings.\n",
 	.examples = "sudo sdt doctor\n",
 	.run = run,
 };

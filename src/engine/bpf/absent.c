@@ -5,7 +5,9 @@ static struct sdt_error *refuse(const struct engine_options *options, struct eng
 {
 	(void)options;
 	(void)engine;
-	return error_new(ERROR_FAILED, "this sdt was built without libbpf and clang");
+	return error_hint(
+		error_new(ERROR_FAILED, "this sdt was built without libbpf and clang"),
+		"install both, as with 'apt install libbpf-dev clang', and build it again");
 }
 
 const struct engine_type bpf_engine = { .name = "bpf", .open = refuse };

@@ -8,6 +8,8 @@
 
 #include "engine/bpf/output.bpf.h"
 
+#include <bpf/bpf_core_read.h>
+
 #define PAGE_BYTES 4096U /* the smallest page; the edges of larger ones are among its edges */
 #define KERNEL_ADDRESS_BIT (1ULL << 55)
 
@@ -225,11 +227,45 @@ __noinline int fetch_arguments(scratch_id id, __u32 first_fetch, __u32 wanted)
 	return 0;
 }
 
-/* Appends the registers, and the stack up to the end of its mapping. `word` gets their offset. */
+/* libbpf finds these fields in the running kernel's types, and ignores what follows "___". */
+struct mm_struct___stack {
+	unsigned long start_stack;
+} __attribute__((preserve_access_index));
+
+struct thread_struct___stack {
+	unsigned long fsbase; /* x86-64 */
+	struct {
+		unsigned long tp_value; /* arm64 */
+	} __attribute__((preserve_access_index)) uw;
+} __attribute__((preserve_access_index));
+
+struct task_struct___stack {
+	struct mm_struct___stack *mm;
+	struct thread_struct___stack thread;
+} __attribute__((preserve_access_index));
+
+/*
+ * A process's first stack ends where its arguments start. The C library puts another thread's
+ * stack right below its thread pointer. Any other stack is copied until its mapping ends.
+ */
+static __always_inline __u64 stack_size_from(__u64 start)
+{
+	const struct task_struct___stack *task = (const void *)bpf_get_current_task_btf();
+	__u64 size =
+		at_most(task->mm->start_stack + 2 * sizeof(__u64) - start, constants.stack_size);
+
+	if (bpf_core_field_exists(task->thread.fsbase))
+		size = at_most(task->thread.fsbase - start, size);
+	if (bpf_core_field_exists(task->thread.uw.tp_value))
+		size = at_most(task->thread.uw.tp_value - start, size);
+	return size;
+}
+
+/* Appends the registers, and the stack up to its end. `word` gets their offset. */
 __noinline int copy_stack(scratch_id id, __u32 word)
 {
 	struct scratch *scratch = scratch_of(id);
-	struct copy copy = { id, .size = constants.stack_size };
+	struct copy copy = { id };
 	__u64 *registers;
 
 	if (!scratch)
@@ -241,6 +277,7 @@ __noinline int copy_stack(scratch_id id, __u32 word)
 	scratch->record.words[at_most(word, ARGUMENT_WORDS)] = scratch->size;
 	__builtin_memcpy(registers, scratch->registers, REGISTER_WORDS * sizeof(__u64));
 	copy.address = scratch->registers[constants.sp_register];
+	copy.size = stack_size_from(copy.address);
 	copy.offset = scratch->size + REGISTER_WORDS * sizeof(__u64);
 	bpf_loop(constants.stack_size / PAGE_BYTES + 2, copy_page, &copy, 0);
 	scratch->size = copy.offset + copy.done;

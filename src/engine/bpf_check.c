@@ -1,0 +1,14 @@
+#include "engine/bpf_check.h"
+
+#include "engine/engine.h"
+
+/* Opening the engine loads its program, which tries each feature that it needs. */
+struct sdt_error *bpf_engine_check(bool *spares_others)
+{
+	const struct engine_options options = { .max_string = DEFAULT_MAX_STRING, .stack = true };
+	struct engine *engine;
+
+	TRY(bpf_engine.open(&options, &engine));
+	*spares_others = engine->spares_others;
+	return bpf_engine.close(engine);
+}
