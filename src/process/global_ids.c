@@ -12,9 +12,6 @@
 #include "process/perf_ring.h"
 #include "reconcile/event_format.h"
 
-/* PROC_PID_INIT_INO */
-#define FIRST_PID_NAMESPACE 0xeffffffcU
-
 struct global_ids {
 	struct perf_ring ring;
 	uint64_t position;

@@ -6,6 +6,9 @@
 
 #include "reconcile/tracefs.h"
 
+/* PROC_PID_INIT_INO: the inode number of /proc/self/ns/pid there. */
+#define FIRST_PID_NAMESPACE 0xeffffffcU
+
 struct global_ids;
 
 /* Gives NULL in the first PID namespace, where there is nothing to translate. */

@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "engine/bpf/arming.h"
 #include "engine/bpf/filter_plan.h"
-#include "engine/bpf/ring_buffers.h"
+#include "engine/bpf/off_cpu.h"
 #include "reconcile/inode_check.h"
 
 #define DEFAULT_STACK_SIZE (128 * KIB)
@@ -23,6 +23,7 @@ struct bpf_engine {
 	struct program program;
 	struct ring_buffers *rings;
 	struct arming arming;
+	struct off_cpu off_cpu;
 	struct arena arena;
 	uint32_t longest_record; /* of the sites planned so far */
 
@@ -53,6 +54,7 @@ static struct sdt_error *close_engine(struct engine *base)
 	struct bpf_engine *engine = own(base);
 	struct sdt_error *error;
 
+	off_cpu_release(&engine->off_cpu);
 	arming_release(&engine->arming);
 	ring_buffers_close(engine->rings);
 	program_release(&engine->program);
@@ -79,8 +81,8 @@ static struct sdt_error *open_engine(const struct engine_options *options, struc
 					  .program = &engine->program,
 					  .latch = -1 };
 	engine->engine.spares_others = arming_can_spare_others();
-	error = program_load(&engine->program, options->max_string,
-			     options->stack ? stack_size : 0);
+	error = program_load(&engine->program, options->max_string, options->stack ? stack_size : 0,
+			     options->off_cpu);
 	if (error)
 		return error_first(error, close_engine(&engine->engine));
 	*out = &engine->engine;
@@ -238,7 +240,11 @@ static struct sdt_error *rearm(struct engine *base, struct armed_site *site)
 
 static struct sdt_error *start(struct engine *base)
 {
-	__atomic_store_n(&own(base)->program.shared->is_on, true, __ATOMIC_SEQ_CST);
+	struct bpf_engine *engine = own(base);
+
+	if (engine->options.off_cpu)
+		TRY(off_cpu_start(&engine->off_cpu, &engine->program));
+	__atomic_store_n(&engine->program.shared->is_on, true, __ATOMIC_SEQ_CST);
 	return NULL;
 }
 
@@ -286,14 +292,20 @@ static struct sdt_error *next(struct engine *base, uint64_t until_ns,
 	const struct ring_record *record = ring_buffers_next(engine->rings, until_ns);
 
 	engine->record = record;
-	*item = record ? &engine->item : NULL;
-	if (!record)
+	*item = &engine->item;
+	if (!record) {
+		if (!off_cpu_next_unfinished(&engine->off_cpu, &engine->program, until_ns,
+					     &engine->item))
+			*item = NULL;
 		return NULL;
+	}
 	if (unlikely(!record->head))
 		describe_loss(record, record->lost, record->until_ns, LOSS_BUFFER_FULL,
 			      &engine->item);
 	else if (likely(record->head->kind == RECORD_HIT))
 		decode_hit(engine, record);
+	else if (record->head->kind != RECORD_ESCAPE)
+		off_cpu_decode(&engine->off_cpu, record, &engine->item);
 	else
 		describe_loss(record, 0, engine->arming.for_all_ns,
 			      "a process was not armed after a set-uid exec", &engine->item);
@@ -324,7 +336,9 @@ static struct sdt_error *stop(struct engine *base, uint64_t *stop_ns)
 	__atomic_store_n(&engine->program.shared->is_on, false, __ATOMIC_SEQ_CST);
 	*stop_ns = clock_ns(CLOCK_MONOTONIC);
 	arming_disarm(&engine->arming, 0, engine->arming.events.count);
-	return NULL;
+	if (!engine->options.off_cpu)
+		return NULL;
+	return off_cpu_stop(&engine->off_cpu, &engine->program, *stop_ns, engine->options.notifier);
 }
 
 static struct sdt_error *final_loss(struct engine *base, uint32_t cpu, struct engine_item *item)

@@ -6,6 +6,7 @@
  * scratch memory, builds its record in them, and copies that to the ring in one step.
  */
 #include "engine/bpf/filter.bpf.h"
+#include "engine/bpf/off_cpu.bpf.h"
 
 #include <bpf/bpf_core_read.h>
 
@@ -110,6 +111,7 @@ int record_hit(const volatile __u64 *registers)
 	site = entry_of(&sites, site_key(registers));
 	if (!site)
 		return 0;
+	watch_thread(state, thread);
 	blocks = (1ULL << site->blocks % 64) - 1;
 	first = claim_blocks(cpu, blocks);
 	id = (__u64)cpu << 32 | (__u32)first * constants.block_size;
@@ -127,13 +129,6 @@ int record_hit(const volatile __u64 *registers)
 	}
 	return 0;
 }
-
-/* libbpf finds these fields in the running kernel's own description of its types. */
-struct perf_event_context;
-struct task_struct {
-	int pid;
-	struct perf_event_context *perf_event_ctxp;
-} __attribute__((preserve_access_index));
 
 static __always_inline void set_bit_to(__u64 *bits, __u32 id, bool value)
 {

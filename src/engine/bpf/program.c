@@ -4,10 +4,12 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/sysmacros.h>
 
 #include "base/embed.h"
 #include "base/proc.h"
 #include "base/units.h"
+#include "process/global_ids.h"
 
 #define BLOCK_SIZE_MIN (16 * KIB)
 
@@ -85,6 +87,26 @@ static bool size_maps(struct program *program)
 	       !bpf_map__set_value_size(scratch, scratch_size);
 }
 
+static bool include_waits(const struct program *program)
+{
+	return !bpf_map__set_max_entries(map_named(program, "thread_states"),
+					 WATCHED_THREADS_MAX) &&
+	       !bpf_program__set_autoload(program_named(program, "follow_switch"), true) &&
+	       !bpf_program__set_autoload(program_named(program, "follow_waking"), true);
+}
+
+/* Inside the kernel, a device's number has 20 bits for its minor. */
+static void note_pid_namespace(struct program_constants *constants)
+{
+	struct stat status;
+
+	if (stat("/proc/self/ns/pid", &status) < 0 || status.st_ino == FIRST_PID_NAMESPACE)
+		return;
+	constants->pid_namespace_device =
+		(uint64_t)major(status.st_dev) << 20 | minor(status.st_dev);
+	constants->pid_namespace_inode = status.st_ino;
+}
+
 static void *map_memory(const struct program *program, const char *name, size_t size)
 {
 	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED,
@@ -104,16 +126,19 @@ static struct sdt_error *load_object(struct program *program)
 	program->object = bpf_object__open_mem(
 		hits_object, (uintptr_t)hits_object_end - (uintptr_t)hits_object, &options);
 	if (!program->object || !size_maps(program) ||
+	    (program->constants.has_waits && !include_waits(program)) ||
 	    bpf_map__set_inner_map_fd(map_named(program, "rings"), model))
 		return error_system(errno, "libbpf cannot open sdt's BPF program");
 	return bpf_object__load(program->object) ? explain_refusal(errno) : NULL;
 }
 
-struct sdt_error *program_load(struct program *program, uint32_t max_string, uint32_t stack_size)
+struct sdt_error *program_load(struct program *program, uint32_t max_string, uint32_t stack_size,
+			       bool has_waits)
 {
 	static const char *const table_names[TABLE_COUNT] = {
-		[TABLE_SITES] = "sites",       [TABLE_FETCHES] = "fetches", [TABLE_TESTS] = "tests",
-		[TABLE_PATTERNS] = "patterns", [TABLE_RINGS] = "rings",
+		[TABLE_SITES] = "sites", [TABLE_FETCHES] = "fetches",
+		[TABLE_TESTS] = "tests", [TABLE_PATTERNS] = "patterns",
+		[TABLE_RINGS] = "rings", [TABLE_THREAD_STATES] = "thread_states",
 	};
 	/* A hit with the longest stack and two of the longest texts takes about four blocks. */
 	uint32_t block_size = (stack_size + 2 * max_string) / 4 / KIB * KIB + KIB;
@@ -124,8 +149,9 @@ struct sdt_error *program_load(struct program *program, uint32_t max_string, uin
 		.cpu_count = cpu_number_limit(),
 		.constants = { ARRAY_SIZE(register_names), program_register("ip"),
 			       program_register("sp"), MAX(block_size, (uint32_t)BLOCK_SIZE_MIN),
-			       stack_size },
+			       stack_size, has_waits },
 	};
+	note_pid_namespace(&program->constants);
 	/* SDT_BPF_LOG=1 leaves libbpf free to print why the verifier refuses. */
 	if (!secure_getenv("SDT_BPF_LOG"))
 		libbpf_set_print(NULL);
@@ -153,12 +179,17 @@ void program_release(struct program *program)
 	*program = (struct program){ 0 };
 }
 
+struct bpf_link *program_attach(const struct program *program, const char *name)
+{
+	return bpf_program__attach(program_named(program, name));
+}
+
 struct sdt_error *program_follow_members(struct program *program)
 {
 	program->shared->has_members = true;
-	program->fork_link = bpf_program__attach(program_named(program, "follow_fork"));
+	program->fork_link = program_attach(program, "follow_fork");
 	if (program->fork_link)
-		program->exec_link = bpf_program__attach(program_named(program, "follow_exec"));
+		program->exec_link = program_attach(program, "follow_exec");
 	return program->exec_link ? NULL
 				  : error_system(errno, "cannot follow forks and execs with BPF");
 }

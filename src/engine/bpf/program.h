@@ -14,6 +14,7 @@ enum program_table {
 	TABLE_TESTS,
 	TABLE_PATTERNS,
 	TABLE_RINGS,
+	TABLE_THREAD_STATES,
 	TABLE_COUNT,
 };
 
@@ -28,9 +29,12 @@ struct program {
 };
 
 /* Nothing is attached yet. An error says what this kernel lacks. Release it in any case. */
-struct sdt_error *program_load(struct program *program, uint32_t max_string, uint32_t stack_size);
+struct sdt_error *program_load(struct program *program, uint32_t max_string, uint32_t stack_size,
+			       bool has_waits);
 void program_release(struct program *program);
 
+/* Attaches one of the programs for tracepoints. Gives NULL and sets errno if it fails. */
+struct bpf_link *program_attach(const struct program *program, const char *name);
 /* From now on a new thread is a member if its parent is. */
 struct sdt_error *program_follow_members(struct program *program);
 

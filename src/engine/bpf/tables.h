@@ -11,6 +11,8 @@ struct program_constants {
 	__u32 register_count, pc_register, sp_register; /* in the kernel's struct pt_regs */
 	__u32 block_size;				/* of the scratch memory */
 	__u32 stack_size;
+	__u32 has_waits;
+	__u64 pid_namespace_device, pid_namespace_inode; /* sdt's; 0 in the first namespace */
 };
 
 /* The words of the largest struct pt_regs. One more follows them, which is always 0. */
@@ -34,11 +36,19 @@ struct shared_state {
 	__u64 armed[THREAD_IDS / 64];
 };
 
+/* Those that no record has told of yet. */
+struct lost_waits {
+	__u64 count, since_ns;
+};
+
 /* Aligned, so that no two CPUs write to one cache line. */
 struct cpu_state {
 	__u64 busy_blocks;
 	__u64 lost, last_lost_ns;
 	__u32 unannounced_bytes;
+	__u32 has_unwatched_threads; /* the table of --off-cpu was full */
+	struct lost_waits lost_waits;
+	__u64 all_lost_waits;
 } __attribute__((aligned(128)));
 
 /* Cuts a field out of 64 bits: a shift to the left, and then one to the right. */
@@ -165,6 +175,9 @@ struct site_entry {
 enum record_kind {
 	RECORD_HIT,
 	RECORD_ESCAPE, /* a member has lost the perf events that arm it */
+	RECORD_BLOCKED,
+	RECORD_RUNNABLE,
+	RECORD_LOST_WAITS,
 };
 
 struct record_head {
@@ -186,6 +199,41 @@ struct record_head {
 struct hit_record {
 	struct record_head head;
 	__u64 words[ARGUMENT_WORDS + 1];
+};
+
+#define WATCHED_THREADS_MAX 65536
+
+struct syscall_id {
+	__s32 number; /* negative outside a system call */
+	__u32 is_i386;
+};
+
+enum thread_phase {
+	PHASE_RUNNING,
+	PHASE_BLOCKED,
+	PHASE_RUNNABLE,
+};
+
+/* With --off-cpu: of a thread that has had a hit, by its global id. */
+struct thread_state {
+	__u64 since_ns;
+	struct syscall_id syscall;
+	__u32 phase;
+};
+
+/* That of a runnable thread ends after `since_ns`. */
+struct wait_record {
+	struct record_head head;
+	__u64 since_ns;
+	struct syscall_id syscall;
+	__s32 waker_global_id;	    /* or 0 */
+	__s32 waker_pid, waker_tid; /* in sdt's PID namespace, or 0 */
+	char waker_comm[16];
+};
+
+struct lost_waits_record {
+	struct record_head head;
+	struct lost_waits lost;
 };
 
 /* Each CPU has so many blocks, and a hit puts its record together in some that are adjacent. */

@@ -1,0 +1,169 @@
+/*
+ * The programs of --off-cpu. They run at every switch and every wake-up on the machine, and look
+ * only at the threads that have had a hit. Such a thread goes round three states:
+ *
+ *	running  -> blocked	sched_switch takes it off its CPU while it sleeps
+ *	running  -> runnable	sched_switch preempts it
+ *	blocked  -> runnable	sched_waking, in the waker: a record of the time blocked
+ *	runnable -> running	sched_switch gives it a CPU: a record of the time runnable
+ *
+ * Both tracepoints fire with interrupts off, so a CPU's own counters need no atomic operations.
+ */
+#pragma once
+
+#include "engine/bpf/fetch.bpf.h"
+#include "engine/bpf/kernel_types.bpf.h"
+
+#define TASK_DEAD 0x80
+/* x86: the system call at hand is one of i386. */
+#define TS_COMPAT 0x2
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1); /* unless waits are recorded */
+	__type(key, __u32);
+	__type(value, struct thread_state);
+} thread_states SEC(".maps");
+
+/* Called at each hit. */
+static __always_inline void watch_thread(struct cpu_state *state, __u32 thread)
+{
+	if (constants.has_waits && !entry_of(&thread_states, thread) &&
+	    bpf_map_update_elem(&thread_states, &thread, &(struct thread_state){ 0 }, BPF_ANY))
+		state->has_unwatched_threads = true;
+}
+
+static __always_inline bool is_x86(void)
+{
+	return constants.register_count != REGISTER_WORDS;
+}
+
+/* Negative if the thread entered the kernel by an interrupt or a fault. */
+static __always_inline __s32 syscall_of(struct task_struct *task)
+{
+	const struct pt_regs *registers = (const void *)bpf_task_pt_regs(task);
+
+	return is_x86() ? (__s32)((const struct pt_regs___x86 *)registers)->orig_ax
+			: ((const struct pt_regs___arm64 *)registers)->syscallno;
+}
+
+static __always_inline bool is_i386_syscall(const struct task_struct *task)
+{
+	return is_x86() && ((const struct task_struct___x86 *)task)->thread_info.status & TS_COMPAT;
+}
+
+/*
+ * A wake-up by an interrupt fires in whichever task happens to run. A program cannot read the
+ * preempt count on every kernel, but interrupts and softirqs run on stacks of their own, and the
+ * tracepoint's arguments lie on the stack in use. On x86 an interrupt of user code stays on the
+ * task's stack, and is told apart by having no system call.
+ */
+static __always_inline bool is_task_context(const void *arguments)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return task->pid && arguments >= task->stack &&
+	       arguments < (const void *)bpf_task_pt_regs(task) && syscall_of(task) >= 0;
+}
+
+/* Gives the time at which the wait ends. Waits that were lost before it are told first. */
+static __always_inline __u64 report_wait(const struct shared_state *shared,
+					 struct wait_record *record, __u64 size)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct cpu_state *state = entry_of(&cpu_states, cpu);
+	struct lost_waits_record loss = { .head.kind = RECORD_LOST_WAITS };
+
+	if (!state)
+		return 0;
+	loss.lost = state->lost_waits;
+	if (loss.lost.count && output(shared, state, cpu, &loss.head, sizeof(loss), false))
+		state->lost_waits.count = 0;
+	if (!output(shared, state, cpu, &record->head, size, false)) {
+		if (!state->lost_waits.count++)
+			state->lost_waits.since_ns = record->head.time_ns;
+		state->all_lost_waits++;
+	}
+	return record->head.time_ns;
+}
+
+static __always_inline const struct shared_state *shared_while_on(void)
+{
+	const struct shared_state *shared = entry_of(&shared_state, 0);
+
+	return shared && shared->is_on ? shared : NULL;
+}
+
+static __always_inline void leave_cpu(struct task_struct *task, bool is_preempted, __u32 task_state)
+{
+	__u32 id = task->pid;
+	struct thread_state *thread = entry_of(&thread_states, id);
+
+	if (!thread || !shared_while_on())
+		return;
+	if (task_state & TASK_DEAD) {
+		bpf_map_delete_elem(&thread_states, &id);
+		return;
+	}
+	thread->since_ns = bpf_ktime_get_ns();
+	thread->syscall = (struct syscall_id){ syscall_of(task), is_i386_syscall(task) };
+	/* A waker on another CPU must not see the new phase with the old time. */
+	__sync_lock_test_and_set(&thread->phase,
+				 is_preempted || !task_state ? PHASE_RUNNABLE : PHASE_BLOCKED);
+}
+
+/* A thread that still counts as blocked was woken before it had left its CPU. */
+static __always_inline void enter_cpu(const struct task_struct *task)
+{
+	struct thread_state *thread = entry_of(&thread_states, task->pid);
+	struct wait_record record = { .head = { .global_id = task->pid, .kind = RECORD_RUNNABLE } };
+	const struct shared_state *shared;
+
+	if (!thread || thread->phase == PHASE_RUNNING || !(shared = shared_while_on()))
+		return;
+	record.since_ns = thread->since_ns;
+	thread->phase = PHASE_RUNNING;
+	report_wait(shared, &record, __builtin_offsetof(struct wait_record, syscall));
+}
+
+SEC("?tp_btf/sched_switch")
+int follow_switch(const __u64 *arguments)
+{
+	leave_cpu((void *)arguments[1], (__u8)arguments[0], arguments[3]);
+	enter_cpu((const void *)arguments[2]);
+	return 0;
+}
+
+static __always_inline void describe_waker(struct wait_record *record)
+{
+	__u64 ids = bpf_get_current_pid_tgid();
+	struct bpf_pidns_info own = { .pid = ids, .tgid = ids >> 32 };
+
+	record->waker_global_id = ids;
+	/* It gives zeros for a thread of another namespace. */
+	if (constants.pid_namespace_inode)
+		bpf_get_ns_current_pid_tgid(constants.pid_namespace_device,
+					    constants.pid_namespace_inode, &own, sizeof(own));
+	record->waker_pid = own.tgid;
+	record->waker_tid = own.pid;
+	bpf_get_current_comm(record->waker_comm, sizeof(record->waker_comm));
+}
+
+SEC("?tp_btf/sched_waking")
+int follow_waking(const __u64 *arguments)
+{
+	const struct task_struct *task = (const void *)arguments[0];
+	struct thread_state *thread = entry_of(&thread_states, task->pid);
+	struct wait_record record = { .head = { .global_id = task->pid, .kind = RECORD_BLOCKED } };
+	const struct shared_state *shared;
+
+	if (!thread || thread->phase != PHASE_BLOCKED || !(shared = shared_while_on()))
+		return 0;
+	record.since_ns = thread->since_ns;
+	record.syscall = thread->syscall;
+	if (is_task_context(arguments))
+		describe_waker(&record);
+	thread->since_ns = report_wait(shared, &record, sizeof(record));
+	thread->phase = PHASE_RUNNABLE;
+	return 0;
+}
