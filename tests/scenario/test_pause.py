@@ -2,7 +2,7 @@
 import signal
 import time
 
-from harness import Case, KernelCase, build, tell, wait_for
+from harness import Case, KernelCase, both_engines, build, tell, wait_for
 
 
 class Flags(Case):
@@ -12,6 +12,7 @@ class Flags(Case):
             self.assertIn(message, self.sdt("record", "-e", "a:b", *flags, status=2).stderr)
 
 
+@both_engines
 class Pause(KernelCase):
     def attach(self, length, *flags):
         self.ticker = self.start(build("ticker.c"))
