@@ -198,9 +198,13 @@ static void run_export(const struct export_format *format, struct report_options
 {
 	AUTO(output_buffer) output = { .take = inspect,
 				       .context = format->is_binary ? options : NULL };
+	const struct export_options chosen = { .report = options,
+					       .weight = input.left & 1 ? WEIGHT_TIME : WEIGHT_HITS,
+					       .calls = input.left & 1,
+					       .selection = "" };
 	void *exporter = NULL;
 
-	check(format->open(options, &output, &exporter));
+	check(format->open(&chosen, &output, &exporter));
 	feed(input, input.left % 3, (struct trace_sink){ .put = format->put, .context = exporter });
 	check(format->finish(exporter));
 	format->close(exporter);
@@ -209,7 +213,8 @@ static void run_export(const struct export_format *format, struct report_options
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const struct export_format *const formats[] = {
-		&perfetto_format, &chrome_format, &folded_format, &csv_format, &html_format,
+		&perfetto_format, &chrome_format, &folded_format,
+		&csv_format,	  &html_format,	  &pprof_format,
 	};
 	AUTO(report_options) options = { .counts = true, .latency = true, .slowest = 2 };
 	struct cursor input = cursor_over(data, size);

@@ -4,10 +4,11 @@
 #include "base/escape.h"
 #include "base/json.h"
 
+static const struct trace_thread nobody = { TRACK_UNKNOWN_ID, TRACK_UNKNOWN_ID, "" };
+
 struct chrome {
 	struct timeline *timeline;
 	struct output_buffer *output;
-	struct buf name;
 	uint64_t events;
 };
 
@@ -44,7 +45,7 @@ static struct sdt_error *put_track(void *context, const struct track *track)
 {
 	struct chrome *chrome = context;
 
-	if (track->is_side)
+	if (track->kind != TRACK_OF_THREAD)
 		return NULL;
 	if (track->thread.pid == track->thread.tid)
 		put_name(chrome, "process_name", &track->thread);
@@ -53,32 +54,12 @@ static struct sdt_error *put_track(void *context, const struct track *track)
 }
 
 /* Each member is followed by a comma. */
-static void put_members(struct chrome *chrome, const struct trace_hit *hit, const char *prefix)
+static void put_member(struct buf *out, const struct annotation *annotation)
 {
-	struct buf *out = &chrome->output->buf, *name = &chrome->name;
-
-	for (uint8_t i = 0; i < hit->site->argument_count; i++) {
-		const struct argument *argument = &hit->site->arguments[i];
-
-		escape_json_text(out, annotation_name(name, prefix, argument->name, false));
-		buf_putc(out, ':');
-		print_value_json(out, argument->type, &hit->values[i]);
-		buf_putc(out, ',');
-		if (hit->values[i].truncated) {
-			escape_json_text(out, annotation_name(name, prefix, argument->name, true));
-			buf_puts(out, ":true,");
-		}
-	}
-}
-
-static void open_arguments(struct chrome *chrome, const struct trace_event *hit)
-{
-	struct buf *out = &chrome->output->buf;
-
-	json_text(out, ",\"cat\":", hit->hit.site->provider);
-	put_time(out, ",\"ts\":", hit->time_ns);
-	buf_puts(out, ",\"args\":{");
-	put_members(chrome, &hit->hit, "");
+	escape_json_text(out, annotation->name);
+	buf_putc(out, ':');
+	print_value_json(out, annotation->type, &annotation->value);
+	buf_putc(out, ',');
 }
 
 static void close_arguments(struct buf *out)
@@ -95,45 +76,50 @@ static void put_async_id(struct buf *out, const struct track *track)
 	buf_putc(out, '"');
 }
 
-static struct sdt_error *put_slice(void *context, const struct track *track,
-				   const struct call *call, const char *name)
+/* Ends the event. */
+static void put_arguments(struct chrome *chrome, const struct mark *mark)
 {
-	struct chrome *chrome = context;
-	struct buf *out = open_event(chrome, track->is_side ? "b" : "X", name, &track->thread);
+	struct buf *out = &chrome->output->buf;
 
-	if (track->is_side)
+	json_text(out, ",\"cat\":", mark->event->hit.site->provider);
+	put_time(out, ",\"ts\":", mark->event->time_ns);
+	buf_puts(out, ",\"args\":{");
+	timeline_annotate(chrome->timeline, mark, put_member, out);
+	close_arguments(out);
+}
+
+static struct sdt_error *put_slice(void *context, const struct mark *mark)
+{
+	const struct track *track = mark->track;
+	bool is_async = track->kind == TRACK_OF_OVERLAPS;
+	struct chrome *chrome = context;
+	struct buf *out = open_event(chrome, is_async ? "b" : "X", mark->name, &track->thread);
+
+	if (is_async)
 		put_async_id(out, track);
 	else
-		put_time(out, ",\"dur\":", call->duration_ns);
-	open_arguments(chrome, call->begin);
-	put_members(chrome, &call->end->hit, END_PREFIX);
-	close_arguments(out);
-	if (track->is_side) {
-		put_async_id(open_event(chrome, "e", name, &track->thread), track);
-		json_text(out, ",\"cat\":", call->begin->hit.site->provider);
-		put_time(out, ",\"ts\":", call->end->time_ns);
+		put_time(out, ",\"dur\":", mark->call->duration_ns);
+	put_arguments(chrome, mark);
+	if (is_async) {
+		put_async_id(open_event(chrome, "e", mark->name, &track->thread), track);
+		json_text(out, ",\"cat\":", mark->event->hit.site->provider);
+		put_time(out, ",\"ts\":", mark->call->end->time_ns);
 		buf_putc(out, '}');
 	}
 	return output_buffer_flush_if_full(chrome->output);
 }
 
-static struct sdt_error *put_instant(void *context, const struct track *track,
-				     const struct trace_event *hit, const char *unpaired)
+static struct sdt_error *put_instant(void *context, const struct mark *mark)
 {
 	struct chrome *chrome = context;
-	struct buf *out = open_event(chrome, "i", hit->hit.site->probe, &track->thread);
 
-	buf_puts(out, ",\"s\":\"t\"");
-	open_arguments(chrome, hit);
-	if (unpaired)
-		buf_printf(out, "\"" UNPAIRED_ANNOTATION "\":\"%s\"", unpaired);
-	close_arguments(out);
+	buf_puts(open_event(chrome, "i", mark->name, &mark->track->thread), ",\"s\":\"t\"");
+	put_arguments(chrome, mark);
 	return output_buffer_flush_if_full(chrome->output);
 }
 
 static struct sdt_error *put_loss(struct chrome *chrome, const struct trace_event *event)
 {
-	const struct trace_thread nobody = { TRACK_UNKNOWN_ID, TRACK_UNKNOWN_ID, "" };
 	AUTO(buf) name = { 0 };
 	struct buf *out;
 
@@ -147,16 +133,25 @@ static struct sdt_error *put_loss(struct chrome *chrome, const struct trace_even
 	return output_buffer_flush_if_full(chrome->output);
 }
 
-static struct sdt_error *chrome_open(struct report_options *options, struct output_buffer *output,
-				     void **exporter)
+static void put_restart(struct chrome *chrome, const struct trace_event *event)
 {
-	static const struct timeline_painter painter = { put_track, put_slice, put_instant };
+	struct buf *out = open_event(chrome, "i", "restart", &nobody);
+
+	put_time(out, ",\"s\":\"g\",\"cat\":\"" RESTART_CATEGORY "\",\"ts\":", event->time_ns);
+	json_text(out, ",\"args\":{\"target\":", event->restarted);
+	close_arguments(out);
+}
+
+static struct sdt_error *chrome_open(const struct export_options *options,
+				     struct output_buffer *output, void **exporter)
+{
+	static const struct timeline_painter painter = { put_track, put_slice, put_instant, NULL };
 	struct chrome *chrome = calloc(1, sizeof(*chrome));
 
 	TRY_ALLOC(*exporter = chrome);
 	chrome->output = output;
 	buf_puts(&output->buf, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
-	return timeline_new(options, &painter, chrome, &chrome->timeline);
+	return timeline_new(options->report, &painter, chrome, &chrome->timeline);
 }
 
 static struct sdt_error *chrome_put(void *exporter, const struct trace_event *event)
@@ -165,6 +160,8 @@ static struct sdt_error *chrome_put(void *exporter, const struct trace_event *ev
 
 	if (event->type == TRACE_LOST)
 		TRY(put_loss(chrome, event));
+	if (event->type == TRACE_RESTART)
+		put_restart(chrome, event);
 	return timeline_put(chrome->timeline, event);
 }
 
@@ -173,7 +170,6 @@ static struct sdt_error *chrome_finish(void *exporter)
 	struct chrome *chrome = exporter;
 
 	TRY(timeline_finish(chrome->timeline));
-	TRY(buf_check(&chrome->name));
 	buf_puts(&chrome->output->buf, "\n]}\n");
 	return output_buffer_flush(chrome->output);
 }
@@ -183,13 +179,11 @@ static void chrome_close(void *exporter)
 	struct chrome *chrome = exporter;
 
 	timeline_free(chrome->timeline);
-	buf_release(&chrome->name);
 	free(chrome);
 }
 
 const struct export_format chrome_format = {
 	.name = "chrome",
-	.draws_calls = true,
 	.open = chrome_open,
 	.put = chrome_put,
 	.finish = chrome_finish,

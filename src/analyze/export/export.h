@@ -3,14 +3,24 @@
 
 #include "analyze/report/report.h"
 
-/* Of a report's options, --by names slices, and ends folded stacks. */
+enum export_weight {
+	WEIGHT_HITS,
+	WEIGHT_TIME,
+};
+
+struct export_options {
+	struct report_options *report; /* --by names slices and frames */
+	enum export_weight weight;     /* of a profile */
+	bool calls;		       /* a table has a row for each call, not for each hit */
+	const char *selection;	       /* the flags that selected the hits, as typed; or "" */
+};
+
 struct export_format {
 	const char *name;
 	bool is_binary;
-	bool draws_calls; /* it pairs hits, and shows losses */
 	/* The options and the output must outlive the exporter, and so must the trace's sites. */
-	struct sdt_error *(*open)(struct report_options *options, struct output_buffer *output,
-				  void **exporter);
+	struct sdt_error *(*open)(const struct export_options *options,
+				  struct output_buffer *output, void **exporter);
 	/* Takes every event, selected or not. */
 	struct sdt_error *(*put)(void *exporter, const struct trace_event *event);
 	/* After the last event, also of a trace that was cut short. */
@@ -19,10 +29,28 @@ struct export_format {
 	void (*close)(void *exporter);
 };
 
-extern const struct export_format perfetto_format, chrome_format, folded_format, csv_format,
-	html_format;
+extern const struct export_format perfetto_format, chrome_format, folded_format, pprof_format,
+	csv_format, html_format;
 
 static inline bool export_wants(const struct trace_event *event)
 {
 	return event->type == TRACE_HIT && event->selection == EVENT_SELECTED;
 }
+
+/* The end whose arguments are the call's, or NULL. A failing end is a hit of another pair. */
+static inline const struct trace_event *export_own_end(const struct call *call)
+{
+	return call->outcome == CALL_FAILED ? NULL : call->end;
+}
+
+/*
+ * As call_key(), but false also if all of the key comes from the calls around this one. Such a key
+ * would give a query and each of its steps the same name.
+ */
+bool export_own_key(const struct call *call, struct buf *out);
+
+/* Such as "blocked in futex" or "runnable"; escaped. */
+void export_wait_name(struct buf *out, bool is_blocked, const char *syscall);
+
+/* Appends the names of the frames, innermost first; and "[cut]" if the stack ends early. */
+void export_stack_names(struct buf *out, const struct trace_stack *stack, char separator);

@@ -1,105 +1,62 @@
-/* Folded stacks, for flame graphs: "thread;outermost;...;innermost;probe hits". */
-#include "analyze/aggregate/groups.h"
-#include "analyze/export/export.h"
-#include "analyze/print/render.h"
-#include "base/escape.h"
+/* Folded stacks, for flame graphs: "thread;outermost;...;innermost;probe weight". */
+#include "analyze/export/profile.h"
 
 struct folded {
-	struct report_options *options;
 	struct output_buffer *output;
-	struct groups stacks;
-	struct buf line, key;
-	size_t spent;
+	struct profile *profile;
+	struct buf line;
 };
 
-/* Ends the frame that starts at `start`. A semicolon inside would split it. */
-static void close_frame(struct buf *line, size_t start)
-{
-	if (line->size == start)
-		buf_puts(line, "[unknown]");
-	for (size_t at = start; at < line->size; at++)
-		if (line->data[at] == ';')
-			line->data[at] = ':';
-	buf_putc(line, ';');
-}
-
-static void put_frame(struct buf *line, const char *name)
-{
-	size_t start = line->size;
-
-	escape_terminal(line, name, strlen(name));
-	close_frame(line, start);
-}
-
-static void put_stack(struct buf *line, const struct trace_stack *stack)
-{
-	if (stack->cut)
-		put_frame(line, "[cut]");
-	for (uint32_t i = stack->count; i--;) {
-		size_t start = line->size;
-
-		frame_name(line, &stack->frames[i]);
-		close_frame(line, start);
-	}
-}
-
-/* flamegraph.pl takes a last frame that ends in a space and a number for a second count. */
-static void put_key(struct folded *folded, const struct trace_event *hit)
-{
-	size_t start = folded->line.size;
-
-	if (!key_encode(&folded->options->calls.by, hit, NULL, &folded->key) || folded->key.failed)
-		return;
-	buf_putc(&folded->line, '[');
-	key_text(&folded->line, &folded->options->calls.by, folded->key.data);
-	buf_putc(&folded->line, ']');
-	close_frame(&folded->line, start);
-}
-
-static struct sdt_error *folded_put(void *exporter, const struct trace_event *event)
-{
-	struct folded *folded = exporter;
-	struct buf *line = &folded->line;
-	struct group *stack;
-
-	if (event->type == TRACE_SITE)
-		return key_bind(&folded->options->calls.by, event->site);
-	if (!export_wants(event))
-		return NULL;
-	line->size = 0;
-	put_frame(line, event->thread.comm);
-	if (event->hit.stack)
-		put_stack(line, event->hit.stack);
-	put_frame(line, event->hit.site->probe);
-	if (folded->options->calls.by.count)
-		put_key(folded, event);
-	TRY(buf_check(&folded->key));
-	TRY(buf_check(line));
-	TRY(groups_get(&folded->stacks, line->data, line->size - 1, &folded->spent, &stack));
-	stack->count++;
-	return NULL;
-}
-
-static struct sdt_error *folded_open(struct report_options *options, struct output_buffer *output,
-				     void **exporter)
+static struct sdt_error *folded_open(const struct export_options *options,
+				     struct output_buffer *output, void **exporter)
 {
 	struct folded *folded = calloc(1, sizeof(*folded));
 
 	TRY_ALLOC(*exporter = folded);
-	*folded = (struct folded){ .options = options, .output = output };
-	return NULL;
+	folded->output = output;
+	return profile_new(options->report, options->weight,
+			   FRAMES_OF_STACK | (options->weight == WEIGHT_TIME ? FRAMES_OF_CALLS : 0),
+			   &folded->profile);
+}
+
+static struct sdt_error *folded_put(void *exporter, const struct trace_event *event)
+{
+	return profile_put(((struct folded *)exporter)->profile, event);
+}
+
+/*
+ * A semicolon inside a frame would split it. A key needs its brackets: flamegraph.pl takes a last
+ * frame that ends in a space and a number for a second count.
+ */
+static void put_frame(struct buf *line, const struct profile_name *name)
+{
+	size_t start = line->size;
+
+	profile_name_text(line, name);
+	for (size_t at = start; at < line->size; at++)
+		if (line->data[at] == ';')
+			line->data[at] = ':';
 }
 
 static struct sdt_error *folded_finish(void *exporter)
 {
 	struct folded *folded = exporter;
-	struct buf *out = &folded->output->buf;
+	struct buf *out = &folded->output->buf, *line = &folded->line;
+	size_t sizes[PROFILE_DEPTH_MAX + 1] = { 0 }; /* of the line, up to each depth */
+	const struct profile_node *node;
 
-	TRY(key_check(&folded->options->calls.by, "--by"));
-	vec_each(stack, &folded->stacks.list) {
-		buf_put(out, (*stack)->key, (*stack)->key_size);
+	TRY(profile_finish(folded->profile, &node));
+	while ((node = profile_next(node, 1))) {
+		line->size = sizes[node->depth - 1];
+		buf_puts(line, node->depth > 1 ? ";" : "");
+		put_frame(line, node->name);
+		TRY(buf_check(line));
+		sizes[node->depth] = line->size;
+		if (!node->weight)
+			continue;
+		buf_put(out, line->data, line->size);
 		buf_putc(out, ' ');
-		buf_unsigned(out, (*stack)->count);
+		buf_unsigned(out, node->weight);
 		buf_putc(out, '\n');
 		TRY(output_buffer_flush_if_full(folded->output));
 	}
@@ -110,9 +67,8 @@ static void folded_close(void *exporter)
 {
 	struct folded *folded = exporter;
 
-	groups_release(&folded->stacks);
+	profile_free(folded->profile);
 	buf_release(&folded->line);
-	buf_release(&folded->key);
 	free(folded);
 }
 

@@ -10,10 +10,18 @@
 enum {
 	TRACE_PACKET = 1,
 
+	PACKET_CLOCK_SNAPSHOT = 6,
 	PACKET_TIMESTAMP = 8,
 	PACKET_SEQUENCE_ID = 10,
 	PACKET_TRACK_EVENT = 11,
+	PACKET_CLOCK_ID = 58,
 	PACKET_TRACK_DESCRIPTOR = 60,
+
+	SNAPSHOT_CLOCK = 1,
+	SNAPSHOT_PRIMARY_CLOCK = 2,
+
+	SNAPSHOT_CLOCK_ID = 1,
+	SNAPSHOT_CLOCK_TIMESTAMP = 2,
 
 	TRACK_UUID = 1,
 	TRACK_NAME = 2,
@@ -33,6 +41,8 @@ enum {
 	EVENT_TRACK_UUID = 11,
 	EVENT_CATEGORY = 22,
 	EVENT_NAME = 23,
+	EVENT_FLOW_ID = 47,
+	EVENT_TERMINATING_FLOW_ID = 48,
 
 	ANNOTATION_BOOL = 2,
 	ANNOTATION_UINT = 3,
@@ -41,6 +51,12 @@ enum {
 	ANNOTATION_STRING = 6,
 	ANNOTATION_POINTER = 7,
 	ANNOTATION_NAME = 10,
+	ANNOTATION_ARRAY_VALUE = 12,
+};
+
+enum builtin_clock {
+	BUILTIN_CLOCK_REALTIME = 1,
+	BUILTIN_CLOCK_MONOTONIC = 3,
 };
 
 enum event_type {
@@ -50,15 +66,17 @@ enum event_type {
 };
 
 #define LOSS_UUID 1
-#define FIRST_TRACK_UUID 2
+#define RESTART_UUID 2
+#define FIRST_TRACK_UUID 3
 #define FIRST_PROCESS_UUID (UINT64_C(1) << 40)
 
 struct perfetto {
 	struct timeline *timeline;
 	struct output_buffer *output;
-	struct buf *out, name;
+	struct buf *out;
 	size_t packet, body; /* where the open ones start */
-	bool has_loss_track;
+	uint64_t flow_count;
+	bool has_loss_track, has_restart_track;
 };
 
 static void open_packet(struct perfetto *perfetto, uint32_t field)
@@ -68,7 +86,7 @@ static void open_packet(struct perfetto *perfetto, uint32_t field)
 	perfetto->body = protobuf_open(perfetto->out, field);
 }
 
-static struct sdt_error *close_descriptor(struct perfetto *perfetto)
+static struct sdt_error *close_packet(struct perfetto *perfetto)
 {
 	protobuf_close(perfetto->out, perfetto->body);
 	protobuf_close(perfetto->out, perfetto->packet);
@@ -81,6 +99,30 @@ static void open_descriptor(struct perfetto *perfetto, uint64_t uuid)
 	protobuf_number(perfetto->out, TRACK_UUID, uuid);
 }
 
+static void put_clock(struct buf *out, enum builtin_clock clock, uint64_t time_ns)
+{
+	size_t start = protobuf_open(out, SNAPSHOT_CLOCK);
+
+	protobuf_number(out, SNAPSHOT_CLOCK_ID, clock);
+	protobuf_number(out, SNAPSHOT_CLOCK_TIMESTAMP, time_ns);
+	protobuf_close(out, start);
+}
+
+/* Without this, Perfetto would take the times for CLOCK_BOOTTIME's. */
+static struct sdt_error *put_clocks(struct perfetto *perfetto, const struct trace_header *header)
+{
+	open_packet(perfetto, PACKET_CLOCK_SNAPSHOT);
+	put_clock(perfetto->out, BUILTIN_CLOCK_MONOTONIC, header->start_ns);
+	put_clock(perfetto->out, BUILTIN_CLOCK_REALTIME, header->wall_ns);
+	protobuf_number(perfetto->out, SNAPSHOT_PRIMARY_CLOCK, BUILTIN_CLOCK_MONOTONIC);
+	return close_packet(perfetto);
+}
+
+static uint64_t uuid_of(const struct track *track)
+{
+	return FIRST_TRACK_UUID + (uint64_t)track->index;
+}
+
 static struct sdt_error *put_process(struct perfetto *perfetto, const struct trace_thread *thread)
 {
 	size_t start;
@@ -91,7 +133,7 @@ static struct sdt_error *put_process(struct perfetto *perfetto, const struct tra
 	if (thread->pid == thread->tid)
 		protobuf_string(perfetto->out, PROCESS_NAME, thread->comm);
 	protobuf_close(perfetto->out, start);
-	return close_descriptor(perfetto);
+	return close_packet(perfetto);
 }
 
 static struct sdt_error *put_track(void *context, const struct track *track)
@@ -100,12 +142,15 @@ static struct sdt_error *put_track(void *context, const struct track *track)
 	struct perfetto *perfetto = context;
 	struct buf *out = perfetto->out;
 
-	if (!track->is_side)
+	if (track->kind == TRACK_OF_THREAD)
 		TRY(put_process(perfetto, thread));
-	open_descriptor(perfetto, FIRST_TRACK_UUID + (uint64_t)track->index);
-	if (track->is_side) {
+	open_descriptor(perfetto, uuid_of(track));
+	if (track->kind == TRACK_OF_OVERLAPS) {
 		protobuf_number(out, TRACK_PARENT_UUID, FIRST_PROCESS_UUID + (uint64_t)thread->pid);
 		protobuf_string(out, TRACK_NAME, "overlapping calls");
+	} else if (track->kind == TRACK_OF_WAITS) {
+		protobuf_number(out, TRACK_PARENT_UUID, uuid_of(track->owner));
+		protobuf_string(out, TRACK_NAME, "waits");
 	} else {
 		size_t start = protobuf_open(out, TRACK_THREAD);
 
@@ -114,12 +159,12 @@ static struct sdt_error *put_track(void *context, const struct track *track)
 		protobuf_string(out, THREAD_NAME, thread->comm);
 		protobuf_close(out, start);
 	}
-	return close_descriptor(perfetto);
+	return close_packet(perfetto);
 }
 
-static void put_value(struct buf *out, enum value_type type, const struct value *value)
+static void put_scalar(struct buf *out, enum value_type type, const struct value *value)
 {
-	if (value->state != VALUE_PRESENT || type == TYPE_BYTES) {
+	if (value->state != VALUE_PRESENT || (value_type_is_buffer(type) && type != TYPE_STR)) {
 		size_t start = protobuf_open(out, ANNOTATION_STRING);
 
 		print_value_text(out, type, value);
@@ -138,36 +183,39 @@ static void put_value(struct buf *out, enum value_type type, const struct value 
 	}
 }
 
-static void annotate(struct buf *out, const char *name, enum value_type type,
-		     const struct value *value)
+/* An array without elements is the text "[]", as an annotation must have some value. */
+static void annotate(struct buf *out, const struct annotation *annotation)
 {
+	const struct value *value = &annotation->value;
+	enum value_type type = annotation->type;
+	uint32_t count = value_type_is_array(type) && value->state == VALUE_PRESENT
+				 ? value_element_count(type, value)
+				 : 0;
 	size_t start = protobuf_open(out, EVENT_ANNOTATION);
 
-	protobuf_string(out, ANNOTATION_NAME, name);
-	put_value(out, type, value);
+	protobuf_string(out, ANNOTATION_NAME, annotation->name);
+	if (!count)
+		put_scalar(out, type, value);
+	for (uint32_t i = 0; i < count; i++) {
+		struct value element = value_element(type, value, i);
+		size_t item = protobuf_open(out, ANNOTATION_ARRAY_VALUE);
+
+		put_scalar(out, value_type_element(type), &element);
+		protobuf_close(out, item);
+	}
 	protobuf_close(out, start);
 }
 
 static void annotate_text(struct buf *out, const char *name, const char *text)
 {
-	annotate(out, name, TYPE_STR,
-		 &(struct value){ .bytes = text, .size = (uint32_t)strlen(text) });
+	struct annotation annotation = text_annotation(name, text);
+
+	annotate(out, &annotation);
 }
 
-static void put_arguments(struct perfetto *perfetto, const struct trace_hit *hit,
-			  const char *prefix)
+static void annotate_number(struct buf *out, const char *name, uint64_t number)
 {
-	struct buf *out = perfetto->out, *name = &perfetto->name;
-
-	for (uint8_t i = 0; i < hit->site->argument_count; i++) {
-		const struct argument *argument = &hit->site->arguments[i];
-
-		annotate(out, annotation_name(name, prefix, argument->name, false), argument->type,
-			 &hit->values[i]);
-		if (hit->values[i].truncated)
-			annotate(out, annotation_name(name, prefix, argument->name, true),
-				 TYPE_BOOL, &(struct value){ .u = true });
-	}
+	annotate(out, &(struct annotation){ name, TYPE_U64, { .u = number } });
 }
 
 /* The end of a slice has neither name nor category. */
@@ -187,73 +235,115 @@ static struct sdt_error *close_event(struct perfetto *perfetto, uint64_t time_ns
 {
 	protobuf_close(perfetto->out, perfetto->body);
 	protobuf_number(perfetto->out, PACKET_TIMESTAMP, time_ns);
+	protobuf_number(perfetto->out, PACKET_CLOCK_ID, BUILTIN_CLOCK_MONOTONIC);
 	protobuf_close(perfetto->out, perfetto->packet);
 	return output_buffer_flush_if_full(perfetto->output);
 }
 
-static struct sdt_error *put_slice(void *context, const struct track *track,
-				   const struct call *call, const char *name)
+static struct sdt_error *put_hit(struct perfetto *perfetto, enum event_type type,
+				 const struct mark *mark)
 {
-	uint64_t uuid = FIRST_TRACK_UUID + (uint64_t)track->index;
-	struct perfetto *perfetto = context;
-
-	open_event(perfetto, SLICE_BEGIN, uuid, call->begin->hit.site->provider, name);
-	put_arguments(perfetto, &call->begin->hit, "");
-	put_arguments(perfetto, &call->end->hit, END_PREFIX);
-	TRY(close_event(perfetto, call->begin->time_ns));
-	open_event(perfetto, SLICE_END, uuid, "", "");
-	return close_event(perfetto, call->end->time_ns);
+	open_event(perfetto, type, uuid_of(mark->track), mark->event->hit.site->provider,
+		   mark->name);
+	timeline_annotate(perfetto->timeline, mark, annotate, perfetto->out);
+	return close_event(perfetto, mark->event->time_ns);
 }
 
-static struct sdt_error *put_instant(void *context, const struct track *track,
-				     const struct trace_event *hit, const char *unpaired)
+static struct sdt_error *put_slice(void *context, const struct mark *mark)
 {
-	struct perfetto *perfetto = context;
+	TRY(put_hit(context, SLICE_BEGIN, mark));
+	open_event(context, SLICE_END, uuid_of(mark->track), "", "");
+	return close_event(context, mark->call->end->time_ns);
+}
 
-	open_event(perfetto, INSTANT, FIRST_TRACK_UUID + (uint64_t)track->index,
-		   hit->hit.site->provider, hit->hit.site->probe);
-	put_arguments(perfetto, &hit->hit, "");
-	if (unpaired)
-		annotate_text(perfetto->out, UNPAIRED_ANNOTATION, unpaired);
-	return close_event(perfetto, hit->time_ns);
+static struct sdt_error *put_instant(void *context, const struct mark *mark)
+{
+	return put_hit(context, INSTANT, mark);
+}
+
+/* A flow leads from an instant on the waker's thread to one at the end of the wait. */
+static struct sdt_error *put_wake(struct perfetto *perfetto, const struct mark *mark)
+{
+	const struct trace_event *event = mark->event;
+	const struct track *waker;
+
+	TRY(timeline_track(perfetto->timeline, &event->wait.waker, &waker));
+	open_event(perfetto, INSTANT, uuid_of(waker), "sdt.wake", "wakes");
+	annotate_number(perfetto->out, "tid", (uint64_t)mark->track->thread.tid);
+	protobuf_fixed64(perfetto->out, EVENT_FLOW_ID, ++perfetto->flow_count);
+	TRY(close_event(perfetto, event->time_ns));
+	open_event(perfetto, INSTANT, uuid_of(mark->track->owner), "sdt.wake", "woken");
+	annotate_number(perfetto->out, "waker_tid", (uint64_t)waker->thread.tid);
+	protobuf_fixed64(perfetto->out, EVENT_TERMINATING_FLOW_ID, perfetto->flow_count);
+	return close_event(perfetto, event->time_ns);
+}
+
+static struct sdt_error *put_wait(void *context, const struct mark *mark)
+{
+	const struct trace_wait *wait = &mark->event->wait;
+
+	open_event(context, SLICE_BEGIN, uuid_of(mark->track), "sdt.wait", mark->name);
+	TRY(close_event(context, wait->since_ns));
+	open_event(context, SLICE_END, uuid_of(mark->track), "", "");
+	TRY(close_event(context, mark->event->time_ns));
+	return wait->kind == WAIT_BLOCKED && wait->waker.tid >= 0 ? put_wake(context, mark) : NULL;
+}
+
+static struct sdt_error *need_track(struct perfetto *perfetto, bool *exists, uint64_t uuid,
+				    const char *name)
+{
+	if (*exists)
+		return NULL;
+	*exists = true;
+	open_descriptor(perfetto, uuid);
+	protobuf_string(perfetto->out, TRACK_NAME, name);
+	return close_packet(perfetto);
 }
 
 static struct sdt_error *put_loss(struct perfetto *perfetto, const struct trace_event *event)
 {
 	AUTO(buf) name = { 0 };
 
-	if (!perfetto->has_loss_track) {
-		open_descriptor(perfetto, LOSS_UUID);
-		protobuf_string(perfetto->out, TRACK_NAME, "losses");
-		TRY(close_descriptor(perfetto));
-		perfetto->has_loss_track = true;
-	}
+	TRY(need_track(perfetto, &perfetto->has_loss_track, LOSS_UUID, "losses"));
 	timeline_loss_name(&name, &event->loss);
 	TRY(buf_check(&name));
 	open_event(perfetto, INSTANT, LOSS_UUID, LOSS_CATEGORY, buf_text(&name));
-	annotate(perfetto->out, "until_ns", TYPE_U64, &(struct value){ .u = event->loss.until_ns });
+	annotate_number(perfetto->out, "until_ns", event->loss.until_ns);
 	annotate_text(perfetto->out, "reason", event->loss.reason ? event->loss.reason : "");
 	return close_event(perfetto, event->time_ns);
 }
 
-static struct sdt_error *perfetto_open(struct report_options *options, struct output_buffer *output,
-				       void **exporter)
+static struct sdt_error *put_restart(struct perfetto *perfetto, const struct trace_event *event)
 {
-	static const struct timeline_painter painter = { put_track, put_slice, put_instant };
+	TRY(need_track(perfetto, &perfetto->has_restart_track, RESTART_UUID, "restarts"));
+	open_event(perfetto, INSTANT, RESTART_UUID, RESTART_CATEGORY, "restart");
+	annotate_text(perfetto->out, "target", event->restarted);
+	return close_event(perfetto, event->time_ns);
+}
+
+static struct sdt_error *perfetto_open(const struct export_options *options,
+				       struct output_buffer *output, void **exporter)
+{
+	static const struct timeline_painter painter = { put_track, put_slice, put_instant,
+							 put_wait };
 	struct perfetto *perfetto = calloc(1, sizeof(*perfetto));
 
 	TRY_ALLOC(*exporter = perfetto);
 	perfetto->output = output;
 	perfetto->out = &output->buf;
-	return timeline_new(options, &painter, perfetto, &perfetto->timeline);
+	return timeline_new(options->report, &painter, perfetto, &perfetto->timeline);
 }
 
 static struct sdt_error *perfetto_put(void *exporter, const struct trace_event *event)
 {
 	struct perfetto *perfetto = exporter;
 
-	if (event->type == TRACE_LOST)
+	if (event->type == TRACE_HEADER)
+		TRY(put_clocks(perfetto, event->header));
+	else if (event->type == TRACE_LOST)
 		TRY(put_loss(perfetto, event));
+	else if (event->type == TRACE_RESTART)
+		TRY(put_restart(perfetto, event));
 	return timeline_put(perfetto->timeline, event);
 }
 
@@ -262,7 +352,6 @@ static struct sdt_error *perfetto_finish(void *exporter)
 	struct perfetto *perfetto = exporter;
 
 	TRY(timeline_finish(perfetto->timeline));
-	TRY(buf_check(&perfetto->name));
 	return output_buffer_flush(perfetto->output);
 }
 
@@ -271,14 +360,12 @@ static void perfetto_close(void *exporter)
 	struct perfetto *perfetto = exporter;
 
 	timeline_free(perfetto->timeline);
-	buf_release(&perfetto->name);
 	free(perfetto);
 }
 
 const struct export_format perfetto_format = {
 	.name = "perfetto",
 	.is_binary = true,
-	.draws_calls = true,
 	.open = perfetto_open,
 	.put = perfetto_put,
 	.finish = perfetto_finish,

@@ -34,14 +34,19 @@ void protobuf_number(struct buf *out, uint32_t field, uint64_t number)
 	put_varint(out, number);
 }
 
+void protobuf_fixed64(struct buf *out, uint32_t field, uint64_t bits)
+{
+	bits = htole64(bits);
+	put_varint(out, field << 3 | WIRE_FIXED64);
+	buf_put(out, &bits, sizeof(bits));
+}
+
 void protobuf_double(struct buf *out, uint32_t field, double number)
 {
 	uint64_t bits;
 
 	memcpy(&bits, &number, sizeof(bits));
-	bits = htole64(bits);
-	put_varint(out, field << 3 | WIRE_FIXED64);
-	buf_put(out, &bits, sizeof(bits));
+	protobuf_fixed64(out, field, bits);
 }
 
 void protobuf_text(struct buf *out, uint32_t field, const char *text, size_t size)

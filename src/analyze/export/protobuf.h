@@ -4,6 +4,7 @@
 #include "base/buf.h"
 
 void protobuf_number(struct buf *out, uint32_t field, uint64_t number);
+void protobuf_fixed64(struct buf *out, uint32_t field, uint64_t bits);
 void protobuf_double(struct buf *out, uint32_t field, double number);
 /* A byte that is not UTF-8 becomes U+FFFD, since decoders refuse such strings. */
 void protobuf_text(struct buf *out, uint32_t field, const char *text, size_t size);

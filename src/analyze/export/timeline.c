@@ -2,6 +2,7 @@
 
 #include "analyze/print/render.h"
 #include "base/escape.h"
+#include "base/labels.h"
 #include "base/units.h"
 #include "trace/records.h"
 
@@ -20,7 +21,7 @@ struct side {
 };
 
 struct thread {
-	struct track track;
+	struct track track, waits; /* `waits` is all zeros until there is one */
 	VEC(struct span) outermost;
 	struct side *idlest, *busiest; /* a queue, in the order of their last slices' ends */
 };
@@ -33,7 +34,7 @@ struct timeline {
 	struct intmap threads; /* by pid and tid */
 	struct arena arena;
 	uint32_t track_count;
-	struct buf key, name;
+	struct buf key, name, stack, annotation, label;
 };
 
 static struct sdt_error *check_room(const struct timeline *timeline)
@@ -62,6 +63,16 @@ static struct sdt_error *get_thread(struct timeline *timeline, const struct trac
 	track->thread.tid = ids->tid < 0 ? TRACK_UNKNOWN_ID : ids->tid;
 	TRY(intmap_put(&timeline->threads, thread_key(ids), *thread));
 	return timeline->painter->track(timeline->context, track);
+}
+
+struct sdt_error *timeline_track(struct timeline *timeline, const struct trace_thread *ids,
+				 const struct track **track)
+{
+	struct thread *thread;
+
+	TRY(get_thread(timeline, ids, &thread));
+	*track = &thread->track;
+	return NULL;
 }
 
 static struct sdt_error *follow_name(struct timeline *timeline, const struct trace_thread *ids)
@@ -113,8 +124,8 @@ static struct sdt_error *take_side(struct timeline *timeline, struct thread *thr
 	} else {
 		TRY(check_room(timeline));
 		TRY_ALLOC(side = arena_alloc(&timeline->arena, 1, sizeof(*side)));
-		side->track = (struct track){ timeline->track_count++, true, thread->track.thread,
-					      &thread->track };
+		side->track = (struct track){ timeline->track_count++, TRACK_OF_OVERLAPS,
+					      thread->track.thread, &thread->track };
 		TRY(timeline->painter->track(timeline->context, &side->track));
 	}
 	side->free_ns = span.to_ns;
@@ -125,57 +136,119 @@ static struct sdt_error *take_side(struct timeline *timeline, struct thread *thr
 	return NULL;
 }
 
-static struct sdt_error *put_slice(struct timeline *timeline, const struct call *call)
+/* Sets *text to NULL if the hit has no stack. */
+static struct sdt_error *stack_text(struct timeline *timeline, const struct trace_hit *hit,
+				    const char **text)
+{
+	struct buf *out = &timeline->stack;
+
+	*text = NULL;
+	if (!hit->stack)
+		return NULL;
+	out->size = 0;
+	export_stack_names(out, hit->stack, '\n');
+	*text = buf_text(out);
+	return buf_check(out);
+}
+
+/* A call does not keep the stack of its begin, so it waits in the call's `user`. */
+static struct sdt_error *keep_stack(void *context, struct call *call, const struct trace_event *hit)
+{
+	const char *text;
+
+	TRY(stack_text(context, &hit->hit, &text));
+	if (text)
+		TRY_ALLOC(call->user = strdup(text));
+	return NULL;
+}
+
+static void drop_stack(struct call *call)
+{
+	free(TAKE(call->user));
+}
+
+static struct sdt_error *put_slice(struct timeline *timeline, struct call *call)
 {
 	struct span span = { call->begin->time_ns, call->end->time_ns };
-	const struct key *by = call->pair->key;
-	const struct track *track;
+	struct mark mark = { .event = call->begin, .call = call, .stack = call->user };
 	struct thread *thread;
 	bool nests = false;
 
 	TRY(get_thread(timeline, &call->begin->thread, &thread));
-	track = &thread->track;
+	mark.track = &thread->track;
 	if (call->begin->thread.tid == call->end->thread.tid)
 		TRY(nest(thread, span, &nests));
 	if (!nests)
-		TRY(take_side(timeline, thread, span, &track));
+		TRY(take_side(timeline, thread, span, &mark.track));
 	timeline->name.size = 0;
-	if (by->count && call_key(call, &timeline->key) && !timeline->key.failed)
-		key_text(&timeline->name, by, timeline->key.data);
+	if (export_own_key(call, &timeline->key))
+		key_text(&timeline->name, call->pair->key, timeline->key.data);
 	else
 		escape_terminal(&timeline->name, call->pair->name, strlen(call->pair->name));
+	mark.name = buf_text(&timeline->name);
 	TRY(buf_check(&timeline->key));
 	TRY(buf_check(&timeline->name));
-	return timeline->painter->slice(timeline->context, track, call, buf_text(&timeline->name));
+	return timeline->painter->slice(timeline->context, &mark);
 }
 
 static struct sdt_error *put_instant(struct timeline *timeline, const struct trace_event *hit,
-				     const char *unpaired)
+				     struct call *call, const char *unpaired)
 {
-	struct thread *thread;
+	struct mark mark = {
+		.name = hit->hit.site->probe, .event = hit, .call = call, .unpaired = unpaired
+	};
 
-	TRY(get_thread(timeline, &hit->thread, &thread));
-	return timeline->painter->instant(timeline->context, &thread->track, hit, unpaired);
+	TRY(timeline_track(timeline, &hit->thread, &mark.track));
+	if (call && hit == call->begin)
+		mark.stack = call->user;
+	else
+		TRY(stack_text(timeline, &hit->hit, &mark.stack));
+	return timeline->painter->instant(timeline->context, &mark);
 }
 
-static struct sdt_error *put_call(void *context, struct call *call)
+static struct sdt_error *draw_call(struct timeline *timeline, struct call *call)
 {
 	static const char *const why[] = {
 		[CALL_SPANS_LOSS] = "hits were lost meanwhile",
-		[CALL_FAILED] = "failed",
 		[CALL_NO_END] = "no end",
 		[CALL_NO_BEGIN] = "no begin",
 	};
 
-	if (!call->selected)
-		return NULL;
-	if (call->outcome == CALL_WHOLE)
-		return put_slice(context, call);
+	if (call_is_timed(call))
+		return put_slice(timeline, call);
 	if (call->begin)
-		TRY(put_instant(context, call->begin, why[call->outcome]));
-	return call->end && call->outcome != CALL_FAILED
-		       ? put_instant(context, call->end, why[call->outcome])
-		       : NULL;
+		TRY(put_instant(timeline, call->begin, call, why[call->outcome]));
+	return call->end ? put_instant(timeline, call->end, call, why[call->outcome]) : NULL;
+}
+
+static struct sdt_error *put_call(void *context, struct call *call)
+{
+	if (call->selected)
+		TRY(draw_call(context, call));
+	drop_stack(call);
+	return NULL;
+}
+
+static struct sdt_error *put_wait(struct timeline *timeline, const struct trace_event *event)
+{
+	struct mark mark = { .event = event };
+	struct thread *thread;
+
+	if (event->wait.since_ns > event->time_ns)
+		return NULL;
+	TRY(get_thread(timeline, &event->thread, &thread));
+	if (thread->waits.kind != TRACK_OF_WAITS) {
+		TRY(check_room(timeline));
+		thread->waits = (struct track){ timeline->track_count++, TRACK_OF_WAITS,
+						thread->track.thread, &thread->track };
+		TRY(timeline->painter->track(timeline->context, &thread->waits));
+	}
+	timeline->name.size = 0;
+	export_wait_name(&timeline->name, event->wait.kind == WAIT_BLOCKED, event->wait.syscall);
+	mark.track = &thread->waits;
+	mark.name = buf_text(&timeline->name);
+	TRY(buf_check(&timeline->name));
+	return timeline->painter->wait(timeline->context, &mark);
 }
 
 struct sdt_error *timeline_new(struct report_options *options,
@@ -187,7 +260,10 @@ struct sdt_error *timeline_new(struct report_options *options,
 	(*timeline)->painter = painter;
 	(*timeline)->context = context;
 	return calls_new(&options->calls,
-			 (struct calls_consumer){ .end = put_call, .context = *timeline },
+			 (struct calls_consumer){ .begin = keep_stack,
+						  .end = put_call,
+						  .discard = drop_stack,
+						  .context = *timeline },
 			 &(*timeline)->calls);
 }
 
@@ -205,6 +281,9 @@ void timeline_free(struct timeline *timeline)
 	arena_release(&timeline->arena);
 	buf_release(&timeline->key);
 	buf_release(&timeline->name);
+	buf_release(&timeline->stack);
+	buf_release(&timeline->annotation);
+	buf_release(&timeline->label);
 	free(timeline);
 }
 
@@ -216,18 +295,87 @@ struct sdt_error *timeline_put(struct timeline *timeline, const struct trace_eve
 		TRY(follow_name(timeline, &event->thread));
 	TRY(calls_put(timeline->calls, event));
 	if (wanted && !calls_uses(timeline->calls, &event->hit))
-		return put_instant(timeline, event, NULL);
+		return put_instant(timeline, event, NULL, NULL);
+	if (event->type == TRACE_WAIT && event->selection == EVENT_SELECTED &&
+	    timeline->painter->wait)
+		return put_wait(timeline, event);
 	return NULL;
 }
 
 struct sdt_error *timeline_finish(struct timeline *timeline)
 {
 	TRY(key_check(&timeline->options->calls.by, "--by"));
-	return calls_finish(timeline->calls);
+	TRY(calls_finish(timeline->calls));
+	TRY(buf_check(&timeline->annotation));
+	return buf_check(&timeline->label);
+}
+
+/* Such as "sdt.truncated.end.query". */
+static const char *annotation_name(struct timeline *timeline, const char *about, const char *side,
+				   const struct argument *argument)
+{
+	struct buf *name = &timeline->annotation;
+
+	name->size = 0;
+	buf_puts(name, about);
+	buf_puts(name, side);
+	buf_puts(name, argument->name);
+	return buf_text(name);
+}
+
+static void annotate_hit(struct timeline *timeline, const struct trace_hit *hit, const char *side,
+			 annotation_writer *write, struct buf *out)
+{
+	for (uint8_t i = 0; i < hit->site->argument_count; i++) {
+		const struct argument *argument = &hit->site->arguments[i];
+		struct annotation annotation = { annotation_name(timeline, "", side, argument),
+						 argument->type, hit->values[i] };
+
+		write(out, &annotation);
+		if (hit->values[i].truncated)
+			write(out, &(struct annotation){ annotation_name(timeline, "sdt.truncated.",
+									 side, argument),
+							 TYPE_BOOL,
+							 { .u = true } });
+		timeline->label.size = 0;
+		if (label_put(&timeline->label, argument, &hit->values[i])) {
+			annotation = text_annotation(
+				annotation_name(timeline, "sdt.label.", side, argument),
+				buf_text(&timeline->label));
+			write(out, &annotation);
+		}
+	}
+}
+
+void timeline_annotate(struct timeline *timeline, const struct mark *mark, annotation_writer *write,
+		       struct buf *out)
+{
+	const struct call *call = mark->call;
+	struct annotation text;
+
+	annotate_hit(timeline, &mark->event->hit, "", write, out);
+	if (call && call->outcome == CALL_WHOLE)
+		annotate_hit(timeline, &call->end->hit, "end.", write, out);
+	if (call && call->outcome == CALL_FAILED)
+		write(out, &(struct annotation){ "sdt.failed", TYPE_BOOL, { .u = true } });
+	if (call && call->guessed)
+		write(out, &(struct annotation){ "sdt.guessed", TYPE_BOOL, { .u = true } });
+	if (mark->unpaired) {
+		text = text_annotation("sdt.unpaired", mark->unpaired);
+		write(out, &text);
+	}
+	if (mark->stack) {
+		text = text_annotation("sdt.stack", mark->stack);
+		write(out, &text);
+	}
 }
 
 void timeline_loss_name(struct buf *out, const struct trace_loss *loss)
 {
-	buf_printf(out, "%s %s%s lost", loss->count ? format_count(loss->count).text : "uncounted",
-		   loss->kind == LOSS_HITS ? "hit" : "process event", plural(loss->count));
+	if (trace_loss_is_pause(loss))
+		buf_puts(out, "recording paused");
+	else
+		buf_printf(out, "%s %s%s lost",
+			   loss->count ? format_count(loss->count).text : "uncounted",
+			   loss->kind == LOSS_HITS ? "hit" : "process event", plural(loss->count));
 }

@@ -165,16 +165,6 @@ void arguments_json(struct buf *out, const struct trace_hit *hit)
 	put_flagged(out, hit, false);
 }
 
-const char *annotation_name(struct buf *name, const char *prefix, const char *argument,
-			    bool of_truncation)
-{
-	name->size = 0;
-	buf_puts(name, of_truncation ? "sdt.truncated." : "");
-	buf_puts(name, prefix);
-	buf_puts(name, argument);
-	return buf_text(name);
-}
-
 void frame_name(struct buf *out, const struct trace_frame *frame)
 {
 	const char *name = frame->binary ? basename(frame->binary) : "unknown";

@@ -4,11 +4,6 @@
 #include "analyze/aggregate/key.h"
 #include "analyze/print/printer_value.h"
 
-/* In Perfetto's and Chrome's formats. */
-#define END_PREFIX "end."
-#define UNPAIRED_ANNOTATION "sdt.unpaired"
-#define LOSS_CATEGORY "sdt.lost"
-
 /* The names of its parts, with commas between them. */
 void key_names_text(struct buf *out, const struct key *key);
 /* The parts of an encoded key, with commas between them. */
@@ -21,10 +16,6 @@ void call_arguments_text(struct buf *out, const struct trace_hit *begin,
 			 const struct trace_hit *end);
 /* The member "args", and where they apply "truncated" and "unavailable". */
 void arguments_json(struct buf *out, const struct trace_hit *hit);
-
-/* Replaces `name` with that of an argument's value in a viewer, or of its mark of being cut. */
-const char *annotation_name(struct buf *name, const char *prefix, const char *argument,
-			    bool of_truncation);
 
 /* The function; else the binary's name, or "unknown", in brackets. */
 void frame_name(struct buf *out, const struct trace_frame *frame);

@@ -1,10 +1,11 @@
 #include "analyze/export/export.h"
 
+#include "base/escape.h"
 #include "cli/export_file.h"
 #include "cli/output.h"
 #include "cli/report_common.h"
 
-#define FORMAT_NAMES "perfetto, chrome, folded, csv or html"
+#define FORMAT_NAMES "html, perfetto, chrome, folded, pprof or csv"
 
 static const struct {
 	const struct export_format *format;
@@ -12,18 +13,30 @@ static const struct {
 } formats[] = {
 	{ &perfetto_format, ".pftrace" }, { &chrome_format, ".json" },
 	{ &folded_format, ".folded" },	  { &csv_format, ".csv" },
-	{ &html_format, ".html" },
+	{ &html_format, ".html" },	  { &pprof_format, ".pprof" },
+	{ &pprof_format, ".pb.gz" },
+};
+
+enum {
+	FLAG_WEIGHT = FLAG_LONG_ONLY,
+	FLAG_CALLS,
 };
 
 static const struct flag flags[] = {
 	{ 'f', "format", "FORMAT", FORMAT_NAMES },
 	{ 'o', "output", "OUT", "write to this file, not to standard output" },
+	{ FLAG_WEIGHT, "weight", "WEIGHT", "hits (default) or time, for folded and pprof" },
+	{ FLAG_CALLS, "calls", NULL, "csv with a row for each call, not for each hit" },
+	SLOWER_THAN_FLAG,
 	{ 0 },
 };
 
 struct request {
 	struct analysis analysis;
 	const struct export_format *format;
+	struct export_options options;
+	bool has_weight;
+	struct buf selection;
 	const char *output;
 	void *exporter;
 };
@@ -33,48 +46,113 @@ static void request_release(struct request *request)
 	if (request->exporter)
 		request->format->close(request->exporter);
 	analysis_release(&request->analysis);
+	buf_release(&request->selection);
+}
+
+static struct sdt_error *take_format(struct request *request, const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		request->format = formats[i].format;
+		if (strcmp(request->format->name, name) == 0)
+			return NULL;
+	}
+	return error_new(ERROR_USAGE, "'%s' is not " FORMAT_NAMES, name);
+}
+
+static struct sdt_error *take_weight(struct request *request, const char *name)
+{
+	request->has_weight = true;
+	request->options.weight = strcmp(name, "time") == 0 ? WEIGHT_TIME : WEIGHT_HITS;
+	if (request->options.weight == WEIGHT_TIME || strcmp(name, "hits") == 0)
+		return NULL;
+	return error_new(ERROR_USAGE, "'%s' is not hits or time", name);
+}
+
+/* The page repeats the flags that selected what it shows. */
+static void note_selection(struct buf *selection, int id, const char *value)
+{
+	const char *name = id == FLAG_SLOWER_THAN ? "slower-than" : NULL;
+
+	for (const struct flag *flag = view_flags; flag->id; flag++)
+		name = flag->id == id ? flag->name : name;
+	if (!name)
+		return;
+	buf_printf(selection, "%s--%s ", selection->size ? " " : "", name);
+	escape_shell(selection, value);
 }
 
 static struct sdt_error *take_flag(void *context, int id, const char *value)
 {
 	struct request *request = context;
 
-	if (id == 'o') {
+	switch (id) {
+	case 'o':
 		request->output = value;
 		return NULL;
-	}
-	if (id != 'f')
+	case 'f':
+		return take_format(request, value);
+	case FLAG_WEIGHT:
+		return take_weight(request, value);
+	case FLAG_CALLS:
+		request->options.calls = true;
+		return NULL;
+	default:
+		note_selection(&request->selection, id, value);
 		return analysis_take_flag(&request->analysis, id, value);
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		request->format = formats[i].format;
-		if (strcmp(request->format->name, value) == 0)
-			return NULL;
 	}
-	return error_new(ERROR_USAGE, "'%s' is not " FORMAT_NAMES, value);
+}
+
+static bool ends_with(const char *text, const char *suffix)
+{
+	size_t size = strlen(text);
+
+	return size >= strlen(suffix) && strcmp(text + size - strlen(suffix), suffix) == 0;
 }
 
 static struct sdt_error *settle_format(struct request *request)
 {
-	const struct report_options *options = &request->analysis.options;
-	const char *suffix = strrchr(request->output, '.');
-
-	for (size_t i = 0; !request->format && suffix && i < ARRAY_SIZE(formats); i++)
-		if (strcmp(formats[i].suffix, suffix) == 0)
+	for (size_t i = 0; !request->format && i < ARRAY_SIZE(formats); i++)
+		if (ends_with(request->output, formats[i].suffix))
 			request->format = formats[i].format;
+	if (!request->format && request->options.calls)
+		request->format = &csv_format;
 	if (!request->format)
 		return error_new(ERROR_USAGE, "choose a --format: " FORMAT_NAMES);
-	if (options->latency && !request->format->draws_calls)
-		return error_new(ERROR_USAGE,
-				 "%s has no calls, so it takes no --latency or --match",
-				 request->format->name);
-	if (options->calls.by.count && request->format == &csv_format)
-		return error_new(ERROR_USAGE, "csv has a row for each hit, so it takes no --by");
 	if (request->format->is_binary &&
 	    destination_descriptor(request->output) == STDOUT_FILENO && isatty(STDOUT_FILENO))
 		return error_hint(error_new(ERROR_USAGE,
 					    "%s is binary, and the output is a terminal",
 					    request->format->name),
-				  "name a file, as in -o sdt.pftrace");
+				  "name a file, as in -o sdt.%s",
+				  request->format == &pprof_format ? "pprof" : "pftrace");
+	return NULL;
+}
+
+static struct sdt_error *check_flags(const struct request *request)
+{
+	const struct report_options *options = &request->analysis.options;
+	const struct export_format *format = request->format;
+	bool is_profile = format == &folded_format || format == &pprof_format;
+	bool lists_hits = format == &csv_format && !request->options.calls;
+	bool counts_hits = is_profile && request->options.weight == WEIGHT_HITS;
+	const char *for_calls = lists_hits ? "add --calls" : "add --weight time";
+
+	if (request->has_weight && !is_profile)
+		return error_new(ERROR_USAGE, "--weight is only for folded and pprof");
+	if (request->options.calls && format != &csv_format)
+		return error_new(ERROR_USAGE, "--calls is only for csv");
+	if (options->latency && (lists_hits || (counts_hits && format == &folded_format)))
+		return error_hint(error_new(ERROR_USAGE,
+					    "%s has no calls, so it takes no --latency or --match",
+					    format->name),
+				  "%s", for_calls);
+	if (options->calls.slower_than_ns && (lists_hits || counts_hits))
+		return error_hint(error_new(ERROR_USAGE, "--slower-than selects calls, not hits"),
+				  "%s", for_calls);
+	if (options->calls.by.count && lists_hits)
+		return error_hint(
+			error_new(ERROR_USAGE, "csv has a row for each hit, so it takes no --by"),
+			"%s", for_calls);
 	return NULL;
 }
 
@@ -95,8 +173,12 @@ static struct sdt_error *export(const struct command *command, int argc, char **
 	TRY(command_parse(command, argc, argv, take_flag, &request, -1, &words));
 	TRY(analysis_settle(&request.analysis));
 	TRY(settle_format(&request));
+	TRY(check_flags(&request));
 	TRY(export_file_open(&file, request.output, view_files(&words)));
-	TRY(request.format->open(&request.analysis.options, &output, &request.exporter));
+	request.options.report = &request.analysis.options;
+	request.options.selection = buf_text(&request.selection);
+	TRY(buf_check(&request.selection));
+	TRY(request.format->open(&request.options, &output, &request.exporter));
 	TRY(analysis_read(
 		&request.analysis, view_files(&words),
 		(struct trace_sink){ .put = request.format->put, .context = request.exporter }));
@@ -111,19 +193,23 @@ static int run(const struct command *command, int argc, char **argv)
 const struct command export_command = {
 	.name = "export",
 	.summary = "convert a trace for a viewer, a flame graph or a spreadsheet",
-	.synopsis = "--format perfetto|chrome|folded|csv|html [-o OUT] [SELECTION] [FILE]...",
+	.synopsis = "--format html|perfetto|chrome [--by KEY] [-o OUT] [SELECTION] [FILE]...\n"
+		    "--format folded|pprof [--weight hits|time] [SELECTION] [FILE]...\n"
+		    "--format csv [--calls] [-o OUT] [SELECTION] [FILE]...",
 	.description =
 		"Convert a trace. The formats, and the endings of OUT that imply them:\n"
 		"\n"
-		"  html      .html     one page: a timeline, histograms and the slowest calls\n"
-		"  perfetto  .pftrace  calls as slices on named threads, for ui.perfetto.dev\n"
-		"  chrome    .json     the same in Chrome's Trace Event Format\n"
-		"  folded    .folded   hits by stack, for flamegraph.pl; record with -g\n"
-		"  csv       .csv      a row for each hit, a column for each argument\n"
+		"  html      .html     one page, with search, a timeline and a flame graph\n"
+		"  perfetto  .pftrace  calls, waits and wakers on threads, for ui.perfetto.dev\n"
+		"  chrome    .json     the calls in Chrome's Trace Event Format\n"
+		"  folded    .folded   hits or time by stack, for flamegraph.pl\n"
+		"  pprof     .pprof    the same for 'go tool pprof'\n"
+		"  csv       .csv      a row for each hit or call, a column for each argument\n"
 		"\n"
 		"Calls are paired as by 'sdt report': by their probes' names, unless --latency\n"
-		"names them. --by names the slices, adds a table to the page, and ends each\n"
-		"folded stack with the key.\n"
+		"names them. --by names the slices and frames, and adds a table to the page.\n"
+		"--weight time gives each call its own time, under the stack of its begin if it\n"
+		"was recorded with -g, and else under the calls around it.\n"
 		"\n"
 		"Several FILEs are the parts of one rotated recording, in any order.\n"
 		"\n"
@@ -135,6 +221,8 @@ const struct command export_command = {
 	.examples = "sdt export --by query --normalize -o queries.html\n"
 		    "sdt export --format perfetto --by function -o python.pftrace\n"
 		    "sdt export --format folded | flamegraph.pl > throws.svg\n"
+		    "sdt export --weight time --by function -o python.pprof\n"
+		    "sdt export --calls --slower-than 10ms -o slow.csv\n"
 		    "sdt export --format csv --since 10 --until 20 -o hits.csv slow.evtr\n",
 	.run = run,
 };

@@ -1,128 +1,194 @@
-// The page: its facts and warnings, a section for each kind of call, and the counts.
+// The page: what the user has chosen, which is kept in the URL, and what is said above the tables.
 
-const LEGEND_MAX = 8;
+const LEGEND_FIRST = 24, WARNINGS_FIRST = 5;
+/** Browsers refuse a URL that changes with every frame. */
+const SAVE_DELAY_MS = 150;
 
-// Integers past 2^53 keep their digits, in browsers that tell a reviver the source text.
-const exactly = (_, value, context) =>
-  Number.isInteger(value) && !Number.isSafeInteger(value) && /^-?\d+$/.test(context?.source) ? BigInt(context.source) : value;
+const overview = new Overview(), latencyChart = new LatencyChart(), flameGraph = new FlameGraph(saveView);
+const timeline = new Timeline(() => {
+  overview.draw(timeline);
+  latencyChart.draw(timeline);
+  fieldById("range").value = `${duration(timeline.to - timeline.from)} in view`;
+  updateTip();
+  saveView();
+});
+/** @type {?RowChoice} */
+let rowChoice = null;
+let saveTimer = 0;
 
-const trace = JSON.parse(byId("trace").textContent);
-const report = byId("report").textContent.split("\n").filter(Boolean).map((line) => JSON.parse(line, exactly));
-const labelNumbers = new Map(trace.labels.map((label, index) => [label, index]));
-const colourOf = (label) => PALETTE[(labelNumbers.get(label) ?? 0) % PALETTE.length];
-const timeline = new Timeline(trace, readMarks(JSON.parse(byId("marks").textContent)), colourOf);
-
-function facts(pairs) {
-  return pairs.map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value)));
-}
-
-function row(tag, cells) {
-  const made = element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
-  made.lastChild.title = made.lastChild.textContent;
-  return made;
-}
-
-function table(heading, rows, className = "") {
-  return element("table", { className }, element("thead", {}, row("th", heading)), element("tbody", {}, ...rows));
-}
-
-function keyText({ key, key_truncated }) {
-  return [key].flat().map((part) => part ?? "(none)").join(", ") + (key_truncated ? "…" : "");
-}
-
-function argumentsText(call) {
-  const words = new Set();
-  for (const { args, truncated } of [call, call.end]) {
-    for (const [name, value] of Object.entries(args)) {
-      const text = typeof value === "string" ? JSON.stringify(value) : value;
-      words.add(`${name}=${text}${truncated?.includes(name) ? "…" : ""}`);
-    }
-  }
-  return [...words].join(" ");
-}
-
-function histogram(line) {
-  const tallest = Math.max(...line.histogram.map((bar) => bar.count)), rows = [];
-  const add = (from, to, calls) => {
-    const bar = element("div", {});
-    bar.style.cssText = `background: ${colourOf(line.key)}; width: max(${(100 * calls) / tallest}%, ${calls ? 2 : 0}px)`;
-    rows.push(row("td", [duration(from), duration(to), count(calls), bar]));
-  };
-  let next = 0;
-  for (const bar of line.histogram) {
-    for (; next && next < bar.from_ns; next *= 2) add(next, 2 * next, 0);
-    next = Number(bar.to_ns);
-    add(Number(bar.from_ns), next, bar.count);
-  }
-  return table(["from", "to", "calls", ""], rows, "histogram");
-}
-
-function slowest(line) {
-  return table(["slowest", "at", "tid", "arguments"], line.slowest.map((call) => {
-    const from = Number(call.time_ns) - trace.start_ns, length = Number(call.duration_ns);
-    const made = row("td", [duration(length), seconds(from), call.tid ?? "?", argumentsText(call)]);
-    const reveal = () => {
-      timeline.reveal(from, from + length, call.tid);
-      byId("timeline").scrollIntoView({ block: "nearest" });
-    };
-    return Object.assign(made, {
-      className: "link", tabIndex: 0, onclick: reveal, onkeydown: (event) => event.key === "Enter" && reveal(),
-    });
-  }), "slowest");
-}
-
-function spread(line) {
-  const times = ["total", "p50", "p99", "max"].map((name) => [name, duration(line.count ? Number(line[`${name}_ns`]) : null)]);
-  return [["calls", count(line.count)], ...times, ["not timed", count(line.unmatched + line.spanning_loss)]];
-}
-
-// The first line is of all calls of a kind; the others are of its keys.
-function latencySection([all, ...keys]) {
-  const columns = element("div", { className: "columns" }, ...(all.count ? [histogram(all), slowest(all)] : []));
-  if (keys.some((line) => line.key !== null)) {
-    const rows = keys.map((line) => row("td", [...spread(line).map(([, value]) => value), keyText(line)]));
-    columns.append(table([...spread(all).map(([name]) => name), trace.by.join(", ")], rows, "wide"));
-  }
-  const title = element("h2", { title: `${all.begin} to ${all.end}` }, swatch(colourOf(all.key)), all.key);
-  return element("section", { className: "latency" },
-    element("div", { className: "bar" }, title, element("dl", {}, ...facts(spread(all)))), columns);
-}
-
-function countsSection(lines) {
-  const rows = lines.map((line) =>
-    row("td", [count(line.count), line.per_second === null ? "-" : count(+Number(line.per_second).toPrecision(3)), keyText(line)]));
-  return element("section", { id: "counts" }, element("h2", { className: "bar" }, "Most frequent hits"),
-    table(["hits", "per second", trace.by.join(", ") || "probe"], rows));
-}
-
-function warnings() {
-  return [
-    !trace.complete && "The trace was cut short. This is what it holds.",
-    trace.lost && `${count(trace.lost)} hits were lost, in the times shaded red. Calls that overlap them are not timed.`,
-    trace.undrawn && `The timeline leaves out the last ${count(trace.undrawn)} calls and hits; the tables count them. Export a part with --since.`,
-    ...trace.warnings,
-  ].filter(Boolean);
-}
-
-function fillPage() {
-  const began = new Date(trace.wall_ms).toISOString().replace(/T(.{8}).*/, " $1 UTC");
-  const kinds = new Map();
-  for (const line of report.filter(({ type }) => type === "latency")) {
-    const kind = `${line.begin}\n${line.end}`;
-    kinds.set(kind, [...(kinds.get(kind) ?? []), line]);
-  }
-  byId("origin").append([trace.host, began, trace.command_line].filter(Boolean).join(" · "));
-  byId("facts").append(...facts([
-    ["hits", count(trace.hits)], ["lost", count(trace.lost)], ["duration", duration(trace.span_ns)],
-    ["threads", count(trace.tracks.filter(([, , side]) => !side).length)],
-  ]));
-  byId("warnings").append(...warnings().map((text) => element("p", { className: "warning" }, text)));
-  byId("legend").append(...trace.labels.slice(0, LEGEND_MAX).map((label) => element("span", {}, swatch(colourOf(label)), label)));
-  for (const lines of [...kinds.values()].sort(([a], [b]) => Number(b.total_ns) - Number(a.total_ns))) {
-    byId("sections").append(latencySection(lines));
-  }
-  byId("sections").append(countsSection(report.filter(({ type }) => type === "count")));
+function redraw() {
+  fitGutter(innerWidth);
   timeline.draw();
 }
 
+function sayFound() {
+  const { matches, chosen } = timeline, order = fieldById("order").value;
+  const place = matches.has[chosen] ? `${count(matches.sorted(order).indexOf(chosen) + 1)} of ` : "";
+  fieldById("found").value = !matches.isActive ? "" : matches.list.length ? place + matches.summary() : "no match";
+  for (const id of ["next", "previous"]) fieldById(id).disabled = !matches.list.length;
+}
+
+function unmarkRows() {
+  for (const row of document.querySelectorAll("[aria-current]")) row.removeAttribute("aria-current");
+}
+
+/** @param {number} mark or -1 for none @param {"pan" | "fit"} [move] how the timeline goes to it */
+function choose(mark, move) {
+  timeline.chosen = mark;
+  if (!rowChoice) unmarkRows();
+  fillPanel(mark);
+  sayFound();
+  if (mark >= 0 && move) {
+    timeline.reveal(mark, move === "fit");
+    timeline.scroller.scrollIntoView({ block: "nearest" });
+  } else {
+    timeline.draw();
+  }
+}
+
+function findMatches() {
+  const query = fieldById("search").value;
+  timeline.highlight(new Matches(query, rowChoice));
+  byId("chosen-row").hidden = !rowChoice;
+  byId("chosen-row").textContent = rowChoice ? `✕ ${rowChoiceText(rowChoice)}` : "";
+  flameGraph.text = parseQuery(query).text;
+  flameGraph.draw();
+  sayFound();
+  timeline.draw();
+}
+
+/**
+ * Goes round to the first match after the last.
+ * @param {number} step 1 or -1
+ */
+function stepMatches(step) {
+  const list = timeline.matches.sorted(fieldById("order").value), at = list.indexOf(timeline.chosen);
+  if (list.length) choose(list[(at < 0 && step < 0 ? list.length - 1 : at + step + list.length) % list.length], "fit");
+}
+
+/**
+ * Selects the calls of a row in place of any search, and chooses the first of them.
+ * @param {?RowChoice} choice
+ */
+function selectRow(choice, query = choice ? "" : fieldById("search").value) {
+  rowChoice = choice;
+  fieldById("search").value = query;
+  unmarkRows();
+  findMatches();
+  if (!choice || !timeline.matches.list.length) return;
+  timeline.showAll();
+  choose(timeline.matches.sorted(fieldById("order").value)[0]);
+  timeline.reveal(timeline.chosen);
+}
+
+/** @param {string} query */
+function searchFor(query) {
+  selectRow(null, query);
+}
+
+/** What differs from the page as it opens. */
+function viewParameters() {
+  const { from, to, first, last, chosen, scroller } = timeline, isZoomed = from > first || to < last;
+  const all = {
+    q: fieldById("search").value || undefined, ...rowChoice, order: fieldById("order").value === "time" ? "time" : undefined,
+    from: isZoomed ? Math.round(from) : undefined, to: isZoomed ? Math.round(to) : undefined,
+    call: chosen < 0 ? undefined : chosen, y: Math.round(scroller.scrollTop) || undefined,
+    flame: flameGraph.shown || undefined, frame: flameGraph.zoomed || undefined,
+  };
+  return new URLSearchParams(Object.entries(all).filter(([, value]) => value !== undefined).map(([name, value]) => [name, `${value}`]));
+}
+
+function saveView() {
+  clearTimeout(saveTimer);
+  saveTimer = setTimeout(() => {
+    const view = `${viewParameters()}`;
+    if (view !== location.hash.slice(1)) history.replaceState(null, "", `#${view}`);
+  }, SAVE_DELAY_MS);
+}
+
+/** What makes no sense in the URL is passed over. */
+function restoreView() {
+  const view = new URLSearchParams(location.hash.slice(1));
+  const text = (/** @type {string} */ name) => view.get(name) || undefined;
+  const number = (/** @type {string} */ name) => (/^-?\d{1,20}$/.test(view.get(name) || "") ? Number(view.get(name)) : undefined);
+  const [from = timeline.first, to = timeline.last, call = -1, y = 0, flame = 0, frame = 0] =
+    ["from", "to", "call", "y", "flame", "frame"].map(number);
+  const choice = { kind: text("kind"), key: text("key"), state: number("state"), least: number("least"), below: number("below") };
+  rowChoice = choice.kind || choice.key ? choice : null;
+  fieldById("search").value = text("q") || "";
+  fieldById("order").value = text("order") === "time" ? "time" : "slowest";
+  findMatches();
+  flameGraph.zoom(flame, frame);
+  timeline.scroller.scrollTop = y;
+  timeline.show(from, to);
+  choose(call < marks.size ? Math.max(call, -1) : -1);
+}
+
+/** What the trace or the page lacks. */
+function warnings() {
+  const gaps = trace.losses.filter(([, , reason]) => reason), reasons = [...new Set(gaps.map(([, , reason]) => reason))];
+  const lacksTexts = [marks.arguments, marks.key, marks.stack].some((numbers) => numbers.includes(TEXT_LEFT_OUT));
+  return [
+    !trace.hits && (trace.selection ? "No hit is in this selection." : "The trace has no hits."),
+    !trace.complete && "The trace was cut short, or is still being written. This is what it holds.",
+    trace.partsBefore && `This leaves out the first ${counted(trace.partsBefore, "part")} of a rotated recording.`,
+    trace.lost && `${count(trace.lost)} hits were lost, in the times shaded red. Calls that overlap them are not timed.`,
+    gaps.length && `The recording has ${counted(gaps.length, "gap")}, shaded red, in which nobody counted the hits: ${reasons.join("; ")}.`,
+    trace.lossCount > trace.losses.length && `Only the first ${count(trace.losses.length)} of ${count(trace.lossCount)} losses are shaded.`,
+    trace.undrawn && `The timeline and the search leave out the last ${count(trace.undrawn)} calls, hits and waits; ` +
+      "the tables count them. Export a part with --since.",
+    lacksTexts && "The texts of later calls are left out to keep the page small, and search does not find them. Export a part with --since.",
+    ...trace.warnings,
+    trace.warningCount > trace.warnings.length && `'sdt show' lists all ${count(trace.warningCount)} warnings of the recording.`,
+  ];
+}
+
+/** What the page is a selection of, and what happened to the target. */
+function notices() {
+  const { omitted, restarts } = trace, times = restarts.slice(0, 5).map(([time]) => seconds(time, 1e6)).join(", ");
+  return [
+    trace.selection && `This page shows a selection: ${trace.selection}`,
+    omitted.slowerThan && `The recording kept only calls slower than ${duration(omitted.slowerThan)}. ` +
+      `It left out ${counted(omitted.count, "call")} of ${duration(omitted.total)} in all.`,
+    restarts.length && `${restarts[0][2]} restarted ${counted(trace.restartCount, "time")}, at the violet lines: ` +
+      `${times}${restarts.length > 5 ? ", …" : ""}`,
+  ];
+}
+
+/**
+ * Appends the first items, and a button for the others.
+ * @param {HTMLElement} parent
+ * @param {HTMLElement[]} items
+ * @param {number} first
+ */
+function appendSome(parent, items, first) {
+  const more = button("plain link", () => {
+    more.remove();
+    appendSome(parent, items.slice(first), MORE_ROWS);
+  }, `and ${count(items.length - first)} more`);
+  parent.append(...items.slice(0, first), items.length > first ? more : "");
+}
+
+function fillPage() {
+  const lines = (/** @type {string} */ className, /** @type {unknown[]} */ texts) =>
+    texts.filter(Boolean).map((text) => element("p", { className }, `${text}`));
+  byId("origin").append([trace.host, dateAndTime(trace.wallMicroseconds), trace.commandLine].filter(Boolean).join(" · "));
+  byId("facts").append(...facts([
+    ["hits", count(trace.hits)], ["lost", count(trace.lost)], ["duration", duration(trace.span)],
+    ["threads", count(trace.tracks.filter(([, , kind]) => kind === TrackKind.THREAD).length)],
+  ]));
+  byId("warnings").append(...lines("notice", notices()));
+  appendSome(byId("warnings"), lines("warning", warnings()), WARNINGS_FIRST);
+  byId("why").append(...whyTables());
+  appendSome(byId("legend"), trace.kinds.map((kind) => button("plain", () => selectRow({ kind }), swatch(colourOf(kind)), kind)), LEGEND_FIRST);
+  for (const [rank, pair] of [...trace.pairs].sort((a, b) => (b.total || 0) - (a.total || 0)).entries()) {
+    byId("sections").append(pairSection(pair, rank));
+  }
+  byId("sections").append(countsSection());
+}
+
+fitGutter(innerWidth);
 fillPage();
+listenToPointers();
+listenToControls();
+restoreView();

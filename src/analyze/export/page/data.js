@@ -1,0 +1,165 @@
+// What the exporter wrote into the page. Times are nanoseconds since the recording began.
+
+/**
+ * @typedef {{kind: string, start: number, duration: number, tid: number, text: string}} ListedCall
+ * @typedef {{summary: string, causes: {name: string, total: number}[]}} Explained
+ * @typedef {Explained & {kind: string, key: string, count: number, failed: number, total: number, max: number}} WhyRow
+ * @typedef {{pid: ?number, tid: ?number, comm: string, waits: number, total: number, inCall?: boolean,
+ *   call?: ListedCall}} Blocker
+ * @typedef {{count: number, failed: number, open: number, noBegin: number, spansLoss: number, guessed: number,
+ *   total?: number, p50?: number, p99?: number, max?: number}} Spread
+ * @typedef {Spread & {kind: string, begin: string, end: string, by: string, slowest: ListedCall[],
+ *   longestOpen: ListedCall[], bars: {from: number, to: number, count: number}[], keyCount: number,
+ *   keys: (Spread & {key: string})[]}} Pair
+ * @typedef {[depth: number, name: string, isKey: number, count: number, own: number, total: number]} FlameFrame
+ * @typedef {{least: number, frames: FlameFrame[]}} Flame each frame comes before those in it
+ * @typedef {[from: number, until: number, text: string]} TimedEvent
+ *
+ * @typedef {object} Trace
+ * @property {boolean} complete
+ * @property {boolean} hasWaits
+ * @property {string} host
+ * @property {string} commandLine
+ * @property {string} selection the flags that the export was made with
+ * @property {number} partsBefore of a rotated recording, which are not in the page
+ * @property {number} wallMicroseconds
+ * @property {number} span
+ * @property {number} hits
+ * @property {number} lost
+ * @property {{slowerThan: number, count: number, total: number}} omitted by `record --slower-than`
+ * @property {TimedEvent[]} losses the text is the reason of one whose hits nobody counted
+ * @property {number} lossCount
+ * @property {TimedEvent[]} restarts
+ * @property {number} restartCount
+ * @property {string[]} warnings
+ * @property {number} warningCount
+ * @property {number} drawn the number of marks
+ * @property {number} undrawn
+ * @property {[pid: number, tid: number, kind: number, comm: string][]} tracks
+ * @property {string[]} kinds marks have numbers into this list and the next five
+ * @property {string[]} arguments
+ * @property {string[]} keys
+ * @property {string[]} stacks
+ * @property {string[]} parts
+ * @property {string[]} threadNames
+ * @property {Pair[]} pairs
+ * @property {{count: number, key: string}[]} counts
+ * @property {string} countsBy
+ * @property {number} countsKeyCount
+ * @property {{rows: WhyRow[], rowCount: number, slowest: (ListedCall & Explained)[], blockers: Blocker[],
+ *   blockerCount: number, hints: string}} why
+ * @property {Flame} timeFlame
+ * @property {Flame} stackFlame
+ */
+
+/** What a mark is. Those up to WAIT have a length. As enum mark_state in html/marks.c. */
+const State = Object.freeze({ CALL: 0, GUESSED: 1, FAILED: 2, WAIT: 3, OPEN: 4, HIT: 5, NO_BEGIN: 6, SPANS_LOSS: 7 });
+const STATE_WORDS = ["", "guessed", "failed", "", "open", "", "no begin", "spans a loss"];
+const TrackKind = Object.freeze({ THREAD: 0, OVERLAPS: 1, WAITS: 2 });
+const UNKNOWN_ID = 2147483647, TEXT_LEFT_OUT = -2, WAKER_NUMBERS = 7;
+const PALETTE = ["#7fa8ee", "#f2b265", "#7cc9a0", "#c9a0e8", "#ee9ac0", "#72c8d8", "#cfc86c", "#d0a58a"];
+
+/** @param {string} id */
+const readBlock = (id) => JSON.parse(byId(id).textContent || "");
+
+/**
+ * A mark is a call, a hit or a wait, and is known by its index in these arrays. In the page it is
+ * eight numbers, in the order below, and then its parts and its wakers. Its start counts from the
+ * start of the mark before it.
+ * @param {number[]} numbers @param {number} size
+ */
+function readMarks(numbers, size) {
+  const integers = () => new Int32Array(size), times = () => new Float64Array(size);
+  const read = {
+    size, numbers, track: integers(), state: new Uint8Array(size), start: times(), length: times(),
+    kind: integers(), arguments: integers(), key: integers(), stack: integers(),
+    partsAt: integers(), end: times(), first: size ? Infinity : 0, last: size ? -Infinity : 1,
+  };
+  for (let mark = 0, at = 0, time = 0; mark < size; mark++) {
+    read.track[mark] = numbers[at++];
+    read.state[mark] = numbers[at++];
+    read.start[mark] = time += numbers[at++];
+    read.length[mark] = numbers[at++];
+    read.kind[mark] = numbers[at++];
+    read.arguments[mark] = numbers[at++];
+    read.key[mark] = numbers[at++];
+    read.stack[mark] = numbers[at++];
+    read.partsAt[mark] = at;
+    at += 1 + 2 * numbers[at];
+    at += numbers[at] ? 3 + WAKER_NUMBERS * numbers[at] : 1;
+    read.end[mark] = time + read.length[mark];
+    read.first = Math.min(read.first, time);
+    read.last = Math.max(read.last, read.end[mark]);
+  }
+  return read;
+}
+
+/** @type {Trace} */
+const trace = readBlock("trace");
+const marks = readMarks(readBlock("marks"), trace.drawn);
+
+/** @param {string[]} texts @param {number} number */
+const textOf = (texts, number) => (number === TEXT_LEFT_OUT ? "(left out to keep the page small)" : texts[number] || "");
+/** @param {number} mark */
+const kindOf = (mark) => textOf(trace.kinds, marks.kind[mark]);
+/** @param {number} mark */
+const argumentsOf = (mark) => textOf(trace.arguments, marks.arguments[mark]);
+/** @param {number} mark */
+const isCall = (mark) => marks.state[mark] <= State.FAILED;
+/** @param {number} mark */
+const hasLength = (mark) => marks.state[mark] <= State.OPEN;
+
+/** @param {?number} pid @param {?number} tid @param {string} comm */
+function threadText(pid, tid, comm) {
+  const known = (/** @type {?number} */ id) => (id === null || id < 0 || id === UNKNOWN_ID ? "?" : id);
+  return `${comm} pid ${known(pid)}${tid === pid ? "" : ` tid ${known(tid)}`}`.trim();
+}
+
+/**
+ * Where the time of a call went: an inner pair or "self", and with waits the state.
+ * @param {number} mark
+ */
+function partsOf(mark) {
+  const { numbers } = marks, at = marks.partsAt[mark];
+  if (!numbers[at]) return [{ name: "self", state: trace.hasWaits ? "on CPU" : "", total: marks.length[mark] }];
+  return Array.from({ length: numbers[at] }, (_, i) => {
+    const [name, state = ""] = textOf(trace.parts, numbers[at + 1 + 2 * i]).split("\t");
+    return { name, state, total: numbers[at + 2 + 2 * i] };
+  });
+}
+
+/**
+ * The longest wait in a mark, with the thread that ended it and those behind that; or null.
+ * @param {number} mark
+ */
+function wakeOf(mark) {
+  const { numbers } = marks, start = marks.start[mark];
+  const at = marks.partsAt[mark] + 1 + 2 * numbers[marks.partsAt[mark]];
+  if (!numbers[at]) return null;
+  const wakers = Array.from({ length: numbers[at] }, (_, i) => {
+    const from = at + 3 + WAKER_NUMBERS * i;
+    const [pid, tid, name, time, relation, callStart, text] = numbers.slice(from, from + WAKER_NUMBERS);
+    return {
+      pid, tid, comm: textOf(trace.threadNames, name), time: start + time, hasCall: relation > 0,
+      inCall: relation === 1, callStart: start + callStart, text: textOf(trace.arguments, text),
+    };
+  });
+  return { length: numbers[at + 1], leftOut: numbers[at + 2], wakers };
+}
+
+/** @type {Map<string, string>} */
+const colours = new Map();
+
+/**
+ * Of a pair, a probe or a state. Waits are grey, so that the work stands out.
+ * @param {string} name
+ */
+function colourOf(name) {
+  if (/^\[?blocked( in |]?$)/.test(name)) return "#9aa3b2";
+  if (/^\[?runnable]?$/.test(name)) return "#e3cfa6";
+  const colour = colours.get(name) || PALETTE[colours.size] || `hsl(${(colours.size * 137.5) % 360} 55% 72%)`;
+  colours.set(name, colour);
+  return colour;
+}
+
+const kindColours = trace.kinds.map(colourOf);
