@@ -1,15 +1,22 @@
 #include <assert.h>
 
-#include "base/arena.h"
+#include "base/labels.h"
 #include "filter/filter.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+static const struct label names[] = { { 1, "A" }, { (uint64_t)-1, "A" }, { 4, "B" } };
+static const struct labels plain = { names, 3, false }, flags = { names, 3, true };
 static const struct argument arguments[] = {
-	{ "a", TYPE_S32, NULL },  { "b", TYPE_U64, NULL }, { "c", TYPE_S8, NULL },
-	{ "d", TYPE_BOOL, NULL }, { "f", TYPE_F32, NULL }, { "t", TYPE_STR, NULL },
+	{ "a", TYPE_S32, &plain },
+	{ "b", TYPE_U64, NULL },
+	{ "c", TYPE_S8, &flags },
+	{ "d", TYPE_BOOL, NULL },
+	{ "f", TYPE_F32, NULL },
+	{ "t", TYPE_STR, NULL },
+	{ "v", TYPE_ARRAY | TYPE_S16, NULL },
 };
-static const uint8_t positions[] = { 0, 1, 2, 3, 4, 5 };
+static const uint8_t positions[] = { 0, 1, 2, 3, 4, 5, NO_POSITION };
 static const struct filter_field fields[ARRAY_SIZE(arguments)] = {
 	{ "f0", 8, false },
 	{ "f1", 8, true },
@@ -17,8 +24,13 @@ static const struct filter_field fields[ARRAY_SIZE(arguments)] = {
 	{ "f3", 1, false },
 };
 static const struct value values[] = {
-	{ .s = -7 }, { .u = UINT64_MAX }, { .s = 100 },
-	{ .u = 1 },  { .f = 0.5 },	  { .bytes = "SELECT 1", .size = 8 },
+	{ .s = -7 },
+	{ .u = UINT64_MAX },
+	{ .s = 100 },
+	{ .u = 1 },
+	{ .f = 0.5 },
+	{ .bytes = "SELECT 1", .size = 8 },
+	{ .bytes = "abcde", .size = 5 },
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -27,7 +27,7 @@ def spell(value):
 
 
 class Script:
-    """Script("start query:str", "done") has the probes app:start and app:done."""
+    """Script("start query:str", "done") has the probes app:start and app:done; "mode:s32=1:A,2:B" has names."""
 
     def __init__(self, *sites):
         self.lines, self.sites, self.time = [], {}, 0
@@ -35,7 +35,7 @@ class Script:
             self.site(site)
 
     def site(self, site):
-        name, *arguments = site.replace(":", " ").split()
+        name, *arguments = [part for word in site.split() for part in word.split(":", 1)]
         self.sites[name] = len(self.sites)
         self.lines.append(" ".join(["site app", name, *arguments]))
 

@@ -12,6 +12,8 @@ PYTHON = Path("/usr/bin/python3.11")
 POSTGRES_HOME = Path("/usr/lib/postgresql/15")
 JAVA_HOME = Path(next(iter(glob.glob("/usr/lib/jvm/java-17-openjdk-*")), "/usr/lib/jvm/java-17-openjdk"))
 LIBSTDCXX = Path(next(iter(glob.glob("/usr/lib/*-linux-gnu/libstdc++.so.6")), "/usr/lib/libstdc++.so.6"))
+RUBY, PHP = Path("/usr/bin/ruby3.1"), Path("/usr/bin/php8.2")
+LIBRUBY = Path(next(iter(glob.glob("/usr/lib/*-linux-gnu/libruby-3.1.so.3.1")), "/usr/lib/libruby-3.1.so.3.1"))
 FLAMEGRAPH = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 
@@ -32,6 +34,18 @@ def python():
 def libstdcxx():
     """Use it with LD_LIBRARY_PATH set to its folder."""
     return private_copy(LIBSTDCXX, "libstdc++")
+
+
+@functools.cache
+def ruby():
+    """Use it with LD_LIBRARY_PATH set to its folder."""
+    private_copy(LIBRUBY, "ruby")
+    return private_copy(RUBY, "ruby")
+
+
+@functools.cache
+def php():
+    return private_copy(PHP, "php")
 
 
 @functools.cache

@@ -1,3 +1,5 @@
+#include <inttypes.h>
+
 #include "select/signature/provider.h"
 #include "tests/unit/unit.h"
 
@@ -97,6 +99,67 @@ TEST(encodings_and_line_ends_make_no_difference)
 	assert_reads_bytes(wide, sizeof(wide), "a:p(n:s4)");
 }
 
+/* The names of the first parameter of the first probe. */
+static void assert_names(const char *enumeration, const char *expected)
+{
+	AUTO(providers) providers = { 0 };
+	AUTO(buf) text = { 0 }, out = { 0 };
+	const struct labels *labels;
+
+	buf_printf(&text, "%s\nprovider a { probe p(T x); };", enumeration);
+	assert_ok(providers_parse(&providers, "a.d", text.data, text.size));
+	labels = &providers.declared.probes.items[0]->parameters[0].type.enumeration->labels;
+	for (uint32_t i = 0; i < labels->count; i++)
+		buf_printf(&out, "%s%s=%" PRId64, i ? " " : "", labels->items[i].name,
+			   (int64_t)labels->items[i].value);
+	assert_string_equal(buf_text(&out), expected);
+}
+
+TEST(an_enum_has_the_values_that_c_gives_it)
+{
+	assert_names("typedef enum { A, B, C = 010, D, E = -2, F, } T;",
+		     "A=0 B=1 C=8 D=9 E=-2 F=-1");
+	assert_names("#define ONE 1u\n#define T enum e\n"
+		     "enum e : unsigned char { A = ONE << 2 + 1, B = (A | 0x3UL) - 1 - 2, C = 1 | "
+		     "1 << 4 };",
+		     "A=8 B=8 C=17");
+	assert_reads("enum e : unsigned short { A }; enum class f { B };"
+		     "provider a { probe p(enum e e, enum f f, enum ns::g g); };",
+		     "a:p(e:u2,f:?,g:?)");
+}
+
+TEST(an_enum_that_is_not_certain_has_no_names)
+{
+	assert_names("typedef enum { A, B = OTHER, C } T;", "");
+	assert_names("typedef enum { A = 2 * (1 + 2), B = sizeof(int[2]) } T;", "");
+	assert_names("typedef enum { A = 1 << 64 } T;", "");
+	assert_names("typedef enum { A,\n#ifdef X\nB,\n#endif\nC } T;", "");
+	assert_names("#ifdef X\ntypedef enum { A } T;\n#else\ntypedef enum { B } T;\n#endif", "");
+}
+
+TEST(a_wrong_pragma_is_refused_with_its_form)
+{
+	static const char *const cases[][2] = {
+		{ "pair a:p begin=b", "expected #pragma sdt pair PROVIDER:NAME begin=" },
+		{ "pair begin=a:b end=a:c", "expected #pragma sdt pair" },
+		{ "pair a:p begin=b end=c by=x", "a pair has no 'by=x'" },
+		{ "pair a:p begin=b end=c key=x, y", "'x,' is not a list" },
+		{ "pair a:p begin=b, end=c", "bad spec 'a:'" },
+		{ "record a:*", "needs a #pragma sdt preset" },
+		{ "preset a.d", "expected #pragma sdt preset NAME" },
+		{ "enum e flags", "no enum 'e' is defined" },
+		{ "arguments a:b", "expected #pragma sdt arguments" },
+		{ "hint a:b \"text\" if", "a symbol's name" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		AUTO(buf) text = { 0 };
+
+		buf_printf(&text, "provider a { };\n#pragma sdt %s\n", cases[i][0]);
+		assert_fails(parse(buf_text(&text)), ERROR_DAMAGED, cases[i][1]);
+	}
+}
+
 TEST(an_error_gives_its_line)
 {
 	assert_fails(parse("/*\n*/\nprovider a {\nprobe p(int a b);"), ERROR_DAMAGED,
@@ -136,6 +199,9 @@ int main(void)
 		cmocka_unit_test(what_surrounds_the_probes_is_handled),
 		cmocka_unit_test(a_type_that_depends_on_a_conditional_is_unknown),
 		cmocka_unit_test(encodings_and_line_ends_make_no_difference),
+		cmocka_unit_test(an_enum_has_the_values_that_c_gives_it),
+		cmocka_unit_test(an_enum_that_is_not_certain_has_no_names),
+		cmocka_unit_test(a_wrong_pragma_is_refused_with_its_form),
 		cmocka_unit_test(an_error_gives_its_line),
 		cmocka_unit_test(limits_are_enforced),
 	};

@@ -6,11 +6,23 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/labels.h"
 #include "trace/event.h"
 
 static inline bool same_text(const char *left, const char *right)
 {
 	return left && right ? strcmp(left, right) == 0 : left == right;
+}
+
+static inline void assert_same_labels(const struct labels *got, const struct labels *put)
+{
+	require(!got == !put);
+	if (!got || !put)
+		return;
+	require(got->count == put->count && got->are_flags == put->are_flags);
+	for (uint32_t i = 0; i < put->count; i++)
+		require(got->items[i].value == put->items[i].value &&
+			same_text(got->items[i].name, put->items[i].name));
 }
 
 static inline void assert_same_site(const struct trace_site *got, const struct trace_site *put)
@@ -24,6 +36,7 @@ static inline void assert_same_site(const struct trace_site *got, const struct t
 		require(same_text(got->arguments[i].name, put->arguments[i].name));
 		require(got->arguments[i].type == put->arguments[i].type);
 		require(got->positions[i] == put->positions[i]);
+		assert_same_labels(got->arguments[i].labels, put->arguments[i].labels);
 	}
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/arena.h"
 #include "base/float_bits.h"
+#include "base/labels.h"
 #include "trace/event.h"
 
 #define STORY_SITES 20
@@ -59,6 +60,19 @@ static inline const char *story_maybe_text(struct story *story, struct arena *ar
 	return story_draw(story, 3) ? story_text(story, arena, most) : NULL;
 }
 
+static inline const struct labels *story_labels(struct story *story)
+{
+	struct labels *labels = arena_alloc(&story->lasting, 1, sizeof(*labels));
+	struct label *items = arena_alloc(&story->lasting, 3, sizeof(*items));
+
+	require(labels && items);
+	*labels = (struct labels){ items, (uint32_t)story_draw(story, 4), story_draw(story, 2) };
+	for (uint32_t i = 0; i < labels->count; i++)
+		items[i] = (struct label){ story_draw(story, 0),
+					   story_text(story, &story->lasting, 2000) };
+	return labels;
+}
+
 static inline const struct trace_site *story_site(struct story *story)
 {
 	struct trace_site *site = &story->sites[story->site_count];
@@ -70,12 +84,17 @@ static inline const struct trace_site *story_site(struct story *story)
 		site->provider = story_text(story, arena, 300);
 		site->name = story_text(story, arena, 5000);
 		site->probe = arena_printf(arena, "%s:%s", site->provider, site->name);
-		site->argument_count = (uint8_t)story_draw(story, OPERANDS_MAX + 1);
+		site->argument_count = (uint8_t)story_draw(story, ARGS_MAX + 1);
 		for (uint8_t i = 0; i < site->argument_count; i++) {
 			site->arguments[i].name = story_text(story, arena, 100);
 			site->arguments[i].type =
 				story_draw(story, 4) ? story_draw(story, TYPE_BYTES + 1) : TYPE_STR;
-			site->positions[i] = i + OPERANDS_MAX - site->argument_count;
+			if (site->arguments[i].type <= TYPE_PTR && !story_draw(story, 8))
+				site->arguments[i].type = value_type_array(site->arguments[i].type);
+			if (value_type_is_integer(site->arguments[i].type) && !story_draw(story, 4))
+				site->arguments[i].labels = story_labels(story);
+			site->positions[i] =
+				i < OPERANDS_MAX && story_draw(story, 8) ? i : NO_POSITION;
 		}
 	}
 	site->id = story->site_count++;
@@ -105,7 +124,10 @@ static inline struct value story_value(struct story *story, enum value_type type
 	} else if (!story_draw(story, 10)) {
 		value.state = VALUE_NULL;
 	} else {
-		value.bytes = story_bytes(story, &story->passing, SHORT_TEXT_MAX, 0, &value.size);
+		value.bytes = story_bytes(
+			story, &story->passing,
+			story_draw(story, 10) ? SHORT_TEXT_MAX + story_draw(story, 3) : TEXT_MAX, 0,
+			&value.size);
 		value.truncated = !story_draw(story, 5);
 	}
 	return value;
@@ -130,7 +152,7 @@ static inline const struct trace_stack *story_stack(struct story *story)
 
 static inline void story_hit(struct story *story, struct trace_hit *hit)
 {
-	struct value *values = arena_alloc(&story->passing, OPERANDS_MAX, sizeof(*values));
+	struct value *values = arena_alloc(&story->passing, ARGS_MAX, sizeof(*values));
 
 	require(values);
 	hit->site = &story->sites[story_draw(story, story->site_count)];
@@ -196,8 +218,18 @@ static inline const struct trace_pair *story_pair(struct story *story)
 
 static inline void story_fill(struct story *story, struct trace_event *event)
 {
-	static const struct trace_header header = { 1,	 "1.2", "arch", "host", "6.1", "sdt record",
-						    384, 5,	6,	0,	"bpf", true };
+	static const struct trace_header header = { TRACE_VERSION_LARGE,
+						    "1.2",
+						    "arch",
+						    "host",
+						    "6.1",
+						    "sdt record",
+						    384,
+						    5,
+						    6,
+						    0,
+						    "bpf",
+						    true };
 	const char *text = story_text(story, &story->passing, 8193);
 	uint64_t number = story_draw(story, 1000);
 
