@@ -9,10 +9,10 @@ MANUAL = re.search(r"```c\n(.*?)```", (ROOT / "docs/signatures.md").read_text(),
 
 
 class PresetCase(KernelCase):
-    def counts(self, pair):
+    def counts(self, begin):
         """The calls of each key that `report` finds with no flag."""
         return {str(row.get("key_label", row["key"])): row["count"] for row in self.sdt_json("report")
-                if row.get("pair") == pair and row.get("count") and row.get("key") is not None}
+                if row.get("begin") == begin and row.get("count") and row.get("key") is not None}
 
     def arguments(self, probe):
         return [hit["args"] for hit in self.hits() if hit["probe"] == probe]
@@ -33,9 +33,9 @@ class Choosing(ShopCase):
     def test_the_manuals_file_groups_calls_with_no_flag(self):
         self.assertIn("using the preset shop: orders and their locks", self.record("--preset", "shop.d"))
         self.assertEqual(self.probes(), self.PRESET)
-        self.assertEqual(self.counts("shop:order"), {"tea": 2, "coffee": 1})
-        self.assertEqual(self.counts("shop:lock"), {"SHARED": 1, "5": 1})
-        self.assertNotIn("open", self.sdt("report").stdout)
+        self.assertEqual(self.counts("shop:order__start"), {"tea": 2, "coffee": 1})
+        self.assertEqual(self.counts("shop:lock__start"), {"SHARED": 1, "5": 1})
+        self.assertEqual([row["key_label"] for row in self.sdt_json("report") if row.get("failed")], ["EXCLUSIVE"])
 
     def test_a_preset_among_the_signatures_chooses_itself(self):
         self.assertIn("using the preset shop", self.record("--signatures", "shop.d"))
@@ -54,7 +54,7 @@ class Choosing(ShopCase):
 
     def test_a_plain_spec_uses_nothing_of_the_preset_and_says_that_it_exists(self):
         self.assertIn("--preset shop", self.record("--signatures", "shop.d", "-e", "shop:order*"))
-        self.assertEqual(self.counts("shop:order"), {})
+        self.assertEqual(self.counts("shop:order__start"), {})
 
     def test_a_program_without_a_preset_is_offered_its_pairs(self):
         said = self.record(status=2)
@@ -118,7 +118,7 @@ class Programs(PresetCase):
         self.assertIn("TracePoint is enabled", done.stderr)
         self.assertEqual(self.arguments("ruby:raise"), [{"class": "KeyError", "file": "-e", "line": 1}] * 2)
         self.record(programs.ruby(), "--disable-gems", "-e", "TracePoint.new {}.enable; " + script)
-        self.assertEqual(self.counts("ruby:method"), {"['Shop', 'buy']": 2, "['Shop', 'total']": 2})
+        self.assertEqual(self.counts("ruby:method__entry"), {"['Shop', 'buy']": 2, "['Shop', 'total']": 2})
 
     def test_ruby_keeps_its_plain_arguments_under_a_plain_spec(self):
         done = self.record(programs.ruby(), "--disable-gems", "-e", "raise rescue 0", preset=("-e", "ruby:raise"))
@@ -134,18 +134,18 @@ class Programs(PresetCase):
         self.assertEqual(self.arguments("php:exception__thrown"), [{"class": "RangeException"}])
         self.assertEqual([(args["class"], args["function"]) for args in self.arguments("php:function__entry")][-2:],
                          [("Shop", "buy"), ("", "total")])
-        self.assertEqual(self.counts("php:request"), {str(self.folder / "a.php"): 1})
+        self.assertEqual(self.counts("php:request__startup"), {str(self.folder / "a.php"): 1})
 
     def test_python(self):
         self.record(programs.python(), "-S", "-c", "import colorsys")
-        self.assertEqual(self.counts("python:import")["colorsys"], 1)
+        self.assertEqual(self.counts("python:import__find__load__start")["colorsys"], 1)
         self.record(programs.python(), "-S", "-c", "def greet(): pass\ngreet(); greet()",
                     preset=("--preset", "python", "-e", "python:function__*,python:line"))
-        self.assertEqual(self.counts("python:function")["['greet', '<string>']"], 2)
+        self.assertEqual(self.counts("python:function__entry")["['greet', '<string>']"], 2)
 
     def test_cxx_exceptions_have_their_types(self):
         self.record(build("thrower.cc", cc="g++"))
-        self.assertEqual(self.counts("libstdcxx:exception"), {"St16invalid_argument": 3, "St13runtime_error": 5})
+        self.assertEqual(self.counts("libstdcxx:throw,libstdcxx:rethrow"), {"St16invalid_argument": 3, "St13runtime_error": 5})
 
     def test_hotspots_operations_agree_with_its_log(self):
         (self.folder / "Main.java").write_text("class Main { public static void main(String[] a) { System.gc(); } }")
@@ -153,7 +153,7 @@ class Programs(PresetCase):
                            "-XX:TieredStopAtLevel=0", "Main.java", preset=("--preset", "hotspot"))
         logged = Counter(re.findall(r'Safepoint "(GenCollect\w+)"', done.stdout))
         self.assertEqual(logged["GenCollectFull"], 1)
-        self.assertEqual({name: count for name, count in self.counts("hotspot:vmops").items()
+        self.assertEqual({name: count for name, count in self.counts("hotspot:vmops__begin").items()
                           if name.startswith("GenCollect")}, logged)
 
     def test_postgresqls_locks_have_the_names_of_pg_locks(self):

@@ -1,7 +1,9 @@
 /* Ruby 2.0 and later, built --enable-dtrace. */
-#pragma sdt hint ruby:method__* \
+#pragma sdt hint ruby:method__entry \
 	"Ruby 2.5 and later fire it only while a TracePoint is enabled; " \
 	"run TracePoint.new {}.enable in the program"
+#pragma sdt hint ruby:method__return \
+	"unless a TracePoint is enabled, Ruby 2.5 and later fire it only as an exception unwinds"
 
 #pragma sdt preset ruby "exceptions, collections, requires, and methods while a TracePoint is on"
 #pragma sdt record ruby:raise, ruby:gc__*, ruby:require__*, ruby:method__*
