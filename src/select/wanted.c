@@ -234,10 +234,11 @@ struct sdt_error *wanted_site_make(struct binary *binary, struct site *site,
 	TRY(binary_describe(binary, site));
 	if (specs)
 		TRY(choose_spec(specs, wanted, &spec));
-	if (spec)
-		TRY(check_spec(spec, wanted));
 	if (signatures)
 		TRY(signatures_match(signatures, binary, site, &match));
+	spec = spec ? spec : match.typed;
+	if (spec)
+		TRY(check_spec(spec, wanted));
 	if (match.passed_over)
 		warn_passed_over(notifier, match.passed_over, wanted);
 	wanted->silence_hint = match.silence_hint ? match.silence_hint->text : NULL;

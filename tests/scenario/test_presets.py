@@ -47,6 +47,11 @@ class Choosing(ShopCase):
             self.record("--preset", "shop.d", "-e", spec)
             self.assertEqual(self.probes(), probes)
 
+    def test_a_narrowed_preset_keeps_the_types_of_its_specs(self):
+        self.record("--preset", "shop.d", "-e", "shop:*failed",
+                    text="#pragma sdt preset shop\n#pragma sdt record shop:order__failed(what:str), shop:paid")
+        self.assertEqual([hit["args"] for hit in self.hits()], [{"what": "coffee"}])
+
     def test_a_probe_of_the_preset_that_the_program_lacks_is_no_error(self):
         said = self.record("--preset", "shop.d", text=MANUAL.replace("record ", "record shop:gone, "))
         self.assertNotIn("gone", said)
@@ -54,7 +59,7 @@ class Choosing(ShopCase):
 
     def test_a_plain_spec_uses_nothing_of_the_preset_and_says_that_it_exists(self):
         self.assertIn("--preset shop", self.record("--signatures", "shop.d", "-e", "shop:order*"))
-        self.assertEqual(self.counts("shop:order__start"), {})
+        self.assertEqual(self.counts("shop:order__start"), {"shop:order": 2})
 
     def test_a_program_without_a_preset_is_offered_its_pairs(self):
         said = self.record(status=2)

@@ -286,13 +286,23 @@ static void match_pragmas(const struct declarations *layer, struct word key,
 			match->further = &layer->further.items[i];
 }
 
+static const struct spec *find_typed(const struct signatures *signatures, const struct site *site)
+{
+	vec_each(preset, &signatures->presets)
+		vec_each(spec, &(*preset)->probes)
+			if ((*preset)->is_chosen && spec->has_arguments &&
+			    spec_matches(spec, site->provider, site->name))
+				return spec;
+	return NULL;
+}
+
 struct sdt_error *signatures_match(const struct signatures *signatures, const struct binary *binary,
 				   const struct site *site, struct signature_match *match)
 {
 	struct signature *unfit = NULL;
 	AUTO(buf) key = { 0 };
 
-	*match = (struct signature_match){ 0 };
+	*match = (struct signature_match){ .typed = find_typed(signatures, site) };
 	probe_key(&key, site->provider, site->name);
 	TRY(buf_check(&key));
 	for (size_t i = 0; i < signatures->layers.count; i++) {

@@ -45,6 +45,7 @@ struct signature_match {
 	/* One of the user's that does not fit, if none of theirs does. Given once for a probe. */
 	const struct signature *passed_over;
 	const struct remark *silence_hint, *warning;
+	const struct spec *typed;   /* of a chosen preset, also if -e has narrowed that */
 	const struct spec *further; /* has the arguments that expressions add */
 };
 
