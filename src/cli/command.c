@@ -11,9 +11,10 @@
 static const struct flag help_flag = { 'h', "help", NULL, "show this help" };
 
 const struct command *const commands[] = {
-	&list_command,	  &record_command, &trace_command,  &top_command,    &show_command,
-	&info_command,	  &report_command, &why_command,    &export_command, &status_command,
-	&cleanup_command, &add_command,	   &remove_command, &cache_command,  &doctor_command,
+	&list_command, &record_command, &trace_command,	 &top_command,
+	&show_command, &info_command,	&report_command, &why_command,
+	&diff_command, &export_command, &status_command, &cleanup_command,
+	&add_command,  &remove_command, &cache_command,	 &doctor_command,
 };
 const size_t command_count = ARRAY_SIZE(commands);
 

@@ -77,6 +77,7 @@ extern const struct command show_command;
 extern const struct command info_command;
 extern const struct command report_command;
 extern const struct command why_command;
+extern const struct command diff_command;
 extern const struct command export_command;
 extern const struct command status_command;
 extern const struct command cleanup_command;

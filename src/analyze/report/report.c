@@ -54,6 +54,13 @@ static struct sdt_error *find_group(struct report *report, struct groups *groups
 	return groups_get(groups, report->key.data, report->key.size, &report->spent, group);
 }
 
+static struct sdt_error *add_parts(struct group *group, const struct call *call)
+{
+	if (!group->details)
+		TRY_ALLOC(group->details = calloc(1, sizeof(struct breakdown)));
+	return breakdown_add(group->details, &call->parts);
+}
+
 static struct sdt_error *put_call(void *context, struct call *call)
 {
 	struct report *report = context;
@@ -75,6 +82,8 @@ static struct sdt_error *put_call(void *context, struct call *call)
 	}
 	if (likely(call->outcome == CALL_WHOLE)) {
 		TRY(slow_calls_offer(&latencies->slowest, most, call, group));
+		if (report->options->parts)
+			TRY(add_parts(group, call));
 		return outermost_add(call, group);
 	}
 	if (call->outcome == CALL_NO_END && call->duration_ns)
@@ -234,6 +243,11 @@ void report_free(struct report *report)
 	vec_each(latencies, &report->latencies) {
 		slow_calls_release(&latencies->slowest);
 		slow_calls_release(&latencies->open);
+		vec_each(group, &latencies->groups.list) {
+			if ((*group)->details)
+				breakdown_release((*group)->details);
+			free((*group)->details);
+		}
 		groups_release(&latencies->groups);
 	}
 	if (report->calls)

@@ -10,6 +10,7 @@
 
 struct report_options {
 	bool counts, latency;
+	bool parts;	 /* sum them for each key; it needs `calls.wants_parts` */
 	struct key hist; /* one part, or none */
 	struct calls_options calls;
 	size_t slowest;		    /* how many calls to keep of each pair */
@@ -77,6 +78,12 @@ struct sdt_error *report_finish(struct report *report);
 /* What counts and values are grouped by: --by, or else the probe. */
 const struct key *report_hit_key(const struct report *report);
 
+/* With the option `parts`: where the time of a key's whole calls went. It must have some. */
+static inline struct breakdown *report_parts(const struct group *group)
+{
+	return group->details;
+}
+
 /* Whether a pair is worth a word: the user named it, or it had a hit. */
 bool report_shows(const struct latencies *latencies);
 /* Why the report has no table at all, or NULL if it has one. */
@@ -87,7 +94,6 @@ struct report_style {
 	size_t top;   /* rows in each table */
 	size_t width; /* of a line, or 0 for any */
 	bool colour, unicode;
-	bool totals; /* in JSON, a line for all calls of a pair comes before those of its keys */
 };
 
 struct sdt_error *report_text(struct report *report, const struct report_style *style,
@@ -95,6 +101,10 @@ struct sdt_error *report_text(struct report *report, const struct report_style *
 /* One object a line. */
 struct sdt_error *report_json(struct report *report, const struct report_style *style,
 			      struct output_buffer *output);
+
+/* The line of one key, without its closing brace. */
+struct sdt_error *report_latency_json(struct buf *out, const struct latencies *latencies,
+				      struct group *group);
 
 /* What other tables share with those of a report. */
 

@@ -44,10 +44,9 @@ static void put_field(struct buf *out, const char *name, const char *unit, doubl
 }
 
 /* Null where there is no number. */
-static struct sdt_error *put_spread(struct lines *lines, struct distribution *numbers,
-				    const char *unit)
+static struct sdt_error *put_spread(struct buf *out, struct bars *bars,
+				    struct distribution *numbers, const char *unit)
 {
-	struct buf *out = lines->out;
 	bool any = numbers->count;
 
 	put_field(out, "count", "", (double)numbers->count);
@@ -57,10 +56,10 @@ static struct sdt_error *put_spread(struct lines *lines, struct distribution *nu
 	put_field(out, "p90", unit, any ? distribution_percentile(numbers, 90) : NAN);
 	put_field(out, "p99", unit, any ? distribution_percentile(numbers, 99) : NAN);
 	put_field(out, "max", unit, any ? numbers->most : NAN);
-	TRY(distribution_bars(numbers, &lines->bars));
+	TRY(distribution_bars(numbers, bars));
 	buf_puts(out, ",\"histogram\":[");
-	vec_each(bar, &lines->bars) {
-		buf_puts(out, bar > lines->bars.items ? ",{\"count\":" : "{\"count\":");
+	vec_each(bar, bars) {
+		buf_puts(out, bar > bars->items ? ",{\"count\":" : "{\"count\":");
 		buf_unsigned(out, bar->count);
 		put_field(out, "from", unit, bar->from);
 		put_field(out, "to", unit, bar->to);
@@ -108,7 +107,7 @@ static struct sdt_error *put_values(struct lines *lines)
 		key_json(lines->out, report_hit_key(report), (*group)->key);
 		put_field(lines->out, "missing", "",
 			  (double)((*group)->count - (*group)->numbers.count));
-		TRY(put_spread(lines, &(*group)->numbers, ""));
+		TRY(put_spread(lines->out, &lines->bars, &(*group)->numbers, ""));
 		TRY(end_line(lines));
 	}
 	return NULL;
@@ -134,10 +133,10 @@ static void put_calls(struct buf *out, const char *member, const struct slow_cal
 	buf_putc(out, ']');
 }
 
-static struct sdt_error *put_latency(struct lines *lines, const struct latencies *latencies,
-				     struct group *group)
+struct sdt_error *report_latency_json(struct buf *out, const struct latencies *latencies,
+				      struct group *group)
 {
-	struct buf *out = lines->out;
+	AUTO(bars) bars = { 0 };
 
 	json_text(out, "{\"type\":\"latency\",\"begin\":", latencies->pair->begin);
 	json_text(out, ",\"end\":", latencies->pair->end);
@@ -152,13 +151,13 @@ static struct sdt_error *put_latency(struct lines *lines, const struct latencies
 	put_field(out, "spanning_loss", "", (double)group->spanning_loss);
 	put_field(out, "failed", "", (double)group->failed);
 	put_field(out, "guessed", "", (double)group->guessed);
-	TRY(put_spread(lines, &group->numbers, "_ns"));
+	TRY(put_spread(out, &bars, &group->numbers, "_ns"));
 	json_unsigned(out, ",\"outermost_ns\":", group->outermost_ns);
 	json_unsigned(out, ",\"self_ns\":", group->self_ns);
 	put_calls(out, ",\"slowest\":", &latencies->slowest,
 		  group == latencies->all ? NULL : group);
 	put_calls(out, ",\"open\":", &latencies->open, group == latencies->all ? NULL : group);
-	return end_line(lines);
+	return NULL;
 }
 
 struct sdt_error *report_json(struct report *report, const struct report_style *style,
@@ -173,12 +172,11 @@ struct sdt_error *report_json(struct report *report, const struct report_style *
 	vec_each(latencies, &report->latencies) {
 		if (!report_shows(latencies))
 			continue;
-		if (style->totals && latencies->pair->key->count)
-			TRY(put_latency(&lines, latencies, latencies->all));
 		TRY(groups_rank(&latencies->groups, style->order, style->top, &lines.ranked));
 		vec_each(group, &lines.ranked) {
 			group_list_prefetch(&lines.ranked, group);
-			TRY(put_latency(&lines, latencies, *group));
+			TRY(report_latency_json(lines.out, latencies, *group));
+			TRY(end_line(&lines));
 		}
 	}
 	return output_buffer_flush(output);

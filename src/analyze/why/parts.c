@@ -18,7 +18,7 @@ void pair_words(struct buf *out, const struct pair *pair)
 	escape_terminal(out, name, strlen(name));
 }
 
-static const char *share_state_name(const struct share *share)
+const char *share_state_name(const struct share *share)
 {
 	if (share->state != SHARE_BLOCKED)
 		return share->state == SHARE_ON_CPU ? "on CPU" : "runnable";

@@ -69,6 +69,8 @@ void woken_by_json(struct buf *out, const struct woken_wait *wait);
 /* Sorts them, the greatest time first, and appends a comma and the member "blockers". */
 void blockers_json(struct buf *out, struct breakdown *parts);
 
+/* "on CPU", "runnable", the system call, or "blocked" if that is not known. Not escaped. */
+const char *share_state_name(const struct share *share);
 /* "lock wait" for postgresql:lock__wait. */
 void pair_words(struct buf *out, const struct pair *pair);
 
