@@ -4,7 +4,7 @@ import shutil
 import signal
 from pathlib import Path
 
-from harness import OWN_PID_NAMESPACE, SDT, KernelCase, both_engines, build, tell, wait_for
+from harness import OWN_PID_NAMESPACE, SDT, KernelCase, both_engines, build, json_lines, tell, wait_for
 
 TICK = "-e", "ticker:tick"
 
@@ -168,6 +168,15 @@ class Units(CgroupCase):
         self.assertEqual([event["type"] for event in story], ["hit", "restart", "hit", "hit", "restart", "hit"])
         self.assertEqual(story[1]["target"], f"{self.unit}.service")
 
+    def test_trace_and_top(self):
+        member, outsider = self.ticker(self.make(self.path)), self.ticker()
+        for command, count in ("trace", lambda line: line["type"] == "hit"), ("top", lambda line: line.get("count", 0)):
+            recorder = self.start_recorder("--json", *TICK, "--unit", self.unit, command=command)
+            tell(member, 3)
+            tell(outsider, 5)
+            self.finish(recorder)
+            self.assertEqual(sum(map(count, json_lines(recorder.stdout.read()))), 3, command)
+
     def test_an_installed_unit_is_awaited_by_its_alias(self):
         name = f"sdttest{os.getpid()}"
         install = f"mount -t tmpfs none /run && mkdir -p /run/systemd/system && cd /run/systemd/system && " \
@@ -188,3 +197,16 @@ class Units(CgroupCase):
                                        (("--unit", "a", "--unit", "b"), 2, "twice"),
                                        (("--cgroup", ""), 2, "empty")]:
             self.assertIn(message, self.sdt("record", *TICK, *words, status=status).stderr)
+
+
+class Waits(CgroupCase):
+    engine = "bpf"
+
+    def test_only_members_have_waits(self):
+        app = self.make("app")
+        member, outsider = self.ticker(app), self.ticker()
+        recorder = self.start_recorder(*TICK, "--off-cpu", "--cgroup", app)
+        for process in [member, outsider] * 20:
+            tell(process, 1)
+        self.finish(recorder)
+        self.assertEqual({event["pid"] for event in self.events() if event["type"] == "wait"}, {member.pid})

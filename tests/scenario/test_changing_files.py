@@ -113,7 +113,7 @@ class NewBuilds(FileCase):
             self.assertEqual(self.values(), [0, 1])
 
     def is_still_armed(self):
-        """With the old code back, the kernel would raise the semaphore of a new process if the site were still armed."""
+        """With the old code back, an armed site would raise the semaphore of a new process."""
         shutil.copyfile(build("ticker.c"), self.ticker)
         armed = self.execute(self.ticker, input="sem\n").stdout != "0 0\n"
         shutil.copyfile(self.new, self.ticker)
