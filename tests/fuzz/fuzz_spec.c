@@ -23,7 +23,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		assert(specs_match(&again, "app", name) == spec_matches(spec, "app", name));
 		for (int i = 0; i < spec->argument_count; i++)
 			assert(spec->arguments[i].length_position != i &&
-			       spec->arguments[i].length_position < ARGS_MAX);
+			       spec->arguments[i].length_position < OPERANDS_MAX);
+		for (int i = 0; i < spec->further_count; i++)
+			assert(*spec->further[i].expression->root &&
+			       spec->further[i].counter != &spec->further[i]);
+		spec_allows_binary(spec, name);
 		probe_names_suggest(&names, spec, &hint);
 	}
 	return 0;
