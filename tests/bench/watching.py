@@ -56,6 +56,7 @@ def leave_on(bench: Bench) -> Iterator[Line]:
 
 
 def preset(bench: Bench) -> Iterator[Line]:
+    bench.env["LD_LIBRARY_PATH"] = str(programs.libstdcxx().parent)
     server = programs.Postgres(bench, fsync="on").start()
     server.client("pgbench", "-iq", "-s", 4)
 
