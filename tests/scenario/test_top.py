@@ -144,7 +144,7 @@ class OnATerminal(TopCase):
         self.open()
         long_path = "/many/" + "é漢x" * 20
         tell(self.service, "stick 0 0 /stuck")
-        self.see(r'RUNNING +TID +CALL\n.*\[in app:disk\] path="/stuck"')
+        self.see(r'RUNNING +TID +CALL\n.*\[in disk\] path="/stuck"')
 
         def both_in_one_interval():
             tell(self.service, "call 1 30000 /slow")

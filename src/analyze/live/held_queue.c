@@ -38,7 +38,7 @@ struct sdt_error *held_queue_write(struct held_queue *queue, const struct trace_
 	if (event->type == TRACE_HIT)
 		++*(queue->is_full ? &queue->refused_hits : &queue->kept_hits);
 	if (history)
-		history->written_ns = event->time_ns;
+		history->written_ns = MAX(history->written_ns, event->time_ns);
 	queue->written_ns = MAX(queue->written_ns, event->time_ns);
 	return error;
 }
@@ -91,18 +91,29 @@ struct sdt_error *held_queue_keep(struct held_queue *queue, struct held_call *ca
 			  "the memory of --slower-than was full");
 }
 
-/* A thread's events must stay in order, so a call before one that is written already is too late.
- */
+/* Whether the trace has the begin of a later call of the blocker's thread, and not yet its end. */
+static bool would_interrupt(const struct held_queue *queue, const struct held_call *call,
+			    const struct held_call *blocker)
+{
+	const struct thread_history *history = history_of(&queue->held, blocker->tid);
+
+	for (size_t i = 0; history && i < call->blockers.count; i++) {
+		const struct held_call *later = call->blockers.items[i];
+
+		if (later->tid == blocker->tid && later->is_kept &&
+		    later->begin_ns > blocker->begin_ns && later->begin_ns <= history->written_ns &&
+		    (later->is_open || history->written_ns < later->begin_ns + later->duration_ns))
+			return true;
+	}
+	return false;
+}
+
+/* An old call may follow a later one in the trace, but must not seem to lie inside it. */
 struct sdt_error *held_queue_keep_blockers(struct held_queue *queue, struct held_call *call)
 {
-	vec_each(item, &call->blockers) {
-		struct held_call *blocker = *item;
-		const struct thread_history *history = history_of(&queue->held, blocker->tid);
-
-		if (!blocker->dropped_hits &&
-		    (!history || history->written_ns <= blocker->begin_ns))
-			TRY(held_queue_keep(queue, blocker));
-	}
+	vec_each(blocker, &call->blockers)
+		if (!(*blocker)->dropped_hits && !would_interrupt(queue, call, *blocker))
+			TRY(held_queue_keep(queue, *blocker));
 	held_call_forget_blockers(&queue->held, call);
 	return NULL;
 }

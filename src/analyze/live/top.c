@@ -171,7 +171,7 @@ static struct sdt_error *note_running(struct top *top, const struct call *call)
 		.row = row,
 		.for_ns = interval->end_ns - MIN(call->begin->time_ns, interval->end_ns),
 		.thread = call->begin->thread,
-		.inside = innermost && innermost->parent ? innermost->pair->name : NULL,
+		.inside = innermost && innermost->parent ? innermost->pair : NULL,
 	};
 	top->text.size = 0;
 	call_arguments_text(&top->text, &call->begin->hit, NULL);

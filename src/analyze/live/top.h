@@ -32,8 +32,8 @@ struct top_running {
 	const struct top_row *row;
 	uint64_t for_ns;
 	struct trace_thread thread;
-	const char *arguments; /* escaped */
-	const char *inside;    /* the pair of the innermost call in it, or NULL */
+	const char *arguments;	   /* escaped */
+	const struct pair *inside; /* the pair of the innermost call in it, or NULL */
 };
 
 struct top_interval {

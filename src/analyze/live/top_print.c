@@ -171,7 +171,7 @@ void top_print_running(struct buf *out, const struct top_running *running)
 		   running->thread.tid);
 	if (running->inside) {
 		buf_puts(out, "[in ");
-		escape_terminal(out, running->inside, strlen(running->inside));
+		pair_words(out, running->inside);
 		buf_puts(out, "] ");
 	}
 	if (*running->arguments)
