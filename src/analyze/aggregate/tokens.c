@@ -63,11 +63,12 @@ static void skip_literal(struct scan *scan, bool backslash_escapes)
 
 		if (byte == quote && peek(scan, 0) != quote)
 			return;
-		if (byte == '\\' && peek(scan, 0) == quote && is_word(peek(scan, 1)))
-			scan->at++;
-		else if ((byte == quote || (byte == '\\' && backslash_escapes)) &&
-			 scan->at < scan->end)
-			scan->at++;
+		if (byte == '\\')
+			scan->at += scan->at < scan->end &&
+				    (backslash_escapes ||
+				     (*scan->at == quote && is_word(peek(scan, 1))));
+		else
+			scan->at += byte == quote;
 	}
 }
 

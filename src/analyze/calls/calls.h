@@ -114,10 +114,10 @@ bool calls_uses(const struct calls *calls, const struct trace_hit *hit);
 
 /* The call that a hit or a wait of the thread falls in now, or the one around all those; or NULL.
  */
-struct call *calls_innermost(struct calls *calls, const struct trace_thread *thread);
-struct call *calls_outermost(struct calls *calls, const struct trace_thread *thread);
+struct call *calls_innermost(struct calls *calls, const struct trace_thread *ids);
+struct call *calls_outermost(struct calls *calls, const struct trace_thread *ids);
 /* Whether the thread has any call open, also one that overlaps. */
-bool calls_any_open(struct calls *calls, const struct trace_thread *thread);
+bool calls_any_open(struct calls *calls, const struct trace_thread *ids);
 /* Walks the calls that are running, oldest first: from NULL until NULL, with no event between. */
 struct call *calls_next_open(const struct calls *calls, const struct call *previous);
 

@@ -109,11 +109,12 @@ static struct sdt_error *pass_on_overlapping(struct tracked_call *call)
 }
 
 /* Notes the call's own time so far, which the parent that has ended is about to take. */
-static struct sdt_error *lend_time(struct tracked_call *call, uint64_t own_ns)
+static struct sdt_error *lend_time(struct tracked_call *call, const struct call *ended,
+				   uint64_t own_ns)
 {
-	struct share lent = { .pair = call->call.parent->pair };
+	struct share lent = { .pair = ended->pair };
 
-	if (!call->owner->options->wants_parts || !call->call.parent->parent)
+	if (!call->owner->options->wants_parts || !ended->parent)
 		return NULL;
 	vec_each(share, &call->call.parts.shares) {
 		if (share->pair)
@@ -147,16 +148,16 @@ static struct sdt_error *take_back_time(struct tracked_call *call)
 }
 
 /* Of a call on the stack, up to its parent's end or the begin of the call that is open in it. */
-static uint64_t own_time_so_far(const struct tracked_call *call)
+static uint64_t own_time_so_far(const struct tracked_call *call, const struct call *ended)
 {
-	const struct trace_event *until =
-		call->child ? call->child->call.begin : call->call.parent->end;
+	const struct trace_event *until = call->child ? call->child->call.begin : ended->end;
 	uint64_t ns = until->time_ns - MIN(until->time_ns, call->call.begin->time_ns);
 
 	return ns - MIN(ns, call->inner_ns);
 }
 
-static struct sdt_error *unnest(struct tracked_call *call, bool outlives_parent)
+/* `ended` is its parent if that has just ended, and else NULL. */
+static struct sdt_error *unnest(struct tracked_call *call, const struct call *ended)
 {
 	const struct calls_consumer *consumer = &call->owner->consumer;
 	struct tracked_call *heir = tracked(call->call.parent);
@@ -166,8 +167,8 @@ static struct sdt_error *unnest(struct tracked_call *call, bool outlives_parent)
 	if (heir)
 		LIST_INSERT_HEAD(&heir->overlapping, call, in_parent);
 	TRY(pass_on_overlapping(call));
-	if (outlives_parent)
-		TRY(lend_time(call, own_time_so_far(call)));
+	if (ended)
+		TRY(lend_time(call, ended, own_time_so_far(call, ended)));
 	remove_from_stack(call);
 	if (call->failure == FAILURE_LIKELY)
 		call->failure = FAILURE_POSSIBLE;
@@ -178,7 +179,7 @@ static struct sdt_error *unnest(struct tracked_call *call, bool outlives_parent)
 
 struct sdt_error *nesting_unnest(struct tracked_call *call)
 {
-	return unnest(call, false);
+	return unnest(call, NULL);
 }
 
 /* Adds the time on the CPU, which is what the call's own waits leave of `own_ns`. */
@@ -199,11 +200,11 @@ static struct sdt_error *leave_stack(struct tracked_call *call)
 
 	for (struct tracked_call *open = LIST_FIRST(&call->overlapping); unlikely(open);
 	     open = LIST_NEXT(open, in_parent))
-		TRY(lend_time(open, open->alone_ns));
+		TRY(lend_time(open, &call->call, open->alone_ns));
 	while (unlikely(call->child)) {
 		if (!call->child->role->entry->match)
 			call->child->outlived_ns = call->call.end->time_ns;
-		TRY(unnest(call->child, true));
+		TRY(unnest(call->child, &call->call));
 	}
 	if (unlikely(!LIST_EMPTY(&call->overlapping)))
 		TRY(pass_on_overlapping(call));

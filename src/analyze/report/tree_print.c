@@ -49,7 +49,7 @@ static struct sdt_error *push_children(struct walk *walk, const struct tree_node
 	struct line rest = { .depth = depth, .left_out.nodes = node->child_count - shown }, *lines;
 	enum group_order order = walk->style->order;
 
-	if (!node->child_count)
+	if (!node->first_child)
 		return NULL;
 	for (const struct tree_node *child = node->first_child; child; child = child->next)
 		TRY(vec_push(
