@@ -1,0 +1,194 @@
+"""The BPF engine records the whole target, and arms nothing else."""
+import os
+import platform
+import random
+import re
+import shutil
+import signal
+import subprocess
+import time
+
+from harness import SDT, KernelCase, build, kernel_state, need, tell, wait_for
+from neighbours import recorders_entries
+
+HIT = "family:hit"
+FOR_ALL = "arming every process that maps the probed files, because "
+SPARES_OTHERS = tuple(map(int, re.findall(r"\d+", platform.release())[:2])) >= (6, 12)
+# SDT_TEST_FORK_RUNS=100 makes the long run.
+FORK_RUNS = int(os.environ.get("SDT_TEST_FORK_RUNS", 3))
+
+
+class FamilyCase(KernelCase):
+    engine = "bpf"
+
+    def setUp(self):
+        super().setUp()
+        self.program = shutil.copy(build("bpf/family.c"), self.folder)
+
+    def serve(self):
+        server = self.start(self.program, "serve")
+        self.assertEqual(tell(server, ""), "done")
+        return server
+
+    def start_watcher(self):
+        watcher = self.start(self.program, "watch")
+        self.assertEqual(watcher.stdout.readline(), "ready\n")
+        return watcher
+
+    def assert_spared(self, watcher, messages):
+        """A kernel that cannot spare the bystander must be told of."""
+        self.assertEqual(watcher.communicate()[0], "untouched\n" if SPARES_OTHERS else "raised\n")
+        self.assertEqual(FOR_ALL in messages, not SPARES_OTHERS, messages)
+
+
+class Target(FamilyCase):
+    def test_siblings_that_end_one_by_one_lose_no_hit(self):
+        for _ in range(FORK_RUNS):
+            self.sdt("record", "-e", HIT, "--", self.program, "siblings")
+            self.assertEqual((self.info()["hits"], self.info()["lost"]), (550, 0))
+
+    def test_a_bystander_is_not_armed_at_any_moment(self):
+        watcher, server, other = self.start_watcher(), self.serve(), self.serve()
+        recorder = self.start_recorder("-e", HIT, "-p", server.pid)
+        tell(other, "spawn 2")
+        tell(server, "spawn 3")
+        messages = self.finish(recorder)
+        self.assertEqual([hit["args"]["arg0"] for hit in self.hits()], [0, 1, 2])
+        self.assert_spared(watcher, messages)
+
+    def test_a_set_uid_binary_is_recorded_from_its_first_hit(self):
+        os.chown(self.program, 65534, 65534)
+        os.chmod(self.program, 0o4755)
+        done = self.sdt("record", "-e", HIT, "-b", self.program, "--", "sh", "-c", f"{self.program} siblings; true")
+        self.assertEqual(self.info()["hits"], 550)
+        self.assertIn(FOR_ALL, done.stderr)
+
+    def test_after_another_set_uid_program_the_file_is_armed_and_the_gap_is_told(self):
+        privileged = shutil.copy("/bin/true", self.folder)
+        os.chown(privileged, 65534, 65534)
+        os.chmod(privileged, 0o4755)
+        server = self.serve()
+        recorder = self.start_recorder("-e", HIT, "-p", server.pid)
+        tell(server, f"run {privileged}")
+        wait_for(lambda: FOR_ALL in recorder.log.read_text(), "the change of method")
+        tell(self.serve(), "hit")
+        tell(server, "spawn 2")
+        self.finish(recorder)
+        self.assertEqual(len(self.hits()), 2)
+        gaps = [event["reason"] for event in self.events() if event["type"] == "lost"]
+        self.assertEqual(gaps, ["a process was not armed after a set-uid exec"] if SPARES_OTHERS else [])
+
+    def test_a_target_that_forks_while_it_is_armed_is_recorded_whole(self):
+        server = self.serve()
+        print("spawn 1500", file=server.stdin, flush=True)
+        recorder = self.start_recorder("-e", HIT, "-p", server.pid)
+        self.assertEqual(server.stdout.readline(), "done\n")
+        tell(server, "hit")
+        self.finish(recorder)
+        *numbers, last = [hit["args"]["arg0"] for hit in self.hits()]
+        self.assertEqual((numbers, last), (list(range(1500 - len(numbers), 1500)), 0))
+
+    def test_few_descriptors_change_the_method_and_lose_nothing(self):
+        server = self.serve()
+        tell(server, "idle 60")
+        recorder = self.start_recorder("-e", HIT, "-p", server.pid, prefix=["prlimit", "--nofile=96"])
+        tell(server, "spawn 2")
+        self.assertIn(FOR_ALL, self.finish(recorder))
+        self.assertEqual(len(self.hits()), 2)
+
+
+class TargetAlone(FamilyCase):
+    def setUp(self):
+        if not SPARES_OTHERS:
+            self.skipTest("a kernel before 6.12 cannot arm a target alone")
+        super().setUp()
+
+    def test_a_bystander_under_valgrind_lives(self):
+        need("valgrind")
+        ticker = shutil.copy(build("ticker.c"), self.folder)
+        target = self.start(ticker)
+        tell(target, "sem")
+        recorder = self.start_recorder("-e", "ticker:pair", "-p", target.pid)
+        self.execute("valgrind", "-q", "--tool=none", ticker, input="both\n")
+        tell(target, "both")
+        self.finish(recorder)
+        self.assertEqual(len(self.hits()), 2)
+
+    def test_only_auto_arms_the_file_when_the_target_grows_large(self):
+        self.engine = None
+        server = self.serve()
+        forced = self.start_recorder("--engine", "bpf", "-e", HIT, "-p", server.pid, "-o", "forced.evtr")
+        auto = self.start_recorder("-e", HIT, "-p", server.pid)
+        tell(server, "spawn 150")
+        self.assertNotIn(FOR_ALL, auto.log.read_text())
+        tell(server, "idle 150")
+        wait_for(lambda: FOR_ALL in auto.log.read_text(), "the change of method")
+        tell(server, "spawn 2")
+        tell(self.serve(), "hit")
+        self.finish(auto)
+        self.assertNotIn(FOR_ALL, self.finish(forced))
+        self.assertEqual((len(self.hits()), len(self.hits("forced.evtr"))), (152, 152))
+
+
+class Endings(FamilyCase):
+    def test_a_kill_at_any_moment_leaves_nothing(self):
+        watcher, ticker, draw = self.start_watcher(), self.serve(), random.Random(13)
+        tell(ticker, "idle 5")
+        words = [SDT, "record", "-e", HIT, "-p", ticker.pid, "-d", "0.02"]
+        started = time.monotonic()
+        messages = self.execute(*words).stderr
+        lifetime = time.monotonic() - started
+        for _ in range(8):
+            victim = self.start(*words, stderr=subprocess.DEVNULL)
+            time.sleep(lifetime * draw.random())
+            victim.kill()
+            victim.wait()
+            wait_for(lambda: kernel_state() == self.kernel_before, "the guardian")
+        self.assert_spared(watcher, messages)
+
+    def test_a_kill_lowers_the_semaphore_and_unloads_the_program(self):
+        need("bpftool")
+        ticker = self.start(shutil.copy(build("ticker.c"), self.folder))
+        tell(ticker, "sem")
+        recorder = self.start_recorder("-e", "ticker:tick,ticker:pair", "-p", ticker.pid)
+        self.assertEqual(tell(ticker, "sem"), "1 2")
+        details = "".join(open(entry.path).read() for entry in os.scandir(f"/proc/{recorder.pid}/fdinfo"))
+        programs = set(re.findall(r"prog_id:\s*(\d+)", details))
+        self.assertTrue(programs)
+        recorder.kill()
+        wait_for(lambda: kernel_state() == self.kernel_before, "the guardian")
+        self.assertEqual(tell(ticker, "sem"), "0 0")
+        wait_for(lambda: not programs & set(re.findall(r"^(\d+):", self.execute("bpftool", "prog").stdout, re.M)),
+                 "the programs to go")
+
+    def test_an_event_that_perf_has_joined_is_left_in_place(self):
+        need("perf")
+        server = self.serve()
+        recorder = self.start_recorder("-e", HIT, "-p", server.pid)
+        group = re.match(r"p:(\w+)/", recorders_entries()[-1])[1]
+        self.addCleanup(self.sdt, "cleanup")
+        perf = self.start("perf", "stat", "-e", f"{group}:e0", "--", "sh", "-c", "echo; read line",
+                          stderr=subprocess.DEVNULL)
+        perf.stdout.readline()
+        self.assertIn(f"perf is using {group}/e0", self.finish(recorder))
+        perf.communicate("\n")
+
+    def test_recorded_and_lost_make_what_many_threads_fired(self):
+        self.sdt("record", "-g", "--buffer-size", "1M", "-e", "ticker:tick", "--", build("ticker.c"), 40, 500)
+        self.assertEqual(self.info()["hits"] + self.info()["lost"], 20000)
+        times = [hit["time_ns"] for hit in self.hits()]
+        self.assertEqual(times, sorted(times))
+
+    def test_a_loss_at_the_end_of_a_burst_keeps_its_time(self):
+        ticker = self.start("taskset", "-c", "0", build("ticker.c"))
+        tell(ticker, "sem")
+        recorder = self.start_recorder("--buffer-size", "16K", "-e", "ticker:tick,ticker:pair", "-p", ticker.pid)
+        recorder.send_signal(signal.SIGSTOP)
+        tell(ticker, 5000)
+        self.execute("taskset", "-pc", "1", ticker.pid)
+        tell(ticker, "both")
+        recorder.send_signal(signal.SIGCONT)
+        self.finish(recorder)
+        *ticks, loss, first, _ = [event for event in self.events() if event["type"] in ("hit", "lost")]
+        self.assertEqual((loss["type"], len(ticks) + loss["count"]), ("lost", 5000))
+        self.assertLess(loss["until_ns"], first["time_ns"])
