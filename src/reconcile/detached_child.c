@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/io.h"
@@ -67,4 +69,20 @@ int change_in_child(enum fragile_change change, int fd, const char *text)
 		errnum = ECANCELED;
 	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
 	return errnum;
+}
+
+/* The child ends without a signal, so that it can be waited for even if SIGCHLD is ignored. */
+void call_in_child(void (*function)(void *context), void *context)
+{
+	HOLD_SIGNALS();
+	long pid = syscall(SYS_clone, CLONE_FILES, NULL, NULL, NULL, NULL);
+
+	if (pid == 0)
+		detach_process("sdt-tracefs");
+	if (pid <= 0) /* it must work also where no process can be started */
+		function(context);
+	if (pid == 0)
+		_exit(0);
+	if (pid > 0)
+		TEMP_FAILURE_RETRY(waitpid((pid_t)pid, NULL, __WCLONE));
 }

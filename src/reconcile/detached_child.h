@@ -25,6 +25,12 @@ enum fragile_change {
  */
 int change_in_child(enum fragile_change change, int fd, const char *text);
 
+/*
+ * Calls a function in such a child, and waits. The child shares sdt's descriptors, so what it opens
+ * or closes counts for sdt too. Of sdt's memory it has a copy.
+ */
+void call_in_child(void (*function)(void *context), void *context);
+
 struct held_signals {
 	sigset_t before;
 };

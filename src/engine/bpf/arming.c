@@ -6,21 +6,17 @@
  *   the program when the first child ends.
  * - An armer, on each thread of the target, carries nothing. New threads and children inherit it.
  *
- * At a context switch the kernel may swap the inherited events of related threads, and an exit
- * then closes those of a thread that lives on. Asking for PERF_SAMPLE_READ forbids the swap. A
- * kernel before 6.12 refuses to inherit that, and there one armer serves the whole machine. In
- * both cases the program records only the members, which it keeps track of by itself.
+ * Where that cannot work, one armer serves the whole machine. In both cases the program records
+ * only the members, which it keeps track of by itself.
  */
 #include "engine/bpf/arming.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <sched.h>
 #include <sys/xattr.h>
 
 #include "base/map.h"
 #include "base/units.h"
-#include "process/perf_ring.h"
 #include "reconcile/event_format.h"
 
 /*
@@ -30,6 +26,8 @@
 #define OTHER_THREADS_MAX 100
 #define COUNT_PERIOD_NS NS_PER_S
 #define ARMING_ROUNDS 50
+/* Among an event's descriptors. */
+#define FIRST_ARMER 2
 
 static bool has_bit(const __u64 *bits, int32_t id)
 {
@@ -80,37 +78,7 @@ struct sdt_error *arming_find_event(struct arming *arming, const struct site_bin
 	*index = (uint32_t)arming->events.count;
 	TRY(format_read(arming->options->tracefs, binding->group, binding->event, &format));
 	return vec_push(&arming->events,
-			(struct perf_armed_event){ binding->event, probe, format.id, .holder = -1,
-						   .link = -1 });
-}
-
-static const struct perf_event_attr inherited = {
-	.disabled = 1,
-	.inherit = 1,
-	.sample_period = 1,
-	.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID,
-};
-
-bool arming_can_spare_others(void)
-{
-	struct perf_event_attr attributes = inherited;
-	AUTO_FD int event = -1;
-
-	attributes.type = PERF_TYPE_SOFTWARE;
-	attributes.config = PERF_COUNT_SW_DUMMY;
-	event = perf_open(&attributes, 0, -1);
-	return event >= 0;
-}
-
-/* A disabled event arms as well as an enabled one, and costs nothing at a context switch. */
-static int open_event(const struct perf_armed_event *event, int32_t tid, int cpu)
-{
-	struct perf_event_attr attributes =
-		tid > 0 ? inherited : (struct perf_event_attr){ .disabled = 1 };
-
-	attributes.type = PERF_TYPE_TRACEPOINT;
-	attributes.config = event->id;
-	return perf_open(&attributes, tid, cpu);
+			(struct perf_armed_event){ binding->event, probe, .id = format.id });
 }
 
 static struct sdt_error *explain_refusal(const struct perf_armed_event *event, int errnum)
@@ -126,67 +94,89 @@ static struct sdt_error *explain_refusal(const struct perf_armed_event *event, i
 	return error;
 }
 
-static struct sdt_error *keep_armer(struct perf_armed_event *event, int armer)
+static struct sdt_error *keep(struct arming *arming, struct perf_armed_event *event, int descriptor)
 {
-	struct sdt_error *error = vec_push(&event->armers, armer);
+	struct sdt_error *error = vec_push(&event->descriptors, descriptor);
 
 	if (error)
-		close(armer);
+		perf_close_all(&descriptor, 1);
+	arming->descriptor_count += !error;
 	return error;
 }
 
-static void close_armers(struct perf_armed_event *event, size_t count)
+static struct sdt_error *attach_program(struct arming *arming, const struct perf_request *holder)
 {
-	for (size_t i = 0; i < count; i++)
-		fd_close(&event->armers.items[i]);
+	struct perf_armed_event *event = &arming->events.items[holder->event];
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = holder->event);
+	int link = bpf_link_create(arming->program->hit_program, holder->result, BPF_PERF_EVENT,
+				   &options);
+
+	if (link < 0)
+		return error_system(errno, "cannot attach the BPF program to %s", event->probe);
+	return keep(arming, event, link);
 }
 
-static struct sdt_error *attach_program(struct arming *arming, struct perf_armed_event *event)
+static struct sdt_error *take_result(struct arming *arming, const struct perf_request *request)
 {
-	LIBBPF_OPTS(bpf_link_create_opts, options,
-		    .perf_event.bpf_cookie = (uint64_t)(event - arming->events.items));
-	int errnum;
+	struct perf_armed_event *event = &arming->events.items[request->event];
 
-	TRY(latch_set_open(arming->latch, true));
-	event->holder = open_event(event, 0, -1);
-	errnum = errno;
-	TRY(latch_set_open(arming->latch, false));
-	if (event->holder < 0)
-		return explain_refusal(event, errnum);
-	event->link = bpf_link_create(arming->program->hit_program, event->holder, BPF_PERF_EVENT,
-				      &options);
-	return event->link < 0
-		       ? error_system(errno, "cannot attach the BPF program to %s", event->probe)
-		       : NULL;
+	if (request->result < 0) /* a thread may have ended meanwhile */
+		return request->result == -ESRCH ? NULL : explain_refusal(event, -request->result);
+	TRY(keep(arming, event, request->result));
+	return request->scope == SCOPE_SDT ? attach_program(arming, request) : NULL;
 }
 
-/* An event for one CPU arms every process on all of them. It replaces the threads' armers. */
-static struct sdt_error *arm_for_all(struct perf_armed_event *event)
+/* After a failure too, the events own all that was opened. */
+static struct sdt_error *open_batch(struct arming *arming, struct perf_batch *batch)
 {
-	int armer = open_event(event, -1, sched_getcpu());
+	struct sdt_error *error = NULL;
 
-	if (armer < 0)
-		return explain_refusal(event, errno);
-	return keep_armer(event, armer);
+	TRY(perf_batch_open(batch, arming->latch));
+	vec_each(request, batch)
+		error = error_first(error, take_result(arming, request));
+	return error;
 }
 
+/* Asks for the same events as in `model`, in another scope. */
+static struct sdt_error *add_requests(struct perf_batch *batch, const struct perf_batch *model,
+				      enum perf_scope scope, int32_t tid)
+{
+	vec_each(request, model)
+		TRY(vec_push(batch, (struct perf_request){ scope, tid, request->id,
+							   .event = request->event }));
+	return NULL;
+}
+
+/* The new armers are in place before those of the threads go, so no hit falls in between. */
 static struct sdt_error *switch_to_all(struct arming *arming, const char *reason)
 {
+	AUTO(perf_batch) batch = { 0 };
+
 	if (arming->is_for_all)
 		return NULL;
-	arming->is_for_all = true;
-	vec_each(event, &arming->events)
-		if (event->holder >= 0)
-			TRY(arm_for_all(event));
-	arming->program->shared->expects_events = false;
-	arming->for_all_ns = clock_ns(CLOCK_MONOTONIC);
-	vec_each(event, &arming->events)
-		if (event->holder >= 0)
-			close_armers(event, event->armers.count - 1);
-	notify(arming->options->notifier, NOTICE_INFO,
+	notify(arming->options->notifier, NOTICE_WARNING,
 	       "arming every process that maps the probed files, because %s; only the target is "
 	       "recorded",
 	       reason);
+	for (uint32_t i = 0; i < arming->events.count; i++)
+		if (arming->events.items[i].descriptors.count)
+			TRY(vec_push(&batch,
+				     (struct perf_request){ SCOPE_MACHINE,
+							    .id = arming->events.items[i].id,
+							    .event = i }));
+	TRY(open_batch(arming, &batch));
+	arming->is_for_all = true;
+	arming->program->shared->expects_events = false;
+	arming->for_all_ns = clock_ns(CLOCK_MONOTONIC);
+	vec_each(request, &batch) {
+		struct perf_armed_event *event = &arming->events.items[request->event];
+		size_t replaced = event->descriptors.count - FIRST_ARMER - 1;
+
+		perf_close_all(event->descriptors.items + FIRST_ARMER, replaced);
+		event->descriptors.items[FIRST_ARMER] = request->result;
+		event->descriptors.count -= replaced;
+		arming->descriptor_count -= replaced;
+	}
 	return NULL;
 }
 
@@ -198,7 +188,7 @@ struct sdt_error *arming_set_target(struct arming *arming, struct family *family
 	if (arming->is_for_all)
 		return family_scan(target->roots, target->global_ids, family);
 	TRY(program_follow_members(arming->program));
-	if (!arming_can_spare_others())
+	if (!perf_can_inherit())
 		TRY(switch_to_all(arming, "a kernel before 6.12 cannot arm a target alone"));
 	return family_cover(target->roots, target->global_ids, add_members,
 			    arming->program->shared->members, arming->options->notifier, family);
@@ -230,53 +220,56 @@ static struct sdt_error *count_threads(struct arming *arming, const struct famil
 	return NULL;
 }
 
-static struct sdt_error *arm_thread(struct arming *arming, struct perf_armed_event *event,
-				    int32_t tid)
+/*
+ * Arms the members that are not in `done` yet, and says whether there were any. A thread that is
+ * born meanwhile has its parent's `armed` bit, and so is not armed twice.
+ */
+static struct sdt_error *arm_round(struct arming *arming, const struct perf_batch *holders,
+				   bool trusts_bits, struct intmap *done, bool *any)
 {
-	int armer = open_event(event, tid, -1);
+	struct shared_state *shared = arming->program->shared;
+	AUTO(perf_batch) batch = { 0 };
+	AUTO(family) family = { 0 };
 
-	if (armer >= 0)
-		TRY(keep_armer(event, armer));
+	arming->births_at_count = shared->births;
+	TRY(arming_list_threads(arming, &family));
+	TRY(count_threads(arming, &family));
+	vec_each(member, &family) {
+		if (intmap_get(done, (uint64_t)member->global_id) ||
+		    (trusts_bits && has_bit(shared->armed, member->global_id)))
+			continue;
+		TRY(add_requests(&batch, holders, SCOPE_THREAD, member->tid));
+		TRY(intmap_put(done, (uint64_t)member->global_id, arming));
+	}
 	/* Half of the descriptors are left for all else. */
-	if (armer >= getdtablesize() / 2)
-		return switch_to_all(arming, "sdt may not open a file for each thread (ulimit -n)");
-	if (armer >= 0 || errno == ESRCH)
+	if (arming->descriptor_count + batch.count > (size_t)getdtablesize() / 2)
+		TRY(switch_to_all(arming, "sdt may not open a file for each thread (ulimit -n)"));
+	*any = batch.count && !arming->is_for_all;
+	if (!*any)
 		return NULL;
-	return explain_refusal(event, errno);
+	TRY(open_batch(arming, &batch));
+	vec_each(member, &family)
+		set_bit(shared->armed, member->global_id);
+	return NULL;
 }
 
 /*
- * A thread that is born meanwhile has its parent's `armed` bit, and so is not armed twice. That
- * bit is trusted only from the third round on, since a fork that was under way when its parent was
- * armed has the bit without the events.
+ * The bits are trusted only from the third round on, since a fork that was under way when its
+ * parent was armed has the bit without the events. One that takes longer still is reported by the
+ * program, and the last round finds any that ended before the program began to look.
  */
-static struct sdt_error *arm_members(struct arming *arming, struct perf_armed_event *const *events,
-				     size_t count)
+static struct sdt_error *arm_members(struct arming *arming, const struct perf_batch *holders)
 {
 	struct shared_state *shared = arming->program->shared;
-	AUTO(family) family = { 0 };
 	AUTO(intmap) done = { 0 };
 
 	memset(shared->armed, 0, sizeof(shared->armed));
 	for (int round = 0; round < ARMING_ROUNDS; round++) {
 		bool any = false;
 
-		arming->births_at_count = shared->births;
-		TRY(arming_list_threads(arming, &family));
-		TRY(count_threads(arming, &family));
-		vec_each(member, &family) {
-			if (intmap_get(&done, (uint64_t)member->global_id) ||
-			    (round >= 2 && has_bit(shared->armed, member->global_id)))
-				continue;
-			for (size_t i = 0; i < count && !arming->is_for_all; i++)
-				TRY(arm_thread(arming, events[i], member->tid));
-			set_bit(shared->armed, member->global_id);
-			TRY(intmap_put(&done, (uint64_t)member->global_id, arming));
-			any = true;
-		}
+		TRY(arm_round(arming, holders, round >= 2, &done, &any));
 		if (arming->is_for_all || (!any && shared->expects_events))
 			return NULL;
-		/* From here the program reports a thread that is born without events. */
 		if (!any)
 			__atomic_store_n(&shared->expects_events, true, __ATOMIC_SEQ_CST);
 	}
@@ -285,41 +278,32 @@ static struct sdt_error *arm_members(struct arming *arming, struct perf_armed_ev
 
 struct sdt_error *arming_arm(struct arming *arming, size_t first, size_t count)
 {
-	AUTO_FREE struct perf_armed_event **fresh = calloc(count + 1, sizeof(*fresh));
-	size_t fresh_count = 0;
+	AUTO(perf_batch) holders = { 0 };
+	AUTO(perf_batch) armers = { 0 };
 
-	TRY_ALLOC(fresh);
-	for (size_t i = first; i < first + count; i++) {
-		struct perf_armed_event *event = &arming->events.items[i];
-
-		if (event->holder >= 0)
-			continue;
-		fresh[fresh_count++] = event;
-		TRY(attach_program(arming, event));
-		if (arming->is_for_all)
-			TRY(arm_for_all(event));
-	}
-	return fresh_count && !arming->is_for_all ? arm_members(arming, fresh, fresh_count) : NULL;
+	for (uint32_t i = (uint32_t)first; i < first + count; i++)
+		if (!arming->events.items[i].descriptors.count)
+			TRY(vec_push(&holders, (struct perf_request){
+						       SCOPE_SDT, .id = arming->events.items[i].id,
+						       .event = i }));
+	TRY(open_batch(arming, &holders));
+	if (holders.count && !arming->is_for_all)
+		return arm_members(arming, &holders);
+	TRY(add_requests(&armers, &holders, SCOPE_MACHINE, 0));
+	return open_batch(arming, &armers);
 }
 
-/* Closing the last perf event removes the breakpoints, and waits for the hits that are under way.
- */
+/* Closing an event's last descriptor removes its breakpoints, and waits for hits under way. */
 void arming_disarm(struct arming *arming, size_t first, size_t count)
 {
-	bool any_stays = false;
-
-	for (size_t i = 0; i < arming->events.count; i++)
-		any_stays |=
-			(i < first || i >= first + count) && arming->events.items[i].holder >= 0;
-	if (arming->events.count && !any_stays)
-		arming->program->shared->expects_events = false;
 	for (size_t i = first; i < first + count; i++) {
 		struct perf_armed_event *event = &arming->events.items[i];
 
-		close_armers(event, event->armers.count);
-		vec_free(&event->armers);
-		fd_close(&event->link);
-		fd_close(&event->holder);
+		arming->descriptor_count -= event->descriptors.count;
+		if (!arming->descriptor_count)
+			arming->program->shared->expects_events = false;
+		perf_close_all(event->descriptors.items, event->descriptors.count);
+		vec_free(&event->descriptors);
 	}
 }
 

@@ -1,6 +1,7 @@
 /* The perf events that attach the program to uprobe events, and that say who gets breakpoints. */
 #pragma once
 
+#include "engine/bpf/perf_batch.h"
 #include "engine/bpf/program.h"
 #include "engine/engine.h"
 #include "reconcile/lease/perf_events.h"
@@ -9,8 +10,8 @@
 struct perf_armed_event {
 	const char *name, *probe;
 	uint16_t id;
-	int holder, link; /* -1 while it is disarmed */
-	VEC(int) armers;  /* one for each thread of the target, or for the whole machine */
+	/* The holder, its link to the program, and the armers. None while it is disarmed. */
+	VEC(int) descriptors;
 };
 
 struct arming {
@@ -24,12 +25,10 @@ struct arming {
 	VEC(struct perf_armed_event) events;
 	bool is_for_all; /* every process that maps an armed file gets its breakpoints */
 	uint64_t for_all_ns;
+	size_t descriptor_count; /* of all events */
 	uint64_t births_at_count, next_count_ns;
 	size_t other_threads; /* at the last count */
 };
-
-/* Whether this kernel lets a thread's events be inherited in the way that loses no hits. */
-bool arming_can_spare_others(void);
 
 /* Makes the target's threads members, and gives them. Nothing is armed yet. */
 struct sdt_error *arming_set_target(struct arming *arming, struct family *family);

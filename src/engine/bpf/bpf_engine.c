@@ -80,7 +80,7 @@ static struct sdt_error *open_engine(const struct engine_options *options, struc
 	engine->arming = (struct arming){ .options = &engine->options,
 					  .program = &engine->program,
 					  .latch = -1 };
-	engine->engine.spares_others = arming_can_spare_others();
+	engine->engine.spares_others = perf_can_inherit();
 	error = program_load(&engine->program, options->max_string, options->stack ? stack_size : 0,
 			     options->off_cpu);
 	if (error)

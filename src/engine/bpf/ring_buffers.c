@@ -20,7 +20,7 @@
 #define DEFAULT_TOTAL_WITH_STACKS (64 * MIB)
 #define SIZE_MAX_ALLOWED (1024 * MIB)
 #define WRITER_SPINS 1000
-#define WRITER_PATIENCE_NS NS_PER_S
+#define WRITER_TIMEOUT_NS NS_PER_S
 
 struct ring {
 	int fd;
@@ -175,7 +175,7 @@ int ring_buffers_descriptor(const struct ring_buffers *rings)
  */
 static uint32_t await_writer(const uint32_t *header)
 {
-	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + WRITER_PATIENCE_NS;
+	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + WRITER_TIMEOUT_NS;
 	uint32_t length;
 
 	for (uint32_t spins = 0;

@@ -54,7 +54,10 @@ static void detach(int kept, int also_kept)
 		return; /* a busy folder is no reason not to guard */
 }
 
-/* A dying recorder may close the socket before its lock, so a live token is tried again. */
+/*
+ * A dying recorder may close the socket before its lock, so a live token is tried again. So is an
+ * event that it armed through perf: a child that shares its descriptors may be closing them still.
+ */
 static bool end_lease(struct tracefs *tracefs, const struct token *token)
 {
 	struct retry retry = retry_for_ms(PERSIST_MS);
@@ -67,7 +70,7 @@ static bool end_lease(struct tracefs *tracefs, const struct token *token)
 
 		if (!error && !live)
 			return true;
-	} while (!done.in_use && retry_wait(&retry));
+	} while ((!done.in_use || done.may_be_ours) && retry_wait(&retry));
 	return false;
 }
 

@@ -83,6 +83,7 @@ static struct sdt_error *delete_event(struct tracefs *tracefs, const struct leas
 		done->sites += event->count;
 		return NULL;
 	}
+	done->may_be_ours |= !event->entries[0]->field_count;
 	done->in_use |= own->perf_holds || error->errnum == EBUSY;
 	return error;
 }

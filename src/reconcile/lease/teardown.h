@@ -8,6 +8,7 @@ struct teardown {
 	bool had_instance;
 	size_t events, sites; /* that were deleted */
 	bool in_use;	      /* the error tells of an event that another tracer has enabled */
+	bool may_be_ours;     /* or one without fields, which sdt itself arms through perf */
 };
 
 /*
