@@ -106,49 +106,50 @@ __noinline int follow_steps(scratch_id id, __u32 index)
 	return FAILURE_NONE;
 }
 
-struct copy {
-	scratch_id id;
-	__u64 address;
-	__u32 offset; /* in the record */
-	__u32 size, done, unit;
-};
-
 /* Each of these two is a step of bpf_loop(), which goes on while they give 0. */
-static long copy_page(__u32 round, struct copy *copy)
+static long copy_page(__u32 round, const scratch_id *id)
 {
-	__u64 address = copy->address + copy->done;
-	__u64 size = at_most(copy->size - copy->done, PAGE_BYTES - address % PAGE_BYTES);
-	void *to = record_at(copy->id, copy->offset + copy->done);
+	struct scratch *scratch = scratch_of(*id);
+	__u64 address, size;
+	void *to;
 
+	if (!scratch)
+		return 1;
+	address = scratch->copy.address + scratch->copy.done;
+	size = at_most(scratch->copy.size - scratch->copy.done, PAGE_BYTES - address % PAGE_BYTES);
+	to = record_at(*id, scratch->copy.offset + scratch->copy.done);
 	if (!size || !to || !read_user(to, at_most(size, PAGE_BYTES), address))
 		return 1;
-	copy->done += size;
+	scratch->copy.done += size;
 	return 0;
 }
 
-static long copy_element(__u32 round, struct copy *copy)
+static long copy_element(__u32 round, const scratch_id *id)
 {
-	__u32 *to = record_at(copy->id, copy->offset + copy->done);
-	__u32 element = 0;
+	struct scratch *scratch = scratch_of(*id);
+	__u32 element = 0, *to;
 
-	if (!to || copy->done >= copy->size ||
-	    !read_user(&element, at_most(copy->unit, sizeof(element)),
-		       copy->address + copy->done) ||
+	if (!scratch || scratch->copy.done >= scratch->copy.size)
+		return 1;
+	to = record_at(*id, scratch->copy.offset + scratch->copy.done);
+	if (!to ||
+	    !read_user(&element, at_most(scratch->copy.unit, sizeof(element)),
+		       scratch->copy.address + scratch->copy.done) ||
 	    !element)
 		return 1;
 	*to = element;
-	copy->done += copy->unit;
+	scratch->copy.done += scratch->copy.unit;
 	return 0;
 }
 
 /* Gives the size of a text, or -1. One that runs to the end of its mapping ends there. */
 __noinline int copy_text(scratch_id id, __u64 address, __u32 offset, __u32 size, __u32 unit)
 {
-	struct copy copy = { id, address, offset, size, 0, unit };
+	struct scratch *scratch = scratch_of(id);
 	void *to = record_at(id, offset);
 	long got;
 
-	if (!to)
+	if (!scratch || !to)
 		return -1;
 	if (unit == 1) {
 		got = bpf_probe_read_user_str(to, at_most(size + 1, COPY_MAX), (void *)address);
@@ -158,8 +159,9 @@ __noinline int copy_text(scratch_id id, __u64 address, __u32 offset, __u32 size,
 	/* Wide text, or a page that is not resident. No page after the text's end is touched. */
 	if (!read_user(to, at_most(unit, sizeof(__u32)), address))
 		return -1;
-	bpf_loop(COPY_MAX, copy_element, &copy, 0);
-	return copy.done;
+	scratch->copy = (struct copy){ address, offset, size, 0, unit };
+	bpf_loop(COPY_MAX, copy_element, &id, 0);
+	return scratch->copy.done;
 }
 
 /* Appends the buffer at the address that follow_steps() found, and leaves its word there. */
@@ -265,8 +267,7 @@ static __always_inline __u64 stack_size_from(__u64 start)
 __noinline int copy_stack(scratch_id id, __u32 word)
 {
 	struct scratch *scratch = scratch_of(id);
-	struct copy copy = { id };
-	__u64 *registers;
+	__u64 *registers, top;
 
 	if (!scratch)
 		return 0;
@@ -276,10 +277,10 @@ __noinline int copy_stack(scratch_id id, __u32 word)
 		return 0;
 	scratch->record.words[at_most(word, ARGUMENT_WORDS)] = scratch->size;
 	__builtin_memcpy(registers, scratch->registers, REGISTER_WORDS * sizeof(__u64));
-	copy.address = scratch->registers[constants.sp_register];
-	copy.size = stack_size_from(copy.address);
-	copy.offset = scratch->size + REGISTER_WORDS * sizeof(__u64);
-	bpf_loop(constants.stack_size / PAGE_BYTES + 2, copy_page, &copy, 0);
-	scratch->size = copy.offset + copy.done;
+	top = scratch->registers[constants.sp_register];
+	scratch->copy = (struct copy){ top, scratch->size + REGISTER_WORDS * sizeof(__u64),
+				       stack_size_from(top) };
+	bpf_loop(constants.stack_size / PAGE_BYTES + 2, copy_page, &id, 0);
+	scratch->size = scratch->copy.offset + scratch->copy.done;
 	return 0;
 }

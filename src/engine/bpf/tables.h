@@ -240,10 +240,21 @@ struct lost_waits_record {
 #define SCRATCH_BLOCKS 64
 #define HIT_BLOCKS_MAX 32
 
+/*
+ * A copy that takes several steps. On the stack, the verifier of Linux 6.12 would follow `done`
+ * through all its values, and give up.
+ */
+struct copy {
+	__u64 address;
+	__u32 offset; /* in the record */
+	__u32 size, done, unit;
+};
+
 struct scratch {
 	__u64 registers[REGISTER_WORDS + 1];
 	char comm[16];
 	__u32 size;   /* of the record so far */
 	__u64 number; /* what the last fetch found */
+	struct copy copy;
 	struct hit_record record;
 };
