@@ -12,6 +12,7 @@ TESTS = Path(__file__).resolve().parents[1]
 sys.path += [str(TESTS), str(TESTS / "scenario")]
 
 import commands
+import engines
 import recording
 import table
 import watching
@@ -19,7 +20,7 @@ from harness import SDT, need
 from run import enter_own_mount_namespace
 from stage import Bench
 
-ROWS = {row.__name__: row for row in recording.ROWS + watching.ROWS + commands.ROWS}
+ROWS = {row.__name__: row for row in recording.ROWS + engines.ROWS + watching.ROWS + commands.ROWS}
 # These may stop the machine; see docs/performance.md.
 ON_REQUEST = ("memory", "bystander")
 

@@ -1,8 +1,10 @@
-"""Rows on what a recording costs. Each function is a row, and yields its lines."""
+"""Rows on what a recording costs, with tracefs unless they say otherwise. Each function yields a row's lines."""
 import functools
+import os
 import platform
 import re
 import time
+from pathlib import Path
 
 import programs
 import tools
@@ -73,11 +75,18 @@ def stacks(bench):
 
 
 def flood(bench):
+    """The trace goes to /dev/null, so the counts are those of sdt's last line."""
     workload, milliseconds = Workload(bench), bench.size(10_000)
-    with tools.sdt(bench, workload.target(INTS)) as run:
-        fired, _ = workload.ask("flood", milliseconds)
-    assert run.hits + run.lost == fired, f"{run.hits} recorded and {run.lost} lost of {fired}"
-    yield alone(f"every core firing for {milliseconds / 1000:g} s", "lost", [run.lost], 0, f"{fired:,} fired")
+    for engine, most_mib in ("tracefs", 16), ("bpf", 32):
+        recorder = bench.start_recorder("--engine", engine, "-e", INTS, "-o", os.devnull, "-p", workload.process.pid)
+        with tools.measured(recorder, Path(os.devnull)) as run:
+            fired, _ = workload.ask("flood", milliseconds)
+        counts = re.search(r"([\d,]+) hits, ([\d,]+) lost", recorder.log.read_text())
+        hits, lost = (int(number.replace(",", "")) for number in counts.groups())
+        assert hits + lost == fired, f"{hits} recorded and {lost} lost of {fired}"
+        yield alone(f"{engine}: every core firing for {milliseconds / 1000:g} s", "lost", [lost], 0, f"{fired:,} fired")
+        yield alone("its peak resident memory", "MiB", [run.peak_mib], most_mib)
+        yield alone("its CPU time for a hit", "ns", [run.cpu_ns / fired])
 
 
 def idle(bench):
@@ -131,19 +140,11 @@ def nop(bench):
 
 def pgbench(bench):
     server = programs.Postgres(bench).start()
-    server.client("pgbench", "-iq")
-    clients, transactions = 4, bench.size(8000)
+    work = tools.single_row_selects(bench, server, hits_each=2)
     probe = f"usdt:{server.binary}:postgresql:query__"
     target = tools.Target(server.binary, server.pid, "postgresql:query__start(query:str),postgresql:query__done(_)",
                           script=f'{probe}start {{ printf("hit %s\\n", str(arg0)) }} {probe}done {{ printf("hit \\n") }}')
     target.events = tools.events_of_sdt(bench, target)
-    script = bench.folder / "select.sql"
-    script.write_text("\\set aid random(1, 100000)\nSELECT abalance FROM pgbench_accounts WHERE aid = :aid;\n")
-
-    def work():
-        report = server.client("pgbench", "-n", "-f", script, "-c", clients, "-t", transactions).stdout
-        return 2 * clients * transactions, float(re.search(r"^tps = ([\d.]+)", report, re.M)[1])
-
     runs = bench.contest(10, work, {tool.__name__: (tool, target) for tool in
                                    (tools.sdt, tools.untraced, tools.perf, tools.bpftrace, tools.tracefs)})
     for peer in "untraced", "perf", "bpftrace", "tracefs":

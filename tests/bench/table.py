@@ -36,6 +36,12 @@ def compared(work, unit, ours, peer, theirs, most=None):
     return work, figure(ours, unit), f"{peer}: {figure(theirs, unit)}", number(ratio), *judge(ratio, most)
 
 
+def at_least(work, unit, ours, peer, theirs, least):
+    """The same, where more is better."""
+    verdict = "met" if median(ours) / median(theirs) >= least else "**missed**"
+    return *compared(work, unit, ours, peer, theirs)[:-2], f"≥ {least:g}", verdict
+
+
 def alone(work, unit, ours, most=None, beside=""):
     """A line whose target is a fixed figure."""
     return work, figure(ours, unit), beside, "", *judge(median(ours), most, unit)

@@ -8,6 +8,7 @@ import re
 import signal
 import subprocess
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,6 +40,9 @@ class Run:
     pid: int = 0
 
 
+Tool = Callable[..., contextlib.AbstractContextManager[Run]]
+
+
 def cpu_ns(pid):
     """The clock that clock_getcpuclockid() would give: all threads of a process, also of a zombie."""
     return time.clock_gettime_ns(~pid << 3 | 2)
@@ -66,10 +70,10 @@ def untraced(bench, target):
 
 
 @contextlib.contextmanager
-def sdt(bench, target, *flags):
+def sdt(bench, target, *flags, engine="tracefs"):
     file = bench.fresh("sdt.evtr")
     instances = set((TRACEFS / "instances").iterdir())
-    recorder = bench.start_recorder("-e", target.spec, "-o", file, "-p", target.pid, *flags)
+    recorder = bench.start_recorder("--engine", engine, "-e", target.spec, "-o", file, "-p", target.pid, *flags)
     with measured(recorder, file) as run:
         own, = set((TRACEFS / "instances").iterdir()) - instances
         run.buffers_mib = int((own / "buffer_total_size_kb").read_text()) / 1024
@@ -77,6 +81,14 @@ def sdt(bench, target, *flags):
     assert recorder.returncode == 0, recorder.log.read_text()
     info = bench.info(file)
     run.hits, run.lost = info["hits"], info["lost"]
+
+
+def sdt_bpf(bench, target, *flags):
+    return sdt(bench, target, *flags, engine="bpf")
+
+
+def sdt_auto(bench, target, *flags):
+    return sdt(bench, target, *flags, engine="auto")
 
 
 def events_of_sdt(bench, target):
@@ -149,15 +161,43 @@ def perf(bench, target):
 
 
 @contextlib.contextmanager
-def bpftrace(bench, target):
-    """With buffers of 64 MiB, as it prints more slowly than the probe fires."""
+def running_bpftrace(bench, target, buffer_pages):
     file = bench.fresh("bpftrace.txt")
     recorder = bench.start("bpftrace", "-q", "-B", "full", "-o", file, "-e", target.script,
-                           stderr=subprocess.PIPE, env={"BPFTRACE_PERF_RB_PAGES": "16384"})
+                           stderr=subprocess.PIPE, env={"BPFTRACE_PERF_RB_PAGES": str(buffer_pages)})
     # It waits for hits only once every probe is attached.
     wait_for(lambda: recorder.poll() is not None or "poll" in Path(f"/proc/{recorder.pid}/wchan").read_text(),
              "bpftrace", 60)
     assert recorder.poll() is None, recorder.stderr.read()
     with measured(recorder, file) as run:
         yield run
-    run.hits = sum(line.startswith("hit ") for line in file.read_text(errors="replace").splitlines())
+
+
+@contextlib.contextmanager
+def bpftrace(bench, target):
+    """With buffers of 64 MiB, as it prints more slowly than the probe fires."""
+    with running_bpftrace(bench, target, 16384) as run:
+        yield run
+    run.hits = sum(line.startswith("hit ") for line in run.file.read_text(errors="replace").splitlines())
+
+
+@contextlib.contextmanager
+def bpftrace_counts(bench, target):
+    """For a script that counts in the kernel, and prints its map at the end."""
+    with running_bpftrace(bench, target, 64) as run:
+        yield run
+    run.hits = sum(map(int, re.findall(r"^@\[.*\]: (\d+)$", run.file.read_text(errors="replace"), re.M)))
+
+
+def single_row_selects(bench, server, hits_each):
+    """Gives the work for a contest: a run of pgbench, whose result is its transactions a second."""
+    clients, transactions = 4, bench.size(8000)
+    server.client("pgbench", "-iq")
+    script = bench.folder / "select.sql"
+    script.write_text("\\set aid random(1, 100000)\nSELECT abalance FROM pgbench_accounts WHERE aid = :aid;\n")
+
+    def work():
+        report = server.client("pgbench", "-n", "-f", script, "-c", clients, "-t", transactions).stdout
+        return hits_each * clients * transactions, float(re.search(r"^tps = ([\d.]+)", report, re.M)[1])
+
+    return work

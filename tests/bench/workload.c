@@ -3,6 +3,8 @@
  * number of hits that it fired and the nanoseconds that they took.
  *
  *   ints N, string N, distinct N   N hits of two integers, of one text, of N different texts
+ *   deep N                         N hits of two integers, under 16 KiB of stack
+ *   idle N                         N children that only wait
  *   calls N                        N hits, as call__start and call__done in turn
  *   named N                        the same, each call with a text of its own
  *   threads N                      N threads that make 50 calls each
@@ -12,11 +14,13 @@
  */
 #define _SDT_HAS_SEMAPHORES 1
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/sdt.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -76,6 +80,31 @@ static long ints(long count)
 	for (long i = 0; i < count; i++)
 		fire_ints(i, i % 1000);
 	return count;
+}
+
+static long deep(long count)
+{
+	char frame[16 * 1024];
+
+	memset(frame, 1, sizeof(frame));
+	count = ints(count);
+	__asm__ volatile("" : : "r"(frame) : "memory");
+	return count;
+}
+
+static long idle(long count)
+{
+	for (long i = 0; i < count; i++) {
+		pid_t child = fork();
+
+		if (child == 0) {
+			prctl(PR_SET_PDEATHSIG, SIGKILL);
+			pause();
+		}
+		if (child <= 0)
+			abort();
+	}
+	return 0;
 }
 
 static long string(long count)
@@ -199,6 +228,7 @@ int main(void)
 		{ "ints", ints },   { "string", string },     { "distinct", distinct },
 		{ "calls", calls }, { "named", named },	      { "threads", threads },
 		{ "flood", flood }, { "children", children }, { "sites", sites },
+		{ "deep", deep },   { "idle", idle },
 	};
 	char line[64], *count;
 

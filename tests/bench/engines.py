@@ -1,0 +1,83 @@
+"""Rows that set the BPF engine beside the tracefs engine and bpftrace's counting in the kernel."""
+import functools
+from collections.abc import Iterator
+
+import programs
+import tools
+from recording import INTS, each, per_hit
+from stage import Bench, Workload
+from table import at_least, compared
+
+Lines = Iterator[tuple[str, ...]]
+
+
+def race(bench: Bench, rounds: int, workload: Workload, job: str, count: int,
+         entrants: dict[str, tuple]) -> dict[str, list[float]]:
+    """The time that a hit takes from the traced thread, under each entrant."""
+    runs = bench.contest(rounds, functools.partial(workload.ask, job, bench.size(count)), entrants)
+    return {name: per_hit(runs[name]) for name in runs}
+
+
+def bpf_hit(bench: Bench) -> Lines:
+    workload = Workload(bench)
+    for job, spec, action, work, most, most_of_peer in (
+            ("ints", INTS, "@[arg1] = count()", "two integers", 0.9, None),
+            ("string", "bench:string(text:str)", "@[str(arg0)] = count()", "a 60-byte text", 0.5, 1)):
+        target = workload.target(spec, script=f"usdt:{workload.binary}:bench:{job} {{ {action} }}")
+        times = race(bench, 9, workload, job, 150_000, {
+            "bpf": (tools.sdt_bpf, target), "tracefs": (tools.sdt, target), "count": (tools.bpftrace_counts, target)})
+        yield compared(f"BPF: a hit with {work}", "ns", times["bpf"], "the tracefs engine", times["tracefs"], most)
+        yield compared("the same", "ns", times["bpf"], f"bpftrace's `{action}`", times["count"], most_of_peer)
+        yield compared(f"tracefs: a hit with {work}", "ns", times["tracefs"], f"bpftrace's `{action}`", times["count"])
+
+
+def bpf_stacks(bench: Bench) -> Lines:
+    """The bursts are short, so that every stack fits the buffer."""
+    workload = Workload(bench)
+    target = workload.target(INTS)
+    times = race(bench, 9, workload, "deep", 1500, {"bpf": (tools.sdt_bpf, target, "-g"),
+                                                    "tracefs": (tools.sdt, target, "-g")})
+    sample, = bench.hits(bench.record(tools.sdt_bpf, target, lambda: workload.ask("deep", 1), "-g").file)
+    assert sample["stack"][-1]["function"] == "_start", sample
+    yield compared("BPF: a hit with `-g` and 16 KiB of stack", "ns", times["bpf"],
+                   "the tracefs engine, which copies 2.8 KiB", times["tracefs"], 0.2)
+
+
+def bpf_crowd(bench: Bench) -> Lines:
+    single, crowded, count = Workload(bench), Workload(bench), bench.size(1000, 120)
+    crowded.ask("idle", count)
+
+    def entrant(workload: Workload, tool: tools.Tool) -> functools.partial:
+        return functools.partial(bench.record, tool, workload.target(INTS),
+                                 functools.partial(workload.ask, "ints", bench.size(50_000)))
+
+    runs = bench.interleave(5, {"one": entrant(single, tools.sdt_auto), "auto": entrant(crowded, tools.sdt_auto),
+                                "bpf": entrant(crowded, tools.sdt_bpf)})
+    yield compared(f"a hit with {count:,} idle processes in the target", "ns", per_hit(runs["auto"]),
+                   "one process", per_hit(runs["one"]), 1.2)
+    yield compared("the same with `--engine bpf`, which still arms the target alone", "ns", per_hit(runs["bpf"]),
+                   "one process", per_hit(runs["one"]))
+
+
+def bpf_bystander(bench: Bench) -> Lines:
+    traced, other, count = Workload(bench), Workload(bench), bench.size(20_000_000)
+
+    def work() -> tuple[int, float]:
+        return traced.ask("ints", 1)[0], other.ask("ints", count)[1] / count
+
+    target = traced.target(INTS)
+    runs = bench.contest(7, work, {"bpf": (tools.sdt_bpf, target), "untraced": (tools.untraced, target)})
+    yield compared("BPF: with `-p`, a probe in another process of the same binary", "ns", each(runs["bpf"], "result"),
+                   "untraced", each(runs["untraced"], "result"), 1.1)
+
+
+def bpf_pgbench(bench: Bench) -> Lines:
+    server = programs.Postgres(bench).start()
+    work = tools.single_row_selects(bench, server, hits_each=1)
+    target = tools.Target(server.binary, server.pid, "postgresql:query__start(query:str)")
+    runs = bench.contest(10, work, {"bpf": (tools.sdt_bpf, target), "untraced": (tools.untraced, target)})
+    yield at_least("BPF: pgbench's throughput, recording each SELECT's text", "tps", each(runs["bpf"], "result"),
+                   "untraced", each(runs["untraced"], "result"), 0.93)
+
+
+ROWS = [bpf_hit, bpf_stacks, bpf_crowd, bpf_bystander, bpf_pgbench]
