@@ -147,9 +147,12 @@ struct sdt_error *program_load(struct program *program, uint32_t max_string, uin
 		return error_new(ERROR_FAILED, "the BPF engine runs only on x86-64 and arm64");
 	*program = (struct program){
 		.cpu_count = cpu_number_limit(),
-		.constants = { ARRAY_SIZE(register_names), program_register("ip"),
-			       program_register("sp"), MAX(block_size, (uint32_t)BLOCK_SIZE_MIN),
-			       stack_size, has_waits },
+		.constants = { .register_count = ARRAY_SIZE(register_names),
+			       .pc_register = program_register("ip"),
+			       .sp_register = program_register("sp"),
+			       .block_size = MAX(block_size, (uint32_t)BLOCK_SIZE_MIN),
+			       .stack_size = stack_size,
+			       .has_waits = has_waits },
 	};
 	note_pid_namespace(&program->constants);
 	/* SDT_BPF_LOG=1 leaves libbpf free to print why the verifier refuses. */
