@@ -68,7 +68,7 @@ enum value_type value_type_of_values(enum value_type type)
 
 uint32_t value_element_count(enum value_type array, const struct value *value)
 {
-	return value->size / value_type_size(value_type_element(array));
+	return value->size / types[value_type_element(array)].size;
 }
 
 struct value value_element(enum value_type array, const struct value *value, uint32_t index)

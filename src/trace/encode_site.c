@@ -21,7 +21,7 @@ static const char *conversion_of(enum value_type type)
 		[TYPE_BOOL] = "%u", [TYPE_F32] = "%f",	[TYPE_F64] = "%lf", [TYPE_PTR] = "%p",
 	};
 
-	return value_type_is_buffer(type) ? "%s" : conversions[type];
+	return type < ARRAY_SIZE(conversions) ? conversions[type] : "%s";
 }
 
 /* Other readers hand a format to printf and a terminal, and take '#' for a statement. */
