@@ -110,7 +110,8 @@ class Recipes(KernelCase):
             waiter.communicate()
 
         table = rows(self.follow(lambda: (contend("LOCK t", "TABLE t"), contend(*["UPDATE t SET n = 2"] * 2))))
-        self.assertEqual({key: count for key, (count, _) in table.items()}, {"(all)": 2, f"0, {oid}, 1": 1, "5, 0, 5": 1})
+        self.assertEqual({key: count for key, (count, _) in table.items()},
+                         {"(all)": 2, f"relation, {oid}, AccessShareLock": 1, "transactionid, 0, ShareLock": 1})
         self.assertTrue(all(most >= 0.1 for _, most in table.values()))
 
     @recipe("JVM pauses")
