@@ -24,15 +24,12 @@ static struct sdt_error *folded_put(void *exporter, const struct trace_event *ev
 	return profile_put(((struct folded *)exporter)->profile, event);
 }
 
-/*
- * A semicolon inside a frame would split it. A key needs its brackets: flamegraph.pl takes a last
- * frame that ends in a space and a number for a second count.
- */
+/* A semicolon inside a frame would split it. */
 static void put_frame(struct buf *line, const struct profile_name *name)
 {
 	size_t start = line->size;
 
-	profile_name_text(line, name);
+	buf_puts(line, name->text);
 	for (size_t at = start; at < line->size; at++)
 		if (line->data[at] == ';')
 			line->data[at] = ':';

@@ -51,7 +51,6 @@ struct pprof {
 	struct intmap written; /* the names, by their index */
 	uint64_t string_count;
 	struct coverage coverage;
-	struct buf text;
 };
 
 static struct sdt_error *run_gzip(struct pprof *pprof, int flush)
@@ -125,13 +124,9 @@ static uint64_t id_of(const struct profile_name *name)
 static struct sdt_error *put_frame(struct pprof *pprof, const struct profile_name *name)
 {
 	struct buf *out = &pprof->message.buf;
-	uint64_t name_index;
+	uint64_t name_index = put_string(pprof, name->text);
 	size_t start, line;
 
-	pprof->text.size = 0;
-	profile_name_text(&pprof->text, name);
-	name_index = put_string(pprof, buf_text(&pprof->text));
-	TRY(buf_check(&pprof->text));
 	start = protobuf_open(out, PROFILE_FUNCTION);
 	protobuf_number(out, FUNCTION_ID, id_of(name));
 	protobuf_number(out, FUNCTION_NAME, name_index);
@@ -211,7 +206,6 @@ static void pprof_close(void *exporter)
 	deflateEnd(&pprof->gzip);
 	intmap_release(&pprof->written);
 	output_buffer_release(&pprof->message);
-	buf_release(&pprof->text);
 	free(pprof);
 }
 

@@ -6,6 +6,7 @@
 #include "analyze/export/profile.h"
 
 #include "analyze/print/render.h"
+#include "analyze/why/why.h"
 #include "base/escape.h"
 #include "base/units.h"
 
@@ -32,9 +33,9 @@ struct profile {
 	struct profile_node root, *spare_nodes;
 	struct open_call *spare_calls;
 	struct intmap children; /* by child_key() */
-	struct strmap names[2]; /* of frames, and of keys */
+	struct strmap names;
 	VEC(struct graft) grafts;
-	uint32_t last_id, name_count;
+	uint32_t last_id;
 	struct arena arena;
 	struct buf text, key;
 	size_t spent;
@@ -56,10 +57,9 @@ static struct sdt_error *spend(struct profile *profile, size_t bytes)
 }
 
 /* Takes the text out of profile->text. */
-static struct sdt_error *take_name(struct profile *profile, bool is_key,
-				   const struct profile_name **name)
+static struct sdt_error *take_name(struct profile *profile, const struct profile_name **name)
 {
-	struct strmap *names = &profile->names[is_key];
+	struct strmap *names = &profile->names;
 	struct buf *text = &profile->text;
 	struct profile_name *found;
 
@@ -69,8 +69,7 @@ static struct sdt_error *take_name(struct profile *profile, bool is_key,
 	if (!found) {
 		TRY(spend(profile, 2 * text->size));
 		TRY_ALLOC(found = arena_alloc(&profile->arena, 1, sizeof(*found) + text->size + 1));
-		found->index = profile->name_count++;
-		found->is_key = is_key;
+		found->index = (uint32_t)names->count;
 		memcpy(found->text, text->data, text->size);
 		TRY(strmap_put(names, text->data, text->size, found));
 	}
@@ -90,12 +89,12 @@ static struct sdt_error *adopt(struct profile *profile, struct profile_node *par
 }
 
 /* Moves *node to its child that is named by profile->text, which is made if need be. */
-static struct sdt_error *descend(struct profile *profile, bool is_key, struct profile_node **node)
+static struct sdt_error *descend(struct profile *profile, struct profile_node **node)
 {
 	struct profile_node *parent = *node, *child;
 	const struct profile_name *name;
 
-	TRY(take_name(profile, is_key, &name));
+	TRY(take_name(profile, &name));
 	*node = intmap_get(&profile->children, child_key(parent, name));
 	if (*node)
 		return NULL;
@@ -116,7 +115,20 @@ static struct sdt_error *descend_to(struct profile *profile, const char *name,
 				    struct profile_node **node)
 {
 	escape_terminal(&profile->text, name, strlen(name));
-	return descend(profile, false, node);
+	return descend(profile, node);
+}
+
+/*
+ * The key is in profile->key. It needs its brackets: flamegraph.pl takes a last frame that ends in
+ * a space and a number for a second count.
+ */
+static struct sdt_error *descend_to_key(struct profile *profile, const struct key *key,
+					struct profile_node **node)
+{
+	buf_putc(&profile->text, '[');
+	key_text(&profile->text, key, profile->key.data);
+	buf_putc(&profile->text, ']');
+	return descend(profile, node);
 }
 
 static struct sdt_error *move_child(struct profile *profile, struct profile_node *child,
@@ -194,7 +206,7 @@ static struct sdt_error *find_stack(struct profile *profile, const struct trace_
 		TRY(descend_to(profile, "[cut]", node));
 	for (uint32_t i = stack->count; i--;) {
 		frame_name(&profile->text, &stack->frames[i]);
-		TRY(descend(profile, false, node));
+		TRY(descend(profile, node));
 	}
 	return NULL;
 }
@@ -210,10 +222,8 @@ static struct sdt_error *put_hit(void *context, const struct trace_event *hit, s
 	TRY(uses_stack(profile, hit) ? find_stack(profile, hit, &node)
 				     : find_inside(profile, around, &hit->thread, &node));
 	TRY(descend_to(profile, hit->hit.site->probe, &node));
-	if (by->count && key_encode(by, hit, NULL, &profile->key) && !profile->key.failed) {
-		key_text(&profile->text, by, profile->key.data);
-		TRY(descend(profile, true, &node));
-	}
+	if (by->count && key_encode(by, hit, NULL, &profile->key) && !profile->key.failed)
+		TRY(descend_to_key(profile, by, &node));
 	node->count++;
 	node->weight++;
 	return NULL;
@@ -256,27 +266,37 @@ static struct sdt_error *add_own_time(struct profile *profile, const struct call
 			export_wait_name(&profile->text, share->state == SHARE_BLOCKED,
 					 share->syscall);
 			buf_putc(&profile->text, ']');
-			TRY(descend(profile, false, &leaf));
+			TRY(descend(profile, &leaf));
 		}
 		leaf->weight += share->ns;
 	}
 	return NULL;
 }
 
+/* Under a stack, the key is a frame of its own, as for hits. Else one frame stands for one call. */
+static struct sdt_error *descend_to_call(struct profile *profile, const struct call *call,
+					 bool has_stack, struct profile_node **node)
+{
+	if (!export_own_key(call, &profile->key))
+		return descend_to(profile, call->pair->name, node);
+	if (has_stack) {
+		TRY(descend_to(profile, call->pair->name, node));
+	} else {
+		pair_words(&profile->text, call->pair);
+		buf_putc(&profile->text, ' ');
+	}
+	return descend_to_key(profile, call->pair->key, node);
+}
+
 static struct sdt_error *add_call(struct profile *profile, struct call *call)
 {
 	struct open_call *open = call->user;
 	struct profile_node *node = open ? open->caller : NULL;
-	bool has_key = export_own_key(call, &profile->key), has_stack = node;
+	bool has_stack = node;
 
 	if (!has_stack)
 		TRY(find_inside(profile, call->parent, &call->begin->thread, &node));
-	if (has_stack || !has_key)
-		TRY(descend_to(profile, call->pair->name, &node));
-	if (has_key) {
-		key_text(&profile->text, call->pair->key, profile->key.data);
-		TRY(descend(profile, true, &node));
-	}
+	TRY(descend_to_call(profile, call, has_stack, &node));
 	if (profile->weight == WEIGHT_TIME)
 		TRY(add_own_time(profile, call, node));
 	return open ? graft(profile, (struct graft){ &open->node, node }) : NULL;
@@ -323,8 +343,7 @@ void profile_free(struct profile *profile)
 	if (profile->calls)
 		calls_free(profile->calls);
 	intmap_release(&profile->children);
-	strmap_release(&profile->names[0]);
-	strmap_release(&profile->names[1]);
+	strmap_release(&profile->names);
 	vec_free(&profile->grafts);
 	arena_release(&profile->arena);
 	buf_release(&profile->text);
@@ -364,7 +383,7 @@ struct sdt_error *profile_finish(struct profile *profile, const struct profile_n
 		TRY(calls_finish(profile->calls));
 	TRY(buf_check(&profile->key));
 	buf_puts(&profile->text, "[deeper]");
-	TRY(take_name(profile, false, &deeper));
+	TRY(take_name(profile, &deeper));
 	for (struct profile_node *node = profile->root.first_child; node;) {
 		node->depth = node->parent->depth + 1;
 		if (node->first_child) {
@@ -377,6 +396,8 @@ struct sdt_error *profile_finish(struct profile *profile, const struct profile_n
 			sum_node(node, deeper);
 		node = node->next;
 	}
+	if (profile->weight == WEIGHT_TIME && !profile->root.total)
+		notify(profile->options->calls.notifier, NOTICE_INFO, NO_CALLS_TEXT);
 	*root = &profile->root;
 	return NULL;
 }
@@ -391,11 +412,4 @@ const struct profile_node *profile_next(const struct profile_node *node, uint64_
 		next = node->next;
 	}
 	return NULL;
-}
-
-void profile_name_text(struct buf *out, const struct profile_name *name)
-{
-	buf_puts(out, name->is_key ? "[" : "");
-	buf_puts(out, name->text);
-	buf_puts(out, name->is_key ? "]" : "");
 }

@@ -14,8 +14,7 @@ enum profile_frames {
 
 struct profile_name {
 	uint32_t index; /* counts up from 0 */
-	bool is_key;
-	char text[]; /* valid UTF-8 without controls; never empty */
+	char text[];	/* valid UTF-8 without controls; never empty */
 };
 
 struct profile_node {
@@ -42,5 +41,3 @@ struct sdt_error *profile_finish(struct profile *profile, const struct profile_n
 
 /* Walks the tree, each node before its children, until NULL. Leaves out what weighs less. */
 const struct profile_node *profile_next(const struct profile_node *node, uint64_t least_total);
-/* Appends the name; a key stands in brackets. */
-void profile_name_text(struct buf *out, const struct profile_name *name);

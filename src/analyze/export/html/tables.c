@@ -52,7 +52,7 @@ static void put_call(struct tables *tables, const struct call *call)
 	json_signed(out, ",\"start\":", (int64_t)(call->begin->time_ns - tables->start_ns));
 	json_unsigned(out, ",\"duration\":", call->duration_ns);
 	json_signed(out, ",\"tid\":", call->begin->thread.tid);
-	call_arguments(&tables->text, call);
+	export_call_arguments(&tables->text, call);
 	put_text(tables, ",\"text\":");
 }
 
@@ -259,11 +259,10 @@ struct sdt_error *html_flame(const char *member, const struct profile_node *root
 		least *= 2;
 	buf_printf(out, ",\"%s\":", member);
 	json_unsigned(out, "{\"least\":", least);
-	json_unsigned(out, ",\"frames\":[[0,\"all\",0,0,0,", root->total);
+	json_unsigned(out, ",\"frames\":[[0,\"all\",0,0,", root->total);
 	for (const struct profile_node *node = root; (node = profile_next(node, least));) {
 		json_unsigned(out, "],[", node->depth);
 		json_text(out, ",", node->name->text);
-		json_unsigned(out, ",", node->name->is_key);
 		json_unsigned(out, ",", node->count);
 		json_unsigned(out, ",", node->weight);
 		json_unsigned(out, ",", node->total);

@@ -72,13 +72,15 @@ function fittedText(context, text, x, y, width) {
 
 /** @param {Context} context @param {Scale} scale @param {number} y its top */
 function drawAxis(context, scale, y) {
-  const rough = scale.perPixel * 100, power = 10 ** Math.floor(Math.log10(rough));
+  const rough = scale.perPixel * 100,
+    power = 10 ** Math.floor(Math.log10(rough));
   const step = Math.max(power * ([1, 2, 5].find((factor) => factor * power >= rough) || 10), 1);
   context.fillStyle = themed("faint");
   context.fillRect(GUTTER, y, scale.width, 1);
   context.fillStyle = themed("quiet");
   for (let i = 0, tick = Math.ceil(scale.from / step) * step; i < 100 && tick <= scale.to; i++, tick += step) {
-    const text = seconds(tick, step), x = Math.floor(scale.x(tick));
+    const text = seconds(tick, step),
+      x = Math.floor(scale.x(tick));
     context.fillRect(x, y, 1, AXIS - 6);
     if (x + 4 + context.measureText(text).width < GUTTER + scale.width) context.fillText(text, x + 4, y + AXIS / 2 + 1);
   }
@@ -92,12 +94,16 @@ function drawAxis(context, scale, y) {
  */
 function drawEvents(context, scale, height) {
   /** @type {[TimedEvent[], string][]} */
-  const lists = [[trace.losses, "#f0443844"], [trace.restarts, "#b05ce6"]];
+  const lists = [
+    [trace.losses, "#f0443844"],
+    [trace.restarts, "#b05ce6"],
+  ];
   for (const [events, colour] of lists) {
     let drawn = GUTTER;
     context.fillStyle = colour;
     for (const [from, until] of events) {
-      const left = Math.max(Math.floor(scale.x(from)), drawn), right = Math.min(scale.x(until) + 2, GUTTER + scale.width);
+      const left = Math.max(Math.floor(scale.x(from)), drawn),
+        right = Math.min(scale.x(until) + 2, GUTTER + scale.width);
       if (right <= left) continue;
       context.fillRect(left, 0, right - left, height);
       drawn = Math.ceil(right);

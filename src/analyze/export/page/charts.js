@@ -15,7 +15,8 @@ class Overview {
   countBins(scale, matches) {
     const bins = Math.ceil(scale.width / BIN);
     if (bins === this.all.length && matches === this.matches) return;
-    const binOf = (/** @type {number} */ mark) => Math.min(Math.floor((marks.start[mark] - scale.from) / scale.perPixel / BIN), bins - 1);
+    const binOf = (/** @type {number} */ mark) =>
+      Math.min(Math.floor((marks.start[mark] - scale.from) / scale.perPixel / BIN), bins - 1);
     this.matches = matches;
     this.all = new Uint32Array(bins);
     this.matching = new Uint32Array(bins);
@@ -25,14 +26,20 @@ class Overview {
 
   /** @param {Timeline} view */
   draw(view) {
-    const context = freshContext("overview"), height = byId("overview").clientHeight - AXIS, scale = view.wholeScale;
-    const left = scale.x(view.from), width = Math.max(scale.x(view.to) - left, 2);
+    const context = freshContext("overview"),
+      height = byId("overview").clientHeight - AXIS,
+      scale = view.wholeScale;
+    const left = scale.x(view.from),
+      width = Math.max(scale.x(view.to) - left, 2);
     this.countBins(scale, view.matches);
     context.fillStyle = themed("accent-back");
     context.fillRect(left, 0, width, height);
     const tallest = Math.max(...this.all);
     /** @type {[Uint32Array, string, number][]} */
-    const series = [[this.all, "faint", 1], [this.matching, "match", 5]];
+    const series = [
+      [this.all, "faint", 1],
+      [this.matching, "match", 5],
+    ];
     for (const [bins, colour, shortest] of series) {
       context.fillStyle = themed(colour);
       bins.forEach((total, i) => {
@@ -56,7 +63,8 @@ const LEVELS = 28;
  */
 class LatencyChart {
   constructor() {
-    let least = Infinity, most = 0;
+    let least = Infinity,
+      most = 0;
     for (const row of rows.filter((each) => each.isOutermost)) {
       for (const mark of row.all) {
         least = Math.min(least, marks.length[mark]);
@@ -67,21 +75,26 @@ class LatencyChart {
     this.low = Math.floor(Math.log10(clamp(least, 1, Math.max(most, 1))));
     this.high = Math.max(Math.ceil(Math.log10(most + 1)), this.low + 1);
     this.level = Uint8Array.from(marks.length, (length) =>
-      clamp(Math.floor(((Math.log10(length) - this.low) / (this.high - this.low)) * LEVELS), 0, LEVELS - 1));
+      clamp(Math.floor(((Math.log10(length) - this.low) / (this.high - this.low)) * LEVELS), 0, LEVELS - 1),
+    );
     this.counts = new Uint32Array(0);
     this.slowest = new Int32Array(0);
   }
 
   /** @param {Scale} scale @param {boolean} ofMatches */
   countCells(scale, ofMatches) {
-    const columns = Math.ceil(scale.width / BIN), { start, length } = marks, perColumn = scale.perPixel * BIN;
-    const counts = (this.counts = new Uint32Array(columns * LEVELS)), slowest = (this.slowest = new Int32Array(counts.length));
+    const columns = Math.ceil(scale.width / BIN),
+      { start, length } = marks,
+      perColumn = scale.perPixel * BIN;
+    const counts = (this.counts = new Uint32Array(columns * LEVELS)),
+      slowest = (this.slowest = new Int32Array(counts.length));
     for (const { matching, all, isOutermost } of rows) {
       const row = ofMatches ? matching : isOutermost ? all : [];
       for (let at = seek(row, scale.from); at < row.length && start[row[at]] <= scale.to; at++) {
         const mark = row[at];
         if (!hasLength(mark)) continue;
-        const cell = clamp(Math.floor((start[mark] - scale.from) / perColumn), 0, columns - 1) * LEVELS + this.level[mark];
+        const cell =
+          clamp(Math.floor((start[mark] - scale.from) / perColumn), 0, columns - 1) * LEVELS + this.level[mark];
         if (!counts[cell]++ || length[mark] > length[slowest[cell]]) slowest[cell] = mark;
       }
     }
@@ -104,7 +117,8 @@ class LatencyChart {
     let found = -1;
     this.counts.forEach((calls, cell) => {
       if (!calls) return;
-      const { x, y } = this.pointOf(cell), distance = Math.hypot(box.left + x - clientX, box.top + y - clientY);
+      const { x, y } = this.pointOf(cell),
+        distance = Math.hypot(box.left + x - clientX, box.top + y - clientY);
       if (distance > reach) return;
       reach = distance;
       found = this.slowest[cell];
@@ -114,7 +128,8 @@ class LatencyChart {
 
   /** @param {Context} context @param {Scale} scale @param {boolean} ofMatches */
   drawGrid(context, scale, ofMatches) {
-    const decades = this.high - this.low, [rule, quiet] = ["rule", "quiet"].map(themed);
+    const decades = this.high - this.low,
+      [rule, quiet] = ["rule", "quiet"].map(themed);
     context.textAlign = "right";
     for (let power = this.high; power >= this.low; power -= Math.ceil(decades / 6)) {
       const y = Math.round(((this.high - power) / decades) * LEVELS * BIN) + 2;
@@ -131,7 +146,9 @@ class LatencyChart {
 
   /** @param {Timeline} view */
   draw(view) {
-    const context = freshContext("latency"), { scale, chosen } = view, ofMatches = view.matches.isActive;
+    const context = freshContext("latency"),
+      { scale, chosen } = view,
+      ofMatches = view.matches.isActive;
     this.countCells(scale, ofMatches);
     this.drawGrid(context, scale, ofMatches);
     const most = Math.log(this.counts.reduce((a, b) => Math.max(a, b), 2));
@@ -139,7 +156,7 @@ class LatencyChart {
     this.counts.forEach((calls, cell) => {
       if (!calls) return;
       const { x, y } = this.pointOf(cell);
-      context.globalAlpha = 0.45 + (0.55 * Math.log(calls)) / most;
+      context.globalAlpha = 0.55 + (0.45 * Math.log(calls)) / most;
       context.fillRect(x - BIN / 2, y - BIN / 2, BIN, BIN);
     });
     context.globalAlpha = 1;

@@ -11,7 +11,7 @@
  * @typedef {Spread & {kind: string, begin: string, end: string, by: string, slowest: ListedCall[],
  *   longestOpen: ListedCall[], bars: {from: number, to: number, count: number}[], keyCount: number,
  *   keys: (Spread & {key: string})[]}} Pair
- * @typedef {[depth: number, name: string, isKey: number, count: number, own: number, total: number]} FlameFrame
+ * @typedef {[depth: number, name: string, count: number, own: number, total: number]} FlameFrame
  * @typedef {{least: number, frames: FlameFrame[]}} Flame each frame comes before those in it
  * @typedef {[from: number, until: number, text: string]} TimedEvent
  *
@@ -56,7 +56,9 @@
 const State = Object.freeze({ CALL: 0, GUESSED: 1, FAILED: 2, WAIT: 3, OPEN: 4, HIT: 5, NO_BEGIN: 6, SPANS_LOSS: 7 });
 const STATE_WORDS = ["", "guessed", "failed", "", "open", "", "no begin", "spans a loss"];
 const TrackKind = Object.freeze({ THREAD: 0, OVERLAPS: 1, WAITS: 2 });
-const UNKNOWN_ID = 2147483647, TEXT_LEFT_OUT = -2, WAKER_NUMBERS = 7;
+const UNKNOWN_ID = 2147483647,
+  TEXT_LEFT_OUT = -2,
+  WAKER_NUMBERS = 7;
 const PALETTE = ["#7fa8ee", "#f2b265", "#7cc9a0", "#c9a0e8", "#ee9ac0", "#72c8d8", "#cfc86c", "#d0a58a"];
 
 /** @param {string} id */
@@ -69,11 +71,23 @@ const readBlock = (id) => JSON.parse(byId(id).textContent || "");
  * @param {number[]} numbers @param {number} size
  */
 function readMarks(numbers, size) {
-  const integers = () => new Int32Array(size), times = () => new Float64Array(size);
+  const integers = () => new Int32Array(size),
+    times = () => new Float64Array(size);
   const read = {
-    size, numbers, track: integers(), state: new Uint8Array(size), start: times(), length: times(),
-    kind: integers(), arguments: integers(), key: integers(), stack: integers(),
-    partsAt: integers(), end: times(), first: size ? Infinity : 0, last: size ? -Infinity : 1,
+    size,
+    numbers,
+    track: integers(),
+    state: new Uint8Array(size),
+    start: times(),
+    length: times(),
+    kind: integers(),
+    arguments: integers(),
+    key: integers(),
+    stack: integers(),
+    partsAt: integers(),
+    end: times(),
+    first: size ? Infinity : 0,
+    last: size ? -Infinity : 1,
   };
   for (let mark = 0, at = 0, time = 0; mark < size; mark++) {
     read.track[mark] = numbers[at++];
@@ -99,9 +113,15 @@ const trace = readBlock("trace");
 const marks = readMarks(readBlock("marks"), trace.drawn);
 
 /** @param {string[]} texts @param {number} number */
-const textOf = (texts, number) => (number === TEXT_LEFT_OUT ? "(left out to keep the page small)" : texts[number] || "");
+const textOf = (texts, number) =>
+  number === TEXT_LEFT_OUT ? "(left out to keep the page small)" : texts[number] || "";
 /** @param {number} mark */
 const kindOf = (mark) => textOf(trace.kinds, marks.kind[mark]);
+/**
+ * Without its provider.
+ * @param {string} kind
+ */
+const shortKind = (kind) => kind.replace(/^[^:]*:/, "");
 /** @param {number} mark */
 const argumentsOf = (mark) => textOf(trace.arguments, marks.arguments[mark]);
 /** @param {number} mark */
@@ -120,7 +140,8 @@ function threadText(pid, tid, comm) {
  * @param {number} mark
  */
 function partsOf(mark) {
-  const { numbers } = marks, at = marks.partsAt[mark];
+  const { numbers } = marks,
+    at = marks.partsAt[mark];
   if (!numbers[at]) return [{ name: "self", state: trace.hasWaits ? "on CPU" : "", total: marks.length[mark] }];
   return Array.from({ length: numbers[at] }, (_, i) => {
     const [name, state = ""] = textOf(trace.parts, numbers[at + 1 + 2 * i]).split("\t");
@@ -133,15 +154,22 @@ function partsOf(mark) {
  * @param {number} mark
  */
 function wakeOf(mark) {
-  const { numbers } = marks, start = marks.start[mark];
+  const { numbers } = marks,
+    start = marks.start[mark];
   const at = marks.partsAt[mark] + 1 + 2 * numbers[marks.partsAt[mark]];
   if (!numbers[at]) return null;
   const wakers = Array.from({ length: numbers[at] }, (_, i) => {
     const from = at + 3 + WAKER_NUMBERS * i;
     const [pid, tid, name, time, relation, callStart, text] = numbers.slice(from, from + WAKER_NUMBERS);
     return {
-      pid, tid, comm: textOf(trace.threadNames, name), time: start + time, hasCall: relation > 0,
-      inCall: relation === 1, callStart: start + callStart, text: textOf(trace.arguments, text),
+      pid,
+      tid,
+      comm: textOf(trace.threadNames, name),
+      time: start + time,
+      hasCall: relation > 0,
+      inCall: relation === 1,
+      callStart: start + callStart,
+      text: textOf(trace.arguments, text),
     };
   });
   return { length: numbers[at + 1], leftOut: numbers[at + 2], wakers };

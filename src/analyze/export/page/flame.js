@@ -12,7 +12,8 @@
  * @property {Frame[]} children the greatest first
  */
 
-const FRAME_HEIGHT = 20, NARROWEST_FRAME = 1 / 600;
+const FRAME_HEIGHT = 20,
+  NARROWEST_FRAME = 1 / 600;
 
 /**
  * Warm colours, the same for the same name.
@@ -29,10 +30,19 @@ function readFrames(flame) {
   /** @type {Frame[]} */
   const path = [];
   const kinds = new Set(trace.kinds);
-  const frames = flame.frames.map(([depth, name, isKey, calls, own, total], index) => {
-    const isKind = !isKey && kinds.has(name.replace(/^\[(.*)]$/, "$1"));
+  const frames = flame.frames.map(([depth, name, calls, own, total], index) => {
+    const isKind = kinds.has(name.replace(/^\[(.*)]$/, "$1"));
     const colour = depth < 2 ? "#c5ccd8" : isKind ? colourOf(name) : warmColour(name);
-    path[depth] = { index, name, count: calls, own, total, colour, parent: depth ? path[depth - 1] : null, children: [] };
+    path[depth] = {
+      index,
+      name,
+      count: calls,
+      own,
+      total,
+      colour,
+      parent: depth ? path[depth - 1] : null,
+      children: [],
+    };
     if (depth) path[depth - 1].children.push(path[depth]);
     return path[depth];
   });
@@ -47,7 +57,9 @@ class FlameGraph {
     this.graphs = [
       { title: "time by call", flame: trace.timeFlame, isTime: true },
       { title: "hits by stack", flame: trace.stackFlame, isTime: false },
-    ].map((graph) => ({ ...graph, frames: readFrames(graph.flame) })).filter((graph) => graph.frames[0].total);
+    ]
+      .map((graph) => ({ ...graph, frames: readFrames(graph.flame) }))
+      .filter((graph) => graph.frames[0].total);
     this.shown = 0;
     this.zoomed = 0;
     this.text = "";
@@ -75,27 +87,38 @@ class FlameGraph {
   describe(frame) {
     const { frames, isTime } = this.graphs[this.shown];
     const calls = isTime && frame.count ? `, ${counted(frame.count, "call")}` : "";
-    return `${this.amount(frame.total)} (${percent(frame.total, frames[0].total)} of all), ` +
-      `${this.amount(frame.own)} its own${calls}: ${frame.name}`;
+    return (
+      `${this.amount(frame.total)} (${percent(frame.total, frames[0].total)} of all), ` +
+      `${this.amount(frame.own)} its own${calls}: ${frame.name}`
+    );
   }
 
   /** @param {Frame} frame @param {number} depth @param {number} left @param {number} width as shares of the graph */
   box(frame, depth, left, width) {
-    const made = button("", () => {
-      this.zoom(this.shown, frame.index);
-      /** @type {HTMLElement} */ (byId("flame").children[depth]).focus({ preventScroll: true });
-    }, frame.name.slice(0, 400));
+    const made = button(
+      "",
+      () => {
+        this.zoom(this.shown, frame.index);
+        /** @type {HTMLElement} */ (byId("flame").children[depth]).focus({ preventScroll: true });
+      },
+      frame.name.slice(0, 400),
+    );
     made.title = this.describe(frame);
     made.onfocus = made.onpointerenter = () => byId("flame-note").replaceChildren(div("clamp", made.title));
     return styled(made, {
-      top: `${depth * FRAME_HEIGHT}px`, left: `${100 * left}%`, width: `${100 * width}%`, background: frame.colour,
+      top: `${depth * FRAME_HEIGHT}px`,
+      left: `${100 * left}%`,
+      width: `${100 * width}%`,
+      background: frame.colour,
     });
   }
 
   /** The zoomed frame and those around it fill the width. Tab reaches them, and the frames directly in it. */
   draw() {
     if (!this.graphs.length) return;
-    const { frames, flame } = this.graphs[this.shown], top = frames[this.zoomed], pattern = patternFor(this.text);
+    const { frames, flame } = this.graphs[this.shown],
+      top = frames[this.zoomed],
+      pattern = patternFor(this.text);
     const around = [];
     for (let frame = top.parent; frame; frame = frame.parent) around.unshift(frame);
     const placed = [...around, top].map((frame, depth) => ({ frame, depth, left: 0, width: 1 }));
@@ -107,14 +130,19 @@ class FlameGraph {
         left += width;
       }
     }
-    const anyMatches = placed.some(({ frame }) => pattern.test(frame.name)), boxes = document.createDocumentFragment();
+    const anyMatches = placed.some(({ frame }) => pattern.test(frame.name)),
+      boxes = document.createDocumentFragment();
     for (const { frame, depth, left, width } of placed) {
       const made = boxes.appendChild(this.box(frame, depth, left, width));
       made.tabIndex = depth <= around.length + 1 ? 0 : -1;
       made.classList.toggle("dim", anyMatches && !pattern.test(frame.name));
     }
-    styled(byId("flame"), { height: `${(placed[placed.length - 1].depth + 1) * FRAME_HEIGHT}px` }).replaceChildren(boxes);
-    byId("flame-note").replaceChildren("Click a frame to zoom in, and one above it to zoom out." +
-      (flame.least > 1 ? ` Frames under ${this.amount(flame.least)} are left out.` : ""));
+    styled(byId("flame"), { height: `${(placed[placed.length - 1].depth + 1) * FRAME_HEIGHT}px` }).replaceChildren(
+      boxes,
+    );
+    byId("flame-note").replaceChildren(
+      "Click a frame to zoom in, and one above it to zoom out." +
+        (flame.least > 1 ? ` Frames under ${this.amount(flame.least)} are left out.` : ""),
+    );
   }
 }

@@ -81,8 +81,12 @@ const swatch = (background) => styled(element("span", { className: "swatch" }), 
  * @param {number} whole
  */
 function meter(pieces, whole) {
-  return div("meter", ...pieces.map(([background, amount]) =>
-    styled(div(""), { background, width: `${whole ? (100 * amount) / whole : 0}%` })));
+  return div(
+    "meter",
+    ...pieces.map(([background, amount]) =>
+      styled(div(""), { background, width: `${whole ? (100 * amount) / whole : 0}%` }),
+    ),
+  );
 }
 
 /**

@@ -1,7 +1,9 @@
 // Mouse, touch and keyboard.
 
 /** A pointer that moves less than this many pixels has tapped. */
-const TAP_SLOP = 5, TOUCH_REACH = 16, TIP_SIZE_MAX = 600;
+const TAP_SLOP = 5,
+  TOUCH_REACH = 16,
+  TIP_SIZE_MAX = 600;
 
 /**
  * @typedef {object} Gestures
@@ -28,11 +30,13 @@ function onGestures(target, { tap, drag, drop }) {
     gesture = down.size > 1 ? "pinch" : "tap";
   });
   addEventListener("pointermove", (now) => {
-    const pointer = down.get(now.pointerId), other = [...down.values()].find((each) => each !== pointer);
+    const pointer = down.get(now.pointerId),
+      other = [...down.values()].find((each) => each !== pointer);
     if (!pointer) return;
     if (gesture === "tap" && Math.abs(now.clientX - pointer.first.clientX) < TAP_SLOP) return;
     if (other) {
-      const apart = (/** @type {PointerEvent} */ event) => Math.max(Math.abs(event.clientX - other.last.clientX), TOUCH_REACH);
+      const apart = (/** @type {PointerEvent} */ event) =>
+        Math.max(Math.abs(event.clientX - other.last.clientX), TOUCH_REACH);
       timeline.zoom(apart(pointer.last) / apart(now), timeline.scale.time(columnOf(other.last)));
     } else if (gesture !== "pinch") {
       gesture = "drag";
@@ -61,7 +65,9 @@ function showBetween(scale, one, other) {
  * @param {PointerEvent} pointer
  */
 function tapOverview(pointer) {
-  const whole = timeline.wholeScale, time = whole.time(columnOf(pointer)), span = timeline.to - timeline.from;
+  const whole = timeline.wholeScale,
+    time = whole.time(columnOf(pointer)),
+    span = timeline.to - timeline.from;
   const half = (span < whole.to - whole.from ? span : span / 10) / 2;
   timeline.show(time - half, time + half);
 }
@@ -82,13 +88,16 @@ let hovering = null;
 
 /** Is called after each frame too, since another mark may be under the mouse by then. */
 function updateTip() {
-  const tip = byId("tip"), mark = !hovering ? -1 : (hovering.target === timeline.canvas ? timeline : latencyChart).markAt(hovering);
+  const tip = byId("tip"),
+    mark = !hovering ? -1 : (hovering.target === timeline.canvas ? timeline : latencyChart).markAt(hovering);
   tip.hidden = mark < 0;
   if (!hovering || mark < 0) return;
   const words = [kindOf(mark), STATE_WORDS[marks.state[mark]], hasLength(mark) ? duration(marks.length[mark]) : ""];
   const text = argumentsOf(mark);
-  tip.replaceChildren(element("strong", {}, words.filter(Boolean).join(" ")),
-    ` at ${seconds(marks.start[mark])}\n${text.length > TIP_SIZE_MAX ? `${text.slice(0, TIP_SIZE_MAX)}…` : text}`);
+  tip.replaceChildren(
+    element("strong", {}, words.filter(Boolean).join(" ")),
+    ` at ${seconds(marks.start[mark])}\n${text.length > TIP_SIZE_MAX ? `${text.slice(0, TIP_SIZE_MAX)}…` : text}`,
+  );
   tip.style.left = "0";
   const below = hovering.clientY + 16 + tip.offsetHeight < innerHeight;
   styled(tip, {
@@ -104,12 +113,16 @@ function hover(pointer) {
 }
 
 function listenToPointers() {
-  const { canvas } = timeline, latency = byId("latency");
+  const { canvas } = timeline,
+    latency = byId("latency");
   onGestures(canvas, {
     tap: (at, reach) => choose(timeline.markAt(at, reach)),
     drag: (now, last) => timeline.pan((last.clientX - now.clientX) / timeline.width),
   });
-  onGestures(byId("overview"), { tap: tapOverview, drag: (now, _, first) => showBetween(timeline.wholeScale, first, now) });
+  onGestures(byId("overview"), {
+    tap: tapOverview,
+    drag: (now, _, first) => showBetween(timeline.wholeScale, first, now),
+  });
   onGestures(latency, {
     tap: (at, reach) => choose(latencyChart.markAt(at, reach), "pan"),
     drag: shadeLatencyRange,
@@ -128,7 +141,8 @@ function listenToPointers() {
     target.onwheel = (event) => {
       if (!event.ctrlKey && !event.metaKey && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
       event.preventDefault();
-      if (event.ctrlKey || event.metaKey) timeline.zoom(Math.exp(event.deltaY / 300), timeline.scale.time(columnOf(event)));
+      if (event.ctrlKey || event.metaKey)
+        timeline.zoom(Math.exp(event.deltaY / 300), timeline.scale.time(columnOf(event)));
       else timeline.pan(event.deltaX / timeline.width);
     };
   }
@@ -144,9 +158,10 @@ function walk(down, along) {
   const { chosen, scroller } = timeline;
   const row = rows[chosen < 0 ? Math.ceil(scroller.scrollTop / ROW) : rowOf[chosen] + down];
   if (!row) return;
-  const next = chosen < 0 || down
-    ? nearestMark(row.all, chosen < 0 ? timeline.from : (marks.start[chosen] + marks.end[chosen]) / 2, Infinity)
-    : row.all[row.all.indexOf(chosen) + along];
+  const next =
+    chosen < 0 || down
+      ? nearestMark(row.all, chosen < 0 ? timeline.from : (marks.start[chosen] + marks.end[chosen]) / 2, Infinity)
+      : row.all[row.all.indexOf(chosen) + along];
   if (next !== undefined) choose(next, "pan");
 }
 
@@ -156,7 +171,8 @@ function walk(down, along) {
  * @returns {(() => void) | undefined}
  */
 function actionOf({ key, shiftKey, target }) {
-  const step = key === "ArrowLeft" ? -1 : 1, fit = () => choose(timeline.chosen, "fit");
+  const step = key === "ArrowLeft" ? -1 : 1,
+    fit = () => choose(timeline.chosen, "fit");
   if (target === byId("search")) return key === "Enter" ? () => stepMatches(shiftKey ? -1 : 1) : undefined;
   if (target instanceof HTMLSelectElement) return undefined;
   if (key === "ArrowLeft" || key === "ArrowRight") return shiftKey ? () => walk(0, step) : () => timeline.pan(step / 5);
@@ -164,11 +180,21 @@ function actionOf({ key, shiftKey, target }) {
     if (key === "ArrowUp" || key === "ArrowDown") return () => walk(key === "ArrowUp" ? -1 : 1, 0);
     if (key === "Enter") return fit;
   }
-  const zoomIn = () => timeline.zoom(0.5), zoomOut = () => timeline.zoom(2);
+  const zoomIn = () => timeline.zoom(0.5),
+    zoomOut = () => timeline.zoom(2);
   /** @type {Record<string, () => void>} */
   const actions = {
-    "+": zoomIn, "=": zoomIn, w: zoomIn, "-": zoomOut, s: zoomOut, 0: () => timeline.showAll(),
-    a: () => timeline.pan(-0.2), d: () => timeline.pan(0.2), f: fit, n: () => stepMatches(1), p: () => stepMatches(-1),
+    "+": zoomIn,
+    "=": zoomIn,
+    w: zoomIn,
+    "-": zoomOut,
+    s: zoomOut,
+    0: () => timeline.showAll(),
+    a: () => timeline.pan(-0.2),
+    d: () => timeline.pan(0.2),
+    f: fit,
+    n: () => stepMatches(1),
+    p: () => stepMatches(-1),
     "/": () => fieldById("search").select(),
     escape: () => (timeline.chosen < 0 ? searchFor("") : choose(-1)),
   };

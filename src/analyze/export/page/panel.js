@@ -19,6 +19,11 @@ function markLink(mark, text) {
   return mark < 0 ? element("span", {}, text) : button("plain link", () => choose(mark, "pan"), text);
 }
 
+/** @param {number} mark */
+function callLine(mark) {
+  return div("", markLink(mark, `${duration(marks.length[mark])} ${caption(mark).slice(0, 120)}`));
+}
+
 /**
  * A text with a button that copies it.
  * @param {string} title
@@ -26,10 +31,14 @@ function markLink(mark, text) {
  */
 function copyable(title, text) {
   const shown = element("pre", {}, text);
-  const copy = button("plain link copy", () => {
-    /** @type {Selection} */ (getSelection()).selectAllChildren(shown);
-    copy.textContent = document.execCommand("copy") ? "copied" : "selected";
-  }, "copy");
+  const copy = button(
+    "plain link copy",
+    () => {
+      /** @type {Selection} */ (getSelection()).selectAllChildren(shown);
+      copy.textContent = document.execCommand("copy") ? "copied" : "selected";
+    },
+    "copy",
+  );
   return div("argument", div("bar", element("h3", {}, title), copy), shown);
 }
 
@@ -38,11 +47,17 @@ function copyable(title, text) {
  * @param {number} mark
  */
 function argumentBoxes(mark) {
-  const line = argumentsOf(mark), all = splitArguments(line);
-  const values = all.filter(({ isText }) => !isText).map(({ name, value, ofEnd }) => `${ofEnd ? "end." : ""}${name} = ${value}`);
+  const line = argumentsOf(mark),
+    all = splitArguments(line);
+  const values = all
+    .filter(({ isText }) => !isText)
+    .map(({ name, value, ofEnd }) => `${ofEnd ? "end." : ""}${name} = ${value}`);
   return [
-    ...all.filter(({ isText }) => isText).map(({ name, value, ofEnd, isCut }) =>
-      copyable(`${ofEnd ? "end." : ""}${name}${isCut ? " (cut short when it was recorded)" : ""}`, value)),
+    ...all
+      .filter(({ isText }) => isText)
+      .map(({ name, value, ofEnd, isCut }) =>
+        copyable(`${ofEnd ? "end." : ""}${name}${isCut ? " (cut short when it was recorded)" : ""}`, value),
+      ),
     ...(values.length || (line && !all.length) ? [copyable("arguments", values.join("\n") || line)] : []),
   ];
 }
@@ -56,8 +71,11 @@ function longestInside(mark) {
   const longest = new Map();
   for (const other of marksOfThread(trace.tracks[marks.track[mark]][1], marks.start[mark], marks.end[mark])) {
     const best = longest.get(kindOf(other));
-    const isInside = isCall(other) && rowOf[other] > rowOf[mark] &&
-      marks.start[other] >= marks.start[mark] && marks.end[other] <= marks.end[mark];
+    const isInside =
+      isCall(other) &&
+      rowOf[other] > rowOf[mark] &&
+      marks.start[other] >= marks.start[mark] &&
+      marks.end[other] <= marks.end[mark];
     if (isInside && (best === undefined || marks.length[other] > marks.length[best])) longest.set(kindOf(other), other);
   }
   return longest;
@@ -65,20 +83,34 @@ function longestInside(mark) {
 
 /** @param {number} mark */
 function partLines(mark) {
-  const all = partsOf(mark).filter(({ total }) => total).sort((a, b) => b.total - a.total);
-  const whole = marks.length[mark], longest = longestInside(mark);
+  const all = partsOf(mark)
+    .filter(({ total }) => total)
+    .sort((a, b) => b.total - a.total);
+  const whole = marks.length[mark],
+    longest = longestInside(mark);
   const groups = [...new Set(all.map(({ name }) => name))].map((name) => {
     const states = all.filter((part) => part.name === name);
     return { name, states, total: states.reduce((sum, part) => sum + part.total, 0) };
   });
-  return groups.sort((a, b) => b.total - a.total).map(({ name, states, total }) => {
-    const inner = longest.get(name), colour = colourOf(name === "self" ? kindOf(mark) : name);
-    return div("part",
-      div("bar", markLink(inner === undefined ? -1 : inner, name),
-        element("span", { className: "time" }, `${duration(total)} · ${percent(total, whole)}`)),
-      meter(states.map((part) => [part.state && part.state !== "on CPU" ? colourOf(part.state) : colour, part.total]), whole),
-      div("quiet", trace.hasWaits ? states.map((part) => `${part.state} ${duration(part.total)}`).join(", ") : ""));
-  });
+  return groups
+    .sort((a, b) => b.total - a.total)
+    .map(({ name, states, total }) => {
+      const inner = longest.get(name),
+        colour = colourOf(name === "self" ? kindOf(mark) : name);
+      return div(
+        "part",
+        div(
+          "bar",
+          markLink(inner === undefined ? -1 : inner, name),
+          element("span", { className: "time" }, `${duration(total)} · ${percent(total, whole)}`),
+        ),
+        meter(
+          states.map((part) => [part.state && part.state !== "on CPU" ? colourOf(part.state) : colour, part.total]),
+          whole,
+        ),
+        div("quiet", trace.hasWaits ? states.map((part) => `${part.state} ${duration(part.total)}`).join(", ") : ""),
+      );
+    });
 }
 
 /** @param {number} mark */
@@ -87,27 +119,46 @@ function wakerLines(mark) {
   if (!wake) return [];
   const lines = wake.wakers.map((waker, i) => {
     const time = waker.hasCall ? waker.callStart : waker.time;
-    const calls = marksOfThread(waker.tid, time, time).filter((other) => hasLength(other) && marks.state[other] !== State.WAIT);
+    const calls = marksOfThread(waker.tid, time, time).filter(
+      (other) => hasLength(other) && marks.state[other] !== State.WAIT,
+    );
     const target = [...calls.filter((other) => !waker.hasCall || marks.start[other] === time), -1][0];
     const skipped = wake.leftOut && i === wake.wakers.length - 1 ? `, after ${count(wake.leftOut)} more,` : "";
     const text = waker.hasCall ? waker.text : target < 0 ? "" : argumentsOf(target);
-    return div("waker", i ? `which${skipped} waited for ` : "woken by ", markLink(target, threadText(waker.pid, waker.tid, waker.comm)),
-      !text ? "" : waker.hasCall && !waker.inCall ? ", after" : ", in", div("code clamp", text));
+    const earlier = i === wake.wakers.length - 1 ? callsBefore(target) : [];
+    return div(
+      "waker",
+      i ? `which${skipped} waited for ` : "woken by ",
+      markLink(target, threadText(waker.pid, waker.tid, waker.comm)),
+      !text ? "" : waker.hasCall && !waker.inCall ? ", after" : ", in",
+      div("code clamp", text),
+      ...(earlier.length ? [div("quiet", "and before that"), ...earlier.map(callLine)] : []),
+    );
   });
   return [element("h3", {}, isCall(mark) ? `Its longest wait, of ${duration(wake.length)}` : "Waker"), ...lines];
 }
 
 /** @param {number} mark */
 function panelHead(mark) {
-  const [pid, tid, , comm] = trace.tracks[marks.track[mark]], state = marks.state[mark], start = marks.start[mark];
+  const [pid, tid, , comm] = trace.tracks[marks.track[mark]],
+    state = marks.state[mark],
+    start = marks.start[mark];
   const close = button("plain", () => choose(-1), "✕");
   close.setAttribute("aria-label", "Close");
-  const took = state === State.OPEN ? (marks.length[mark] ? `at least ${duration(marks.length[mark])}` : "")
-    : hasLength(mark) ? duration(marks.length[mark]) : "";
+  const took =
+    state === State.OPEN
+      ? marks.length[mark]
+        ? `at least ${duration(marks.length[mark])}`
+        : ""
+      : hasLength(mark)
+        ? duration(marks.length[mark])
+        : "";
   return [
     div("bar", element("h2", {}, swatch(colourOf(kindOf(mark))), kindOf(mark)), close),
     div("took", took),
-    STATE_NOTES[state] ? element("p", {}, element("span", { className: "badge" }, STATE_WORDS[state]), STATE_NOTES[state]) : "",
+    STATE_NOTES[state]
+      ? element("p", {}, element("span", { className: "badge" }, STATE_WORDS[state]), STATE_NOTES[state])
+      : "",
     div("quiet", threadText(pid, tid, comm)),
     div("quiet", `at ${seconds(start)}, ${dateAndTime(trace.wallMicroseconds + start / 1000)}`),
   ];
@@ -115,25 +166,41 @@ function panelHead(mark) {
 
 /** @param {number} mark or -1 */
 function fillPanel(mark) {
-  const panel = byId("panel"), hadFocus = panel.contains(document.activeElement);
+  const panel = byId("panel"),
+    hadFocus = panel.contains(document.activeElement);
   panel.classList.toggle("empty", mark < 0);
   if (mark < 0) {
-    panel.replaceChildren(element("p", { className: "quiet" },
-      "Choose a call in a table or on the timeline to see its arguments and where its time went."));
+    panel.replaceChildren(
+      element(
+        "p",
+        { className: "quiet" },
+        "Choose a call in a table or on the timeline to see its arguments and where its time went.",
+      ),
+    );
   } else {
-    const around = callsAround(mark), stack = textOf(trace.stacks, marks.stack[mark]);
+    const around = callsAround(mark),
+      stack = textOf(trace.stacks, marks.stack[mark]);
     const alike = { kind: kindOf(mark), key: trace.keys[marks.key[mark]] };
     const titled = (/** @type {string} */ title, /** @type {Child[]} */ lines) =>
-      (lines.length ? [element("h3", {}, title), ...lines] : []);
+      lines.length ? [element("h3", {}, title), ...lines] : [];
     panel.replaceChildren(
       ...panelHead(mark),
-      div("steps", button("", () => choose(mark, "fit"), "Zoom to it"), button("", () => selectRow(alike), "Select all like it")),
+      div(
+        "steps",
+        button("", () => choose(mark, "fit"), "Zoom to it"),
+        button("", () => selectRow(alike), "Select all like it"),
+      ),
       ...argumentBoxes(mark),
       ...titled("Where its time went", isCall(mark) ? partLines(mark) : []),
       ...wakerLines(mark),
-      ...titled(around.length > CALLS_AROUND_SHOWN ? `Inside ${count(around.length)} calls, the nearest of which are` : "Inside",
-        around.slice(-CALLS_AROUND_SHOWN).map((outer) => div("clamp", markLink(outer, `${duration(marks.length[outer])} ${caption(outer)}`)))),
-      stack ? copyable("stack, innermost first", stack) : "");
+      ...titled(
+        around.length > CALLS_AROUND_SHOWN
+          ? `Inside ${count(around.length)} calls, the nearest of which are`
+          : "Inside",
+        around.slice(-CALLS_AROUND_SHOWN).map(callLine),
+      ),
+      stack ? copyable("stack, innermost first", stack) : "",
+    );
     panel.scrollTop = 0;
   }
   if (hadFocus) byId("scroller").focus({ preventScroll: true });

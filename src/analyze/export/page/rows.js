@@ -13,6 +13,7 @@
 
 /** Past so many open calls of a thread at once, further ones are drawn as their begins alone. */
 const OPEN_ROWS_MAX = 3;
+const CALLS_BEFORE_MAX = 4;
 
 /**
  * A row for each depth of a track's slices, a few for its open calls, and one for its hits.
@@ -21,9 +22,11 @@ const OPEN_ROWS_MAX = 3;
 function layOutTrack(members) {
   const { start, end, state } = marks;
   /** @type {number[][]} */
-  const depths = [], open = /** @type {number[][]} */ ([]);
+  const depths = [],
+    open = /** @type {number[][]} */ ([]);
   /** @type {number[]} */
-  const instants = [], ends = /** @type {number[]} */ ([]);
+  const instants = [],
+    ends = /** @type {number[]} */ ([]);
   members.sort((a, b) => start[a] - start[b] || end[b] - end[a] || b - a);
   for (const mark of members) {
     if (state[mark] <= State.WAIT) {
@@ -45,12 +48,19 @@ function layOutTrack(members) {
 }
 
 function layOutRows() {
-  const tracks = trace.tracks.map(([pid, tid, kind, comm]) => ({ pid, tid, kind, comm, members: /** @type {number[]} */ ([]) }));
+  const tracks = trace.tracks.map(([pid, tid, kind, comm]) => ({
+    pid,
+    tid,
+    kind,
+    comm,
+    members: /** @type {number[]} */ ([]),
+  }));
   for (let mark = 0; mark < marks.size; mark++) tracks[marks.track[mark]].members.push(mark);
   tracks.sort((a, b) => a.pid - b.pid || a.tid - b.tid || a.kind - b.kind);
   /** @type {Row[]} */
   const laid = [];
-  let thread = 0, previous = "";
+  let thread = 0,
+    previous = "";
   for (const { pid, tid, comm, members } of tracks) {
     layOutTrack(members).forEach((all, depth) => {
       const isFirst = previous !== `${pid} ${tid}`;
@@ -89,7 +99,8 @@ function seek(row, time, low = 0) {
  */
 function nearestMark(row, time, slack) {
   const at = seek(row, time);
-  const after = at < row.length ? marks.start[row[at]] - time : Infinity, before = at ? time - marks.end[row[at - 1]] : Infinity;
+  const after = at < row.length ? marks.start[row[at]] - time : Infinity,
+    before = at ? time - marks.end[row[at - 1]] : Infinity;
   if (!row.length || Math.min(after, before) > slack) return -1;
   return row[after <= before ? at : at - 1];
 }
@@ -113,7 +124,9 @@ function marksOfThread(tid, from, to) {
  * @param {ListedCall} call
  */
 function findCall({ kind, tid, start, duration: length }) {
-  const candidates = marksOfThread(tid, start, start).filter((mark) => marks.start[mark] === start && kindOf(mark) === kind);
+  const candidates = marksOfThread(tid, start, start).filter(
+    (mark) => marks.start[mark] === start && kindOf(mark) === kind,
+  );
   return [...candidates.filter((mark) => marks.length[mark] === length), ...candidates, -1][0];
 }
 
@@ -123,6 +136,21 @@ function findCall({ kind, tid, start, duration: length }) {
  */
 function callsAround(mark) {
   const track = trace.tracks[marks.track[mark]];
-  return marksOfThread(track[1], marks.start[mark], marks.start[mark]).filter((other) => isCall(other) &&
-    trace.tracks[marks.track[other]][2] === TrackKind.THREAD && rowOf[other] < rowOf[mark] && marks.end[other] >= marks.end[mark]);
+  return marksOfThread(track[1], marks.start[mark], marks.start[mark]).filter(
+    (other) =>
+      isCall(other) &&
+      trace.tracks[marks.track[other]][2] === TrackKind.THREAD &&
+      rowOf[other] < rowOf[mark] &&
+      marks.end[other] >= marks.end[mark],
+  );
+}
+
+/**
+ * The last few calls before a mark in its row, newest first.
+ * @param {number} mark or -1
+ */
+function callsBefore(mark) {
+  const row = mark < 0 ? [] : rows[rowOf[mark]].all,
+    at = row.indexOf(mark);
+  return row.slice(Math.max(at - CALLS_BEFORE_MAX, 0), at).reverse();
 }

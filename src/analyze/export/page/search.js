@@ -31,7 +31,7 @@ function patternFor(text) {
 function parseQuery(query) {
   const found = /(?:^|\s)>\s*(\d+\.?\d*)\s*(ns|us|µs|ms|s)\s*$/.exec(query);
   /** @type {Record<string, number>} */
-  const units = { ns: 1, us: 1e3, "µs": 1e3, ms: 1e6, s: 1e9 };
+  const units = { ns: 1, us: 1e3, µs: 1e3, ms: 1e6, s: 1e9 };
   return found
     ? { text: query.slice(0, found.index).trim(), slowerThan: Number(found[1]) * units[found[2]] }
     : { text: query.trim(), slowerThan: -1 };
@@ -47,12 +47,19 @@ function textTest(text) {
   const among = (/** @type {string[]} */ texts) => Uint8Array.from(texts, (each) => Number(pattern.test(each)));
   const probes = new Map(trace.pairs.map((pair) => [pair.kind, `${pair.begin} ${pair.end}`]));
   const kinds = among(trace.kinds.map((kind) => `${kind} ${probes.get(kind) || ""}`));
-  const inArguments = among(trace.arguments), keys = among(trace.keys), stacks = among(trace.stacks);
+  const inArguments = among(trace.arguments),
+    keys = among(trace.keys),
+    stacks = among(trace.stacks);
   const tracks = trace.tracks.map(([pid, tid, , comm]) => pattern.test(comm) || text === `${pid}` || text === `${tid}`);
   const state = STATE_WORDS.indexOf(text.toLowerCase());
   const has = (/** @type {Uint8Array} */ found, /** @type {number} */ number) => number >= 0 && found[number] > 0;
-  return (mark) => has(inArguments, marks.arguments[mark]) || has(kinds, marks.kind[mark]) || has(keys, marks.key[mark]) ||
-    has(stacks, marks.stack[mark]) || tracks[marks.track[mark]] || marks.state[mark] === state;
+  return (mark) =>
+    has(inArguments, marks.arguments[mark]) ||
+    has(kinds, marks.kind[mark]) ||
+    has(keys, marks.key[mark]) ||
+    has(stacks, marks.stack[mark]) ||
+    tracks[marks.track[mark]] ||
+    marks.state[mark] === state;
 }
 
 /** @param {RowChoice} choice @returns {MarkTest[]} */
@@ -67,7 +74,9 @@ function rowTests({ kind, key, state, least, below }) {
   if (key) add(marks.key, trace.keys, key);
   if (state !== undefined) tests.push((mark) => marks.state[mark] === state);
   if (least !== undefined && below !== undefined) {
-    tests.push((mark) => marks.state[mark] <= State.GUESSED && marks.length[mark] >= least && marks.length[mark] < below);
+    tests.push(
+      (mark) => marks.state[mark] <= State.GUESSED && marks.length[mark] >= least && marks.length[mark] < below,
+    );
   }
   return tests;
 }
@@ -82,7 +91,8 @@ function rowChoiceText({ kind, key, state, least, below }) {
 class Matches {
   /** @param {string} query @param {?RowChoice} choice */
   constructor(query, choice) {
-    const { text, slowerThan } = parseQuery(query), tests = choice ? rowTests(choice) : [];
+    const { text, slowerThan } = parseQuery(query),
+      tests = choice ? rowTests(choice) : [];
     if (slowerThan >= 0) tests.push((mark) => marks.state[mark] !== State.WAIT && marks.length[mark] > slowerThan);
     if (text) tests.push(textTest(text));
     this.isActive = tests.length > 0;
@@ -101,9 +111,11 @@ class Matches {
   sorted(order) {
     const { start, length } = marks;
     if (order !== this.order) {
-      this.list.sort(order === "time"
-        ? (a, b) => start[a] - start[b] || length[b] - length[a]
-        : (a, b) => length[b] - length[a] || start[a] - start[b]);
+      this.list.sort(
+        order === "time"
+          ? (a, b) => start[a] - start[b] || length[b] - length[a]
+          : (a, b) => length[b] - length[a] || start[a] - start[b],
+      );
     }
     this.order = order;
     return this.list;
@@ -112,7 +124,11 @@ class Matches {
   /** Such as "12 calls, 3 hits". */
   summary() {
     const totals = { call: 0, wait: 0, hit: 0 };
-    for (const mark of this.list) totals[marks.state[mark] === State.WAIT ? "wait" : hasLength(mark) ? "call" : "hit"]++;
-    return Object.entries(totals).filter(([, total]) => total).map(([noun, total]) => counted(total, noun)).join(", ");
+    for (const mark of this.list)
+      totals[marks.state[mark] === State.WAIT ? "wait" : hasLength(mark) ? "call" : "hit"]++;
+    return Object.entries(totals)
+      .filter(([, total]) => total)
+      .map(([noun, total]) => counted(total, noun))
+      .join(", ");
   }
 }

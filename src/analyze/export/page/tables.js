@@ -1,6 +1,8 @@
 // The tables: what `sdt why` says, a section for each pair, and the counts. A row selects its calls.
 
-const FIRST_ROWS = 20, FIRST_WHY_ROWS = 5, MORE_ROWS = 100;
+const FIRST_ROWS = 20,
+  FIRST_WHY_ROWS = 5,
+  MORE_ROWS = 100;
 
 /** @param {string} text */
 const code = (text) => element("div", { className: "code", title: text }, text);
@@ -19,6 +21,7 @@ function tableRow(cells, act) {
   if (!act) return made;
   const activate = () => {
     act();
+    unmarkRows();
     made.setAttribute("aria-current", "true");
   };
   made.className = "link";
@@ -43,16 +46,22 @@ function tableRow(cells, act) {
 function table({ className, heading, first = FIRST_ROWS, total = 0 }, items, rowOfItem) {
   const classOf = (/** @type {number} */ column) => (heading[column] === "where the time went" ? "of-causes" : "");
   const head = element("tr", {}, ...heading.map((name, column) => element("th", { className: classOf(column) }, name)));
-  const body = element("tbody", {}), more = div("more quiet");
+  const body = element("tbody", {}),
+    more = div("more quiet");
   const show = (/** @type {number} */ wanted) => {
     for (const item of items.slice(body.children.length, wanted)) {
-      [...body.appendChild(rowOfItem(item)).children].slice(0, -1).forEach((cell, column) =>
-        (classOf(column) ? cell.classList.add(classOf(column)) : cell.setAttribute("data-name", heading[column])));
+      [...body.appendChild(rowOfItem(item)).children]
+        .slice(0, -1)
+        .forEach((cell, column) =>
+          classOf(column) ? cell.classList.add(classOf(column)) : cell.setAttribute("data-name", heading[column]),
+        );
     }
-    const hidden = items.length - body.children.length, leftOut = Math.max(total - items.length, 0);
+    const hidden = items.length - body.children.length,
+      leftOut = Math.max(total - items.length, 0);
     more.replaceChildren(
       hidden ? button("plain link", () => show(wanted + MORE_ROWS), `and ${count(hidden + leftOut)} more`) : "",
-      !hidden && leftOut ? `${count(leftOut)} more are not listed; search finds their calls.` : "");
+      !hidden && leftOut ? `${count(leftOut)} more are not listed; search finds their calls.` : "",
+    );
   };
   show(first);
   return div("", element("table", { className }, element("thead", {}, head), body), more);
@@ -67,34 +76,85 @@ const showCall = (call) => () => {
 
 /** @param {Explained} explained @param {string} kind @param {number} total */
 function causesCell({ summary, causes }, kind, total) {
-  return element("div", { className: "causes", title: summary }, element("span", {}, summary),
-    meter(causes.map((cause) => [colourOf(cause.name === "self" ? kind : cause.name), cause.total]), total));
+  return element(
+    "div",
+    { className: "causes", title: summary },
+    element("span", {}, summary),
+    meter(
+      causes.map((cause) => [colourOf(cause.name === "self" ? kind : cause.name), cause.total]),
+      total,
+    ),
+  );
 }
 
 /** @param {Blocker} blocker */
 function blockerRow({ pid, tid, comm, waits, total, inCall, call }) {
   const who = tid === null ? "all other threads" : threadText(pid, tid, comm);
   const what = call ? `, ${inCall ? "in" : "after"} ${call.text || call.kind}` : ", whose calls are not in the trace";
-  return tableRow([duration(total), count(waits), code(who + what)], call && showCall(call));
+  const earlier = callsBefore(call ? findCall(call) : -1)
+    .map(caption)
+    .join(" ← ");
+  return tableRow(
+    [duration(total), count(waits), code(who + what + (earlier && `, and before that: ${earlier}`))],
+    call && showCall(call),
+  );
 }
 
 function whyTables() {
   const { rows: whyRows, rowCount, slowest, blockers, blockerCount, hints } = trace.why;
-  if (!whyRows.length) return [element("p", { className: "quiet" }, "No call has both its begin and its end in this selection.")];
-  const manyKinds = whyRows.some((row) => row.kind !== whyRows[0].kind), anyFailed = whyRows.some((row) => row.failed);
-  const failed = (/** @type {string} */ cell) => (anyFailed ? [cell] : []), first = FIRST_WHY_ROWS;
+  if (!whyRows.length)
+    return [element("p", { className: "quiet" }, "No call has both its begin and its end in this selection.")];
+  const manyKinds = new Set(whyRows.filter((row) => row.key).map((row) => row.kind)).size > 1;
+  const anyFailed = whyRows.some((row) => row.failed);
+  const failed = (/** @type {string} */ cell) => (anyFailed ? [cell] : []),
+    first = FIRST_WHY_ROWS;
   return [
-    table({ className: "keys", heading: ["calls", ...failed("failed"), "total", "max", "where the time went", "outermost call"], first, total: rowCount },
-      whyRows, (row) => tableRow(
-        [count(row.count), ...failed(count(row.failed)), duration(row.total), duration(row.max), causesCell(row, row.kind, row.total),
-          code(row.key && manyKinds ? `${row.kind.replace(/^[^:]*:/, "")}: ${row.key}` : row.key || row.kind)],
-        () => selectRow({ kind: row.kind, key: row.key }))),
-    table({ className: "calls", heading: ["slowest", "tid", "where the time went", "arguments"], first: 3 }, slowest, (call) =>
-      tableRow([duration(call.duration), `${call.tid}`, causesCell(call, call.kind, call.duration), code(call.text || call.kind)], showCall(call))),
+    table(
+      {
+        className: "keys",
+        heading: ["calls", ...failed("failed"), "total", "max", "where the time went", "outermost call"],
+        first,
+        total: rowCount,
+      },
+      whyRows,
+      (row) =>
+        tableRow(
+          [
+            count(row.count),
+            ...failed(count(row.failed)),
+            duration(row.total),
+            duration(row.max),
+            causesCell(row, row.kind, row.total),
+            code(row.key && manyKinds ? `${shortKind(row.kind)}: ${row.key}` : row.key || row.kind),
+          ],
+          () => selectRow({ kind: row.kind, key: row.key }),
+        ),
+    ),
+    table(
+      { className: "calls", heading: ["slowest", "tid", "where the time went", "arguments"], first: 3 },
+      slowest,
+      (call) =>
+        tableRow(
+          [
+            duration(call.duration),
+            `${call.tid}`,
+            causesCell(call, call.kind, call.duration),
+            code(call.text || call.kind),
+          ],
+          showCall(call),
+        ),
+    ),
     blockers.length
-      ? table({ className: "blockers", heading: ["others waited", "waits", "for"], first: 3, total: blockerCount }, blockers, blockerRow)
+      ? table(
+          { className: "blockers", heading: ["others waited", "waits", "for"], first: 3, total: blockerCount },
+          blockers,
+          blockerRow,
+        )
       : "",
-    ...hints.split("\n").filter(Boolean).map((hint) => element("p", { className: "quiet help" }, hint)),
+    ...hints
+      .split("\n")
+      .filter(Boolean)
+      .map((hint) => element("p", { className: "quiet help" }, hint)),
   ];
 }
 
@@ -104,26 +164,42 @@ function histogram({ kind, bars }) {
   /** @type {Pair["bars"]} */
   const filled = [];
   bars.forEach((bar, i) => {
-    for (let from = i ? bars[i - 1].to : 0; from && from < bar.from; from *= 2) filled.push({ from, to: 2 * from, count: 0 });
+    for (let from = i ? bars[i - 1].to : 0; from && from < bar.from; from *= 2)
+      filled.push({ from, to: 2 * from, count: 0 });
     filled.push(bar);
   });
   return table({ className: "histogram", heading: ["from", "to", "calls", ""], first: Infinity }, filled, (bar) => {
-    const drawn = styled(div(""), { background: colourOf(kind), width: `max(${(100 * bar.count) / tallest}%, ${bar.count ? 2 : 0}px)` });
-    return tableRow([duration(bar.from), duration(bar.to), count(bar.count), drawn],
-      bar.count ? () => selectRow({ kind, least: bar.from, below: bar.to || 1 }) : undefined);
+    const drawn = styled(div(""), {
+      background: colourOf(kind),
+      width: `max(${(100 * bar.count) / tallest}%, ${bar.count ? 2 : 0}px)`,
+    });
+    return tableRow(
+      [duration(bar.from), duration(bar.to), count(bar.count), drawn],
+      bar.count ? () => selectRow({ kind, least: bar.from, below: bar.to || 1 }) : undefined,
+    );
   });
 }
 
 /** @param {string} className @param {string} title @param {ListedCall[]} calls */
 function callsTable(className, title, calls) {
   return table({ className, heading: [title, "at", "tid", "arguments"] }, calls, (call) =>
-    tableRow([duration(call.duration), seconds(call.start), call.tid < 0 ? "?" : `${call.tid}`, code(call.text)], showCall(call)));
+    tableRow(
+      [duration(call.duration), seconds(call.start), call.tid < 0 ? "?" : `${call.tid}`, code(call.text)],
+      showCall(call),
+    ),
+  );
 }
 
 /** @param {Spread} of @returns {[string, string][]} */
 function spread(of) {
-  return [["calls", count(of.count)], ["total", duration(of.total)], ["p50", duration(of.p50)], ["p99", duration(of.p99)],
-    ["max", duration(of.max)], ["not timed", count(of.failed + of.open + of.noBegin + of.spansLoss)]];
+  return [
+    ["calls", count(of.count)],
+    ["total", duration(of.total)],
+    ["p50", duration(of.p50)],
+    ["p99", duration(of.p99)],
+    ["max", duration(of.max)],
+    ["not timed", count(of.failed + of.open + of.noBegin + of.spansLoss)],
+  ];
 }
 
 /**
@@ -133,33 +209,62 @@ function spread(of) {
 function untimedLinks(pair) {
   /** @type {[number, number, string][]} */
   const kinds = [
-    [pair.failed, State.FAILED, "failed"], [pair.open, State.OPEN, "open, without an end"], [pair.noBegin, State.NO_BEGIN, "without a begin"],
-    [pair.spansLoss, State.SPANS_LOSS, "during a loss"], [pair.guessed, State.GUESSED, "paired by a guess"],
+    [pair.failed, State.FAILED, "failed"],
+    [pair.open, State.OPEN, "open, without an end"],
+    [pair.noBegin, State.NO_BEGIN, "without a begin"],
+    [pair.spansLoss, State.SPANS_LOSS, "during a loss"],
+    [pair.guessed, State.GUESSED, "paired by a guess"],
   ];
-  return kinds.filter(([total]) => total).map(([total, state, words]) =>
-    button("", () => selectRow({ kind: pair.kind, state }), `${count(total)} ${words}`));
+  return kinds
+    .filter(([total]) => total)
+    .map(([total, state, words]) =>
+      button("", () => selectRow({ kind: pair.kind, state }), `${count(total)} ${words}`),
+    );
 }
 
 /** @param {Pair} pair @param {number} rank */
 function pairSection(pair, rank) {
-  const { kind, keys, longestOpen } = pair, links = untimedLinks(pair);
+  const { kind, keys, longestOpen } = pair,
+    links = untimedLinks(pair);
   const across = [
     links.length ? div("steps untimed", ...links) : null,
     longestOpen.length ? callsTable("open", "open for at least", longestOpen) : null,
-    keys.length ? table({ className: "wide", heading: [...spread(pair).map(([name]) => name), pair.by], total: pair.keyCount }, keys, (row) =>
-      tableRow([...spread(row).map(([, value]) => value), code(row.key)], () => selectRow({ kind, key: row.key }))) : null,
+    keys.length
+      ? table(
+          { className: "wide", heading: [...spread(pair).map(([name]) => name), pair.by], total: pair.keyCount },
+          keys,
+          (row) =>
+            tableRow([...spread(row).map(([, value]) => value), code(row.key)], () =>
+              selectRow({ kind, key: row.key }),
+            ),
+        )
+      : null,
   ];
-  const columns = div("columns", ...(pair.count ? [histogram(pair), callsTable("slowest", "slowest", pair.slowest)] : []));
+  const columns = div(
+    "columns",
+    ...(pair.count ? [histogram(pair), callsTable("slowest", "slowest", pair.slowest)] : []),
+  );
   for (const part of across) if (part) columns.appendChild(part).classList.add("across");
   const title = element("h2", { title: `${pair.begin} to ${pair.end}` }, swatch(colourOf(kind)), kind);
-  return element("details", { className: "latency", open: !rank },
-    element("summary", {}, div("bar", title, element("dl", {}, ...facts(spread(pair))))), columns);
+  return element(
+    "details",
+    { className: "latency", open: !rank },
+    element("summary", {}, div("bar", title, element("dl", {}, ...facts(spread(pair))))),
+    columns,
+  );
 }
 
 function countsSection() {
-  const rate = (/** @type {number} */ hits) => (trace.span ? count(Number(((hits * 1e9) / trace.span).toPrecision(3))) : "-");
+  const rate = (/** @type {number} */ hits) =>
+    trace.span ? count(Number(((hits * 1e9) / trace.span).toPrecision(3))) : "-";
   const shape = { className: "", heading: ["hits", "per second", trace.countsBy], total: trace.countsKeyCount };
   const keys = new Set(trace.keys);
-  return element("section", { id: "counts" }, element("h2", {}, "Most frequent hits"), table(shape, trace.counts, ({ count: hits, key }) =>
-    tableRow([count(hits), rate(hits), code(key)], () => (keys.has(key) ? selectRow({ key }) : searchFor(key)))));
+  return element(
+    "section",
+    { id: "counts" },
+    element("h2", {}, "Most frequent hits"),
+    table(shape, trace.counts, ({ count: hits, key }) =>
+      tableRow([count(hits), rate(hits), code(key)], () => (keys.has(key) ? selectRow({ key }) : searchFor(key))),
+    ),
+  );
 }

@@ -1,16 +1,21 @@
 // The threads of the timeline. A frame draws only the rows in sight and skips to the next pixel by
 // binary search, so its cost does not grow with the trace.
 
-const ROW = 18, NARROWEST_NS = 100;
+const ROW = 18,
+  NARROWEST_NS = 100;
 
 /**
  * The texts among a mark's arguments say most in little room. Without any, its kind does.
  * @param {number} mark
  */
 function caption(mark) {
-  const texts = argumentsOf(mark).slice(0, 1000).match(/"(?:[^"\\]|\\.)*/g) || [];
+  const texts =
+    argumentsOf(mark)
+      .slice(0, 1000)
+      .match(/"(?:[^"\\]|\\.)*/g) || [];
   const text = texts.length ? texts[0].slice(1) : "";
-  return `${STATE_WORDS[marks.state[mark]]} ${text || kindOf(mark).replace(/^[^:]*:/, "")}`.trim();
+  const kindAndKey = `${shortKind(kindOf(mark))} ${trace.keys[marks.key[mark]] || ""}`;
+  return `${STATE_WORDS[marks.state[mark]]} ${text || kindAndKey}`.trim();
 }
 
 class Timeline {
@@ -24,6 +29,7 @@ class Timeline {
     this.from = this.first;
     this.to = this.last;
     this.chosen = -1;
+    this.ink = "";
     this.matches = new Matches("", null);
     byId("spacer").style.height = `${rows.length * ROW}px`;
   }
@@ -89,7 +95,10 @@ class Timeline {
    * @param {number} mark
    */
   reveal(mark, fits = false) {
-    const { scroller } = this, y = rowOf[mark] * ROW, start = marks.start[mark], end = marks.end[mark];
+    const { scroller } = this,
+      y = rowOf[mark] * ROW,
+      start = marks.start[mark],
+      end = marks.end[mark];
     const span = this.to - this.from;
     if (y < scroller.scrollTop || y + ROW > scroller.scrollTop + scroller.clientHeight) {
       scroller.scrollTop = y - scroller.clientHeight / 3;
@@ -104,7 +113,9 @@ class Timeline {
    * @param {{clientX: number, clientY: number}} pointer
    */
   markAt({ clientX, clientY }, reach = 3) {
-    const box = this.canvas.getBoundingClientRect(), { scale } = this, x = clientX - box.left;
+    const box = this.canvas.getBoundingClientRect(),
+      { scale } = this,
+      x = clientX - box.left;
     const row = rows[Math.floor((clientY - box.top + this.scroller.scrollTop) / ROW)];
     if (!row || x < GUTTER) return -1;
     const match = nearestMark(row.matching, scale.time(x), 2 * scale.perPixel);
@@ -115,23 +126,29 @@ class Timeline {
   drawMark(context, mark, x, y, width) {
     const state = marks.state[mark];
     context.fillStyle = kindColours[marks.kind[mark]] || "#9aa3b2";
-    if (!hasLength(mark) || marks.end[mark] - marks.start[mark] < marks.length[mark]) context.fillRect(x - 1, y + 4, 3, ROW - 8);
+    if (!hasLength(mark) || marks.end[mark] - marks.start[mark] < marks.length[mark])
+      context.fillRect(x - 1, y + 4, 3, ROW - 8);
     else context.fillRect(x, y + 1, width - Number(width > 3), ROW - 2);
     if (state === State.FAILED || state === State.OPEN) {
       context.fillStyle = state === State.FAILED ? "#e03131" : "#f08c00";
       context.fillRect(x, y + ROW - 4, Math.max(width - 1, 2), 3);
     }
     if (width > 30) {
-      context.fillStyle = "#10151f";
+      context.fillStyle = context.globalAlpha < 1 ? this.ink : "#10151f";
       fittedText(context, caption(mark), x + 4, y + ROW / 2 + 1, width - 7);
     }
   }
 
-  /** @param {Context} context @param {Scale} scale @param {number[]} row @param {number} y @param {string} outline or "" */
+  /**
+   * @param {Context} context @param {Scale} scale @param {number[]} row @param {number} y
+   * @param {string} outline the colour that highlights each mark, or ""
+   */
   drawRow(context, scale, row, y, outline) {
-    const { start, end } = marks, { from, to, perPixel, width } = scale;
+    const { start, end } = marks,
+      { from, to, perPixel, width } = scale;
     for (let at = seek(row, from); at < row.length && start[row[at]] <= to;) {
-      const mark = row[at], left = clamp(Math.floor((start[mark] - from) / perPixel), 0, width - 1);
+      const mark = row[at],
+        left = clamp(Math.floor((start[mark] - from) / perPixel), 0, width - 1);
       const right = clamp(Math.floor((end[mark] - from) / perPixel), left + 1, width);
       this.drawMark(context, mark, GUTTER + left, y, right - left);
       if (outline) {
@@ -150,27 +167,40 @@ class Timeline {
   drawChosen(context, scale) {
     const { chosen } = this;
     if (chosen < 0 || marks.end[chosen] < scale.from || marks.start[chosen] > scale.to) return;
-    const left = Math.max(scale.x(marks.start[chosen]), GUTTER), right = Math.min(scale.x(marks.end[chosen]), GUTTER + scale.width);
+    const left = Math.max(scale.x(marks.start[chosen]), GUTTER),
+      right = Math.min(scale.x(marks.end[chosen]), GUTTER + scale.width);
     context.fillStyle = context.strokeStyle = themed("ink");
     context.globalAlpha = 0.07;
     context.fillRect(left, 0, Math.max(right - left, 1), this.scroller.clientHeight);
     context.globalAlpha = 1;
     context.lineWidth = 2;
-    context.strokeRect(left - 1, rowOf[chosen] * ROW - this.scroller.scrollTop + 1, Math.max(right - left, 2) + 1, ROW - 2);
+    context.strokeRect(
+      left - 1,
+      rowOf[chosen] * ROW - this.scroller.scrollTop + 1,
+      Math.max(right - left, 2) + 1,
+      ROW - 2,
+    );
   }
 
   draw() {
-    const top = this.scroller.scrollTop, height = this.scroller.clientHeight, { scale } = this;
+    const top = this.scroller.scrollTop,
+      height = this.scroller.clientHeight,
+      { scale } = this;
     this.canvas.style.height = `${height}px`;
-    const context = freshContext("tracks"), firstRow = Math.floor(top / ROW);
+    const context = freshContext("tracks"),
+      firstRow = Math.floor(top / ROW);
     const [stripe, card, ink, match] = ["stripe", "card", "ink", "match"].map(themed);
+    this.ink = ink;
     for (let index = firstRow; index < rows.length && index * ROW < top + height; index++) {
-      const row = rows[index], y = index * ROW - top, id = row.tid === UNKNOWN_ID ? "?" : `${row.tid}`;
+      const row = rows[index],
+        y = index * ROW - top,
+        id = row.tid === UNKNOWN_ID ? "?" : `${row.tid}`;
       context.fillStyle = row.thread % 2 ? stripe : card;
       context.fillRect(0, y, GUTTER + scale.width, ROW);
       context.fillStyle = ink;
-      if (row.isFirst || index === firstRow) fittedText(context, GUTTER < 100 ? id : `${id} ${row.comm}`, 4, y + ROW / 2 + 1, GUTTER - 8);
-      context.globalAlpha = this.matches.isActive ? 0.25 : 1;
+      if (row.isFirst || index === firstRow)
+        fittedText(context, GUTTER < 100 ? id : `${id} ${row.comm}`, 4, y + ROW / 2 + 1, GUTTER - 8);
+      context.globalAlpha = this.matches.isActive ? 0.35 : 1;
       this.drawRow(context, scale, row.all, y, "");
       context.globalAlpha = 1;
       this.drawRow(context, scale, row.matching, y, match);
