@@ -50,6 +50,16 @@ function readFrames(flame) {
   return frames;
 }
 
+/**
+ * "query [select ?]" is shown as its key alone, unless it lies in a call of another pair.
+ * @param {Frame} frame
+ */
+function frameCaption({ name, parent }) {
+  const [, pair, key] = /^([^[]+ \[)(.*)]$/.exec(name) || [];
+  const isPlain = key && parent && parent.parent && (!parent.parent.parent || parent.name.startsWith(pair));
+  return isPlain ? key : name;
+}
+
 class FlameGraph {
   /** @param {() => void} onChange is called when the user has zoomed */
   constructor(onChange) {
@@ -101,7 +111,7 @@ class FlameGraph {
         this.zoom(this.shown, frame.index);
         /** @type {HTMLElement} */ (byId("flame").children[depth]).focus({ preventScroll: true });
       },
-      frame.name.slice(0, 400),
+      frameCaption(frame).slice(0, 400),
     );
     made.title = this.describe(frame);
     made.onfocus = made.onpointerenter = () => byId("flame-note").replaceChildren(div("clamp", made.title));

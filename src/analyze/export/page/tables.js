@@ -104,7 +104,6 @@ function whyTables() {
   const { rows: whyRows, rowCount, slowest, blockers, blockerCount, hints } = trace.why;
   if (!whyRows.length)
     return [element("p", { className: "quiet" }, "No call has both its begin and its end in this selection.")];
-  const manyKinds = new Set(whyRows.filter((row) => row.key).map((row) => row.kind)).size > 1;
   const anyFailed = whyRows.some((row) => row.failed);
   const failed = (/** @type {string} */ cell) => (anyFailed ? [cell] : []),
     first = FIRST_WHY_ROWS;
@@ -125,7 +124,7 @@ function whyTables() {
             duration(row.total),
             duration(row.max),
             causesCell(row, row.kind, row.total),
-            code(row.key && manyKinds ? `${shortKind(row.kind)}: ${row.key}` : row.key || row.kind),
+            code(row.key && row.kind !== whyRows[0].kind ? `${shortKind(row.kind)}: ${row.key}` : row.key || row.kind),
           ],
           () => selectRow({ kind: row.kind, key: row.key }),
         ),
