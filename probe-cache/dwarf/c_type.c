@@ -329,10 +329,26 @@ static bool byte_offset_of(Dwarf_Die *die, uint64_t *offset)
 	return steps->atom == DW_OP_plus_uconst;
 }
 
+/*
+ * clang 14 describes a bit field that is as wide as its type as a plain member. In a packed struct
+ * it may start inside a byte, and then seems to overlap the bit field before it.
+ */
+static void check_overlap(struct c_member *member, uint64_t *bit_fields_end)
+{
+	if (member->bit_size) {
+		*bit_fields_end = member->bit_offset + member->bit_size;
+	} else if (member->type.kind == C_INTEGER && member->bit_offset < *bit_fields_end) {
+		member->no_offset =
+			"the compiler left the position of this bit field out of the debug data";
+		*bit_fields_end = member->bit_offset + member->type.size * 8 + 1;
+	}
+}
+
 static struct sdt_error *add_members(struct debug_names *names, const struct c_member *outer,
 				     unsigned int depth, struct c_members *members)
 {
 	struct c_type record = outer->type;
+	uint64_t bit_fields_end = 0;
 	Dwarf_Die parent, die;
 
 	TRY(c_type_complete(names, &record));
@@ -350,8 +366,12 @@ static struct sdt_error *add_members(struct debug_names *names, const struct c_m
 		member.type = c_type_of(names->binary, &die);
 		member.name = member.is_base ? member.type.name : dwarf_diename(&die);
 		member.bit_size = (uint8_t)MIN(number_or_zero(&die, DW_AT_bit_size), UINT8_MAX);
-		member.is_virtual = !byte_offset_of(&die, &offset) || outer->is_virtual;
+		member.no_offset = byte_offset_of(&die, &offset)
+					   ? outer->no_offset
+					   : "it lies in a virtual base class, at no fixed offset";
 		member.bit_offset = outer->bit_offset + bit_offset_of(&die, &member, offset);
+		if (dwarf_tag(&parent) != DW_TAG_union_type)
+			check_overlap(&member, &bit_fields_end);
 		if (member.name)
 			TRY(vec_push(members, member));
 		if (member.is_base || !member.name)

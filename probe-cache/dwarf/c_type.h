@@ -32,11 +32,11 @@ struct c_type {
 struct c_member {
 	const char *name;
 	struct c_type type;
-	uint64_t bit_offset; /* from the start of the record */
-	uint8_t bit_size;    /* of a bit field; else 0 */
-	bool is_base;	     /* it is a base class, and has that class's name */
-	bool is_virtual;     /* it lies in a virtual base class, at no fixed offset */
-	uint8_t inherited;   /* through this many base classes */
+	uint64_t bit_offset;   /* from the start of the record */
+	uint8_t bit_size;      /* of a bit field; else 0 */
+	bool is_base;	       /* it is a base class, and has that class's name */
+	const char *no_offset; /* why its offset is not known, as a clause; or NULL */
+	uint8_t inherited;     /* through this many base classes */
 };
 
 struct c_members {

@@ -274,41 +274,75 @@ static void read_moves(struct debug_names *names, const struct site *site, struc
 	x86_moves_decode(cursor_over(code + size - usable, usable), site->address - usable, moves);
 }
 
+/* The type of the one member of this size at an offset from a pointer. */
+static struct sdt_error *member_type(struct debug_names *names, const struct sought *sought,
+				     struct c_type *type)
+{
+	const struct c_type record =
+		type->kind == C_POINTER ? c_type_target(names->binary, type) : (struct c_type){ 0 };
+	AUTO(c_members) members = { 0 };
+	size_t matches = 0;
+
+	TRY(c_type_members(names, &record, &members));
+	vec_each(member, &members) {
+		if (member->bit_offset != (uint64_t)sought->fetch.offset * 8 || member->is_base ||
+		    member->no_offset || member->bit_size || member->type.size != sought->size)
+			continue;
+		*type = member->type;
+		matches++;
+	}
+	if (matches != 1 || type->kind == C_RECORD || type->kind == C_ARRAY)
+		*type = (struct c_type){ 0 };
+	return NULL;
+}
+
+/* Goes back through the moves before `position` until a variable explains what is sought. */
+static struct sdt_error *trace_type(struct debug_names *names, const struct site *site,
+				    const struct moves *moves, size_t position,
+				    const struct sought *sought, struct c_type *type)
+{
+	const struct sought base = { { .kind = FETCH_REGISTER, .base = sought->fetch.base },
+				     sought->address,
+				     names->binary->pointer_size };
+	size_t earlier = position;
+	const struct move *move = moves_find_source(moves, &earlier, &sought->fetch, sought->size);
+
+	TRY(type_at(names, site, sought, type));
+	if (type->kind != C_UNKNOWN)
+		return NULL;
+	if (move && move->takes_address && move->size == 8)
+		return pointer_type(names, site, &(struct sought){ move->from, move->address, 0 },
+				    type);
+	if (move && !move->takes_address)
+		return trace_type(names, site, moves, earlier,
+				  &(struct sought){ move->from, move->address, sought->size },
+				  type);
+	if (sought->fetch.kind != FETCH_MEMORY || sought->fetch.anchor != ANCHOR_REGISTER)
+		return NULL;
+	TRY(trace_type(names, site, moves, position, &base, type));
+	return member_type(names, sought, type);
+}
+
 struct sdt_error *site_operand_type(struct debug_names *names, const struct site *site,
 				    const struct operand *operand, struct c_type *type)
 {
 	struct sought sought = { operand->fetch, site->address, operand->size };
-	const struct move *move;
+	const uint64_t constant = operand->fetch.constant;
 	struct moves moves;
-	size_t position;
 
 	*type = (struct c_type){ 0 };
 	if (!names->data.dwarf || !site->scope)
 		return NULL;
 	if (sought.fetch.kind == FETCH_CONSTANT && sought.size == names->binary->pointer_size &&
-	    names->elf.header.e_type == ET_EXEC && sought.fetch.constant > names->index.code_start)
-		return pointer_type(
-			names, site,
-			&(struct sought){ .fetch = { FETCH_MEMORY, ANCHOR_FILE,
-						     .offset = (int64_t)sought.fetch.constant } },
-			type);
+	    names->elf.header.e_type == ET_EXEC && constant > names->index.code_start) {
+		const struct fetch target = { FETCH_MEMORY, ANCHOR_FILE,
+					      .offset = (int64_t)constant };
+
+		return pointer_type(names, site, &(struct sought){ .fetch = target }, type);
+	}
 	if (sought.fetch.anchor == ANCHOR_FILE)
 		sought.fetch.offset =
 			(int64_t)((uint64_t)sought.fetch.offset + site->address - site->offset);
-	TRY(type_at(names, site, &sought, type));
-	if (type->kind != C_UNKNOWN)
-		return NULL;
 	read_moves(names, site, &moves);
-	position = moves.count;
-	while (type->kind == C_UNKNOWN &&
-	       (move = moves_find_source(&moves, &position, &sought.fetch, sought.size))) {
-		sought.fetch = move->from;
-		sought.address = move->address;
-		if (move->takes_address) {
-			sought.size = 0;
-			return move->size == 8 ? pointer_type(names, site, &sought, type) : NULL;
-		}
-		TRY(type_at(names, site, &sought, type));
-	}
-	return NULL;
+	return trace_type(names, site, &moves, moves.count, &sought, type);
 }

@@ -5,6 +5,8 @@
 #define REX_X 2U
 #define REX_B 1U
 #define OPERAND_SIZE_PREFIX 0x66
+#define DOUBLE_PREFIX 0xf2
+#define SINGLE_PREFIX 0xf3
 #define TWO_BYTE_OPCODE 0x0f
 
 static const char registers[][4] = { "ax", "cx", "dx",	"bx",  "sp",  "bp",  "si",  "di",
@@ -40,14 +42,32 @@ static struct fetch decode_operand(struct cursor *code, uint8_t modrm, uint8_t r
 	return fetch;
 }
 
+/* movzx and movsx, and the moves to and from a vector register. None copies an operand as it is. */
+static bool decode_two_byte(struct cursor *code, uint8_t prefix, uint8_t rex, struct move *move)
+{
+	const uint8_t opcode = cursor_u8(code), modrm = cursor_u8(code);
+	const struct fetch operand = decode_operand(code, modrm, rex);
+
+	if ((opcode & 0xf6) == 0xb6) {
+		move->to = in_register(modrm >> 3, rex & REX_R);
+		return true;
+	}
+	if ((opcode == 0x11 || opcode == 0x29) && operand.kind != FETCH_REGISTER)
+		move->to = operand;
+	move->size = prefix == SINGLE_PREFIX ? 4 : prefix == DOUBLE_PREFIX ? 8 : 16;
+	return (opcode & 0xfe) == 0x10 || (opcode & 0xfe) == 0x28;
+}
+
 static bool decode_move(struct cursor *code, struct move *move)
 {
-	uint8_t opcode = cursor_u8(code), rex = 0, modrm;
+	uint8_t opcode = cursor_u8(code), prefix = 0, rex = 0, modrm;
 	struct fetch named;
 
-	move->size = opcode == OPERAND_SIZE_PREFIX ? 2 : 4;
-	if (opcode == OPERAND_SIZE_PREFIX)
+	if (opcode == OPERAND_SIZE_PREFIX || opcode == DOUBLE_PREFIX || opcode == SINGLE_PREFIX) {
+		prefix = opcode;
 		opcode = cursor_u8(code);
+	}
+	move->size = prefix == OPERAND_SIZE_PREFIX ? 2 : 4;
 	if ((opcode & 0xf0) == 0x40) {
 		rex = opcode;
 		opcode = cursor_u8(code);
@@ -57,8 +77,8 @@ static bool decode_move(struct cursor *code, struct move *move)
 		move->to = in_register(opcode, rex & REX_B);
 		return cursor_bytes(code, move->size);
 	}
-	if (opcode == TWO_BYTE_OPCODE && (cursor_u8(code) & 0xf6) != 0xb6) /* movzx and movsx */
-		return false;
+	if (opcode == TWO_BYTE_OPCODE)
+		return decode_two_byte(code, prefix, rex, move);
 	modrm = cursor_u8(code);
 	named = in_register(modrm >> 3, rex & REX_R);
 	move->to = move->from = decode_operand(code, modrm, rex);
@@ -72,7 +92,6 @@ static bool decode_move(struct cursor *code, struct move *move)
 		move->to = named;
 		return true;
 	case 0x63: /* movsxd */
-	case TWO_BYTE_OPCODE:
 		move->from = (struct fetch){ 0 };
 		move->to = named;
 		return true;
@@ -84,8 +103,13 @@ static bool decode_move(struct cursor *code, struct move *move)
 	case 0xc7: /* mov $constant, operand */
 		move->from = (struct fetch){ 0 };
 		return cursor_bytes(code, MIN(move->size, 4));
-	default:
-		return false;
+	case 0x83: /* arithmetic with a small constant */
+		move->from = (struct fetch){ 0 };
+		return cursor_bytes(code, 1);
+	default: /* add, or, and, sub, xor and the like, in either direction */
+		move->from = (struct fetch){ 0 };
+		move->to = opcode & 2 ? named : move->to;
+		return opcode < 0x40 && (opcode & 5) == 1;
 	}
 }
 

@@ -24,7 +24,7 @@ struct moves {
 	size_t count;
 };
 
-/* `code` starts at `address`. False unless all of it is mov and lea instructions. */
+/* `code` starts at `address`. False unless all of it is moves and simple arithmetic. */
 bool x86_moves_decode(struct cursor code, uint64_t address, struct moves *moves);
 
 /*

@@ -177,9 +177,6 @@ static struct sdt_error *find_member(struct debug_names *names, struct c_type *r
 	}
 	if (!found->name)
 		return no_such_member(record, name, &members);
-	if (found->is_virtual)
-		return error_new(ERROR_USAGE,
-				 "'%s' lies in a virtual base class, at no fixed offset", name);
 	if (has_rival)
 		return error_hint(error_new(ERROR_USAGE, "several base classes have a '%s'", name),
 				  "name the class first, as in object->Base.%s", name);
@@ -207,6 +204,17 @@ static struct sdt_error *take_bit_field(const struct wanted_site *wanted, struct
 	return NULL;
 }
 
+static struct sdt_error *make_unavailable(const struct wanted_site *wanted, struct term *term,
+					  const char *reason)
+{
+	struct operand *operand;
+
+	term->at = (struct access){ .operand = term->at.operand };
+	TRY_ALLOC(operand = own_operand(wanted, &term->at));
+	operand->fetch = (struct fetch){ .reason = reason };
+	return NULL;
+}
+
 static struct sdt_error *take_member(const struct wanted_site *wanted, struct term *term,
 				     const char *name)
 {
@@ -223,6 +231,8 @@ static struct sdt_error *take_member(const struct wanted_site *wanted, struct te
 				 "what precedes '%s' is not a struct or a pointer to one", name);
 	TRY(find_member(wanted->binary->names, &record, name, &member));
 	set_type(term, member.type);
+	if (member.no_offset)
+		return make_unavailable(wanted, term, member.no_offset);
 	if (member.bit_size)
 		return take_bit_field(wanted, term, &member, record.size);
 	return displace(wanted, term, member.bit_offset / 8);
@@ -294,26 +304,17 @@ static struct sdt_error *take_step(const struct wanted_site *wanted, struct term
 	}
 }
 
-/* clang and gcc -O0 pass copies. A variable with the operand's name and size then tells its type.
- */
 struct sdt_error *evaluate_operand(const struct wanted_site *wanted, uint8_t position,
-				   const char *name, struct term *term)
+				   struct term *term)
 {
-	const struct site *site = wanted->site;
-	const struct operand *operand = &site->operands[position];
+	const struct operand *operand = &wanted->site->operands[position];
 	struct debug_names *names;
-	struct variable local;
 
 	*term = (struct term){ .at = access_of_operand(operand),
 			       .size = operand->size,
 			       .position = (int8_t)position };
 	TRY(debug_names_of(wanted->binary, &names));
-	TRY(site_operand_type(names, site, operand, &term->type));
-	TRY(site_find_local(names, site, name, &local));
-	if (term->type.kind == C_UNKNOWN && local.exists && local.size == operand->size &&
-	    !local.type.is_reference && local.type.kind != C_ARRAY &&
-	    (local.type.kind != C_RECORD || !size_is_scalar(operand->size)))
-		term->type = local.type;
+	TRY(site_operand_type(names, wanted->site, operand, &term->type));
 	term->type.is_reference = false; /* The probe was given its address. */
 	return NULL;
 }
@@ -363,11 +364,29 @@ static struct sdt_error *evaluate_variable(const struct wanted_site *wanted, con
 	return variable.is_indirect ? access_follow(&term->at, 0, &binary->arena) : NULL;
 }
 
+static bool needs_type_of_root(const struct spec_argument *item)
+{
+	const struct expression *expression = item->expression;
+
+	for (uint8_t i = 0; i < expression->step_count; i++) {
+		enum step_kind kind = expression->steps[i].kind;
+
+		if (kind == STEP_MEMBER || kind == STEP_CAST || kind == STEP_OFFSET)
+			return kind == STEP_MEMBER;
+	}
+	return expression->step_count && !item->has_type;
+}
+
+/*
+ * An argument of unknown type gives way to the function's variable of its name. To lend it that
+ * variable's type would be a guess.
+ */
 static struct sdt_error *evaluate_root(const struct wanted_site *wanted,
 				       const struct spec_argument *item, struct term *term)
 {
 	const char *name = item->expression->root;
 	int position = argument_position(word_of(name));
+	struct variable local;
 
 	for (const struct spec_argument *other = item->previous; other; other = other->previous)
 		if (strcmp(other->name, name) == 0)
@@ -378,8 +397,13 @@ static struct sdt_error *evaluate_root(const struct wanted_site *wanted,
 			position = wanted->arguments[i].position;
 	if (position >= wanted->site->operand_count)
 		return error_new(ERROR_USAGE, "the probe has no %s", name);
-	return position < 0 ? evaluate_variable(wanted, name, term)
-			    : evaluate_operand(wanted, (uint8_t)position, name, term);
+	if (position < 0)
+		return evaluate_variable(wanted, name, term);
+	TRY(evaluate_operand(wanted, (uint8_t)position, term));
+	if (term->type.kind != C_UNKNOWN || !needs_type_of_root(item))
+		return NULL;
+	TRY(site_find_local(wanted->binary->names, wanted->site, name, &local));
+	return local.exists ? evaluate_variable(wanted, name, term) : NULL;
 }
 
 static uint8_t size_in_memory(const struct binary *binary, enum value_type type)

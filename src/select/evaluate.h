@@ -18,9 +18,9 @@ struct term {
  * instead. */
 struct sdt_error *evaluate(const struct wanted_site *wanted, const struct spec_argument *item,
 			   struct term *term);
-/* `name` is what the operand is called; a variable of that name may give its type. */
+/* The operand has a type only if the debug data leaves no doubt of it. */
 struct sdt_error *evaluate_operand(const struct wanted_site *wanted, uint8_t position,
-				   const char *name, struct term *term);
+				   struct term *term);
 
 /* From a pointer or an address to what lies there, and from an array to its first element. */
 struct sdt_error *term_follow(const struct wanted_site *wanted, struct term *term);

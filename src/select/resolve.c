@@ -243,7 +243,7 @@ static struct sdt_error *consult_debug_data(struct wanted_site *wanted,
 	    !(operand->is_enum_or_wide || (argument->item && !operand->name) ||
 	      (argument->item && !operand_is_scalar(operand))))
 		return NULL;
-	TRY(evaluate_operand(wanted, argument->position, argument->name, term));
+	TRY(evaluate_operand(wanted, argument->position, term));
 	unit = c_type_target(wanted->binary, &term->type).text_unit;
 	if (unit <= 1 || term->type.kind != C_POINTER || value_type_is_buffer(argument->type))
 		return NULL;
@@ -345,7 +345,7 @@ static struct sdt_error *list_members(const struct wanted_site *wanted,
 	struct offered_member *offered;
 	struct term term;
 
-	TRY(evaluate_operand(wanted, argument->position, argument->name, &term));
+	TRY(evaluate_operand(wanted, argument->position, &term));
 	argument->is_pointer = term.type.kind == C_POINTER;
 	if (argument->is_pointer)
 		term.type = c_type_target(binary, &term.type);
@@ -354,7 +354,7 @@ static struct sdt_error *list_members(const struct wanted_site *wanted,
 	TRY_ALLOC(argument->members = offered =
 			  arena_alloc(&binary->arena, members.count + 1, sizeof(*offered)));
 	vec_each(member, &members) {
-		if (member->is_base || member->is_virtual)
+		if (member->is_base || member->no_offset)
 			continue;
 		type.size = 0;
 		put_member_type(&type, binary, &member->type);

@@ -35,6 +35,12 @@ class Expressions(ValueCase):
                     "last.port": 443, "current_query": "select 1",
                 }, members("-g", level, cc=cc))
 
+    def test_an_operand_that_is_a_member_or_an_address_has_its_type(self):
+        for cc, level in BUILDS:
+            with self.subTest(cc=cc, level=level):
+                self.check("app:indirect", [], {"arg0->port": 8080, "arg1->peer": "local", "arg2->port": 443},
+                           members("-g", level, cc=cc))
+
     def test_types_counts_and_casts(self):
         hit = self.check("app:handle", ["r", "_", "_"], {
             "r->state": 1, "r->access": 5, "r->small": 5, "r->done": True, "r->hash": "0100fe02",
@@ -92,7 +98,8 @@ class Expressions(ValueCase):
     def test_an_array_noted_with_its_size(self):
         for cc in "gcc", "clang":
             with self.subTest(cc=cc):
-                self.assertEqual(self.values("sized:text(t:str),sized:numbers(v:s32[3])", build("sized_arrays.c", cc=cc)),
+                program = build("sized_arrays.c", cc=cc)
+                self.assertEqual(self.values("sized:text(t:str),sized:numbers(v:s32[3])", program),
                                  [["a literal"], ["on the stack"], [[4, 5, 6]]])
         self.assertEqual(self.values("sized:tiny(t:str)", build("sized_arrays.c", cc="gcc")), [["abc"]])
 
@@ -122,6 +129,16 @@ class Selecting(KernelCase):
         self.sdt("record", "-e", "*:*", "--", program)
         self.assertEqual(len(self.probes("-e", "work")), 2)
         self.assertIn("several providers", self.sdt("show", "-e", "twice", status=2).stderr)
+
+    def test_a_packed_bit_field_of_full_width_is_right_or_null(self):
+        for cc in "gcc", "clang":
+            with self.subTest(cc=cc):
+                self.sdt("record", "-e", "handle(x=packed.full)", "--", members("-g", "-O2", cc=cc))
+                hit = self.hits()[0]
+                if cc == "clang" and hit["args"]["x"] is None:
+                    self.assertIn("position of this bit field", hit["unavailable"]["x"])
+                else:
+                    self.assertEqual(hit["args"]["x"], 3413)
 
     def test_a_plain_spec_keeps_its_types_and_gains_names_of_values(self):
         said = self.sdt("record", "-e", "app:buffers", "--", members("-g", "-O2")).stderr
@@ -167,10 +184,11 @@ class Listing(Case):
             with self.subTest(item=item):
                 self.assertIn(expected, self.refusal(item, members("-g", "-O2")))
 
-    def test_a_member_that_has_no_one_place_is_refused(self):
+    def test_a_member_that_has_no_one_place_is_refused_or_null(self):
         program = build("members_classes.cc", "-g", cc="g++")
         self.assertIn("several base classes", self.refusal("x=item.both", program, "shop:sell"))
-        self.assertIn("virtual base", self.refusal("x=item.owners", program, "shop:sell"))
+        self.assertIn("virtual base",
+                      self.sdt_json("list", "-e", "sell(x=item.owners)", program)[0]["args"][1]["unavailable"])
 
     def test_a_separate_debug_file_serves(self):
         shutil.copy(members("-g", "-O2"), self.folder / "app")

@@ -119,11 +119,13 @@ class Generator:
 
 @both_engines
 class RandomStructs(KernelCase):
-    def check(self, hit, expected):
-        """Only tracefs may fail to read a value, and only one with a zero in it."""
+    def check(self, hit, expected, cc):
+        """tracefs may fail to read a value with a zero in it, and clang to describe a bit field."""
         for i, (path, value) in enumerate(expected.items()):
             got, reason = hit["args"][f"v{i}"], hit.get("unavailable", {}).get(f"v{i}")
             self.assertEqual(got is None, reason is not None, path)
+            if got is None and "position of this bit field" in reason and cc == "clang":
+                continue
             if not (self.engine == "tracefs" and got is None and "cannot tell" in reason and
                     0 in (value if isinstance(value, list) else [value])):
                 self.assertEqual(got, value, f"{path}: {reason}")
@@ -141,4 +143,4 @@ class RandomStructs(KernelCase):
                 hits = self.hits()
                 self.assertEqual(len(hits), len(probes))
                 for hit, expected in zip(hits, probes.values()):
-                    self.check(hit, expected)
+                    self.check(hit, expected, cc)
