@@ -81,20 +81,23 @@ static struct sdt_error *count_hits(const struct tracefs *tracefs, struct invent
 	return NULL;
 }
 
-static struct sdt_error *find_users(const struct tracefs *tracefs, struct inventory *inventory)
+static struct sdt_error *find_enabled(const struct tracefs *tracefs, struct inventory *inventory)
 {
 	vec_each(listed, &inventory->table.events) {
 		const struct uprobe_event *event = *listed;
 		struct event_user user;
-		const char *text;
 
 		TRY(tracefs_find_user(tracefs, event->group, event->name, NULL, &user));
-		if (!user.text[0])
-			continue;
-		text = arena_strdup(&inventory->arena, user.text);
-		TRY_ALLOC(text);
-		for (size_t i = 0; i < event->count; i++)
-			inventory->items[event->entries[i] - inventory->table.items].user = text;
+		for (size_t i = 0; i < event->count; i++) {
+			const struct uprobe_entry *entry = event->entries[i];
+			struct inventory_item *item =
+				&inventory->items[entry - inventory->table.items];
+
+			/* The BPF engine arms events without fields through perf, which tracefs
+			 * does not show. */
+			item->is_enabled = user.text[0] ||
+					   (item->owner == OWNER_RECORDER && !entry->field_count);
+		}
 	}
 	return NULL;
 }
@@ -184,6 +187,6 @@ static struct sdt_error *name_probes(struct inventory *inventory)
 struct sdt_error *inventory_inspect(const struct tracefs *tracefs, struct inventory *inventory)
 {
 	TRY(count_hits(tracefs, inventory));
-	TRY(find_users(tracefs, inventory));
+	TRY(find_enabled(tracefs, inventory));
 	return name_probes(inventory);
 }

@@ -21,7 +21,7 @@ struct inventory_item {
 	enum owner owner;
 	const char *probe, *binary; /* NULL where unknown */
 	/* After inventory_inspect(). */
-	const char *user; /* where ftrace has it enabled, or NULL */
+	bool is_enabled; /* by ftrace, or by a recorder's BPF engine */
 	bool has_hits;
 	uint64_t hits;
 };
@@ -38,7 +38,8 @@ struct inventory {
 /* The first fills in only the leases and the table. */
 struct sdt_error *inventory_take_leases(const struct tracefs *tracefs, struct inventory *inventory);
 struct sdt_error *inventory_take(const struct tracefs *tracefs, struct inventory *inventory);
-/* Adds what takes longer to find: users, hit counts, and the probes' names from the binaries. */
+/* Adds what takes longer to find: what is enabled, hit counts, and the probes' names from the
+ * binaries. */
 struct sdt_error *inventory_inspect(const struct tracefs *tracefs, struct inventory *inventory);
 void inventory_release(struct inventory *inventory);
 size_t inventory_count_orphans(const struct inventory *inventory);

@@ -42,7 +42,7 @@ static void put_json(struct buf *out, const struct inventory_item *item)
 	json_text(out, ",\"path\":", entry->path);
 	buf_printf(out, ",\"offset\":\"0x%" PRIx64 "\",\"semaphore\":\"0x%" PRIx64 "\"",
 		   entry->offset, entry->semaphore_offset);
-	buf_printf(out, ",\"enabled\":%s,\"hits\":", item->user ? "true" : "false");
+	buf_printf(out, ",\"enabled\":%s,\"hits\":", item->is_enabled ? "true" : "false");
 	if (item->has_hits)
 		buf_unsigned(out, item->hits);
 	else
@@ -65,7 +65,7 @@ static void make_cell(const struct inventory_item *item, enum column column, str
 	else if (column == PROBE)
 		buf_puts(&raw, item->probe ? item->probe : "-");
 	else if (column == ENABLED)
-		buf_puts(&raw, item->user ? "yes" : "no");
+		buf_puts(&raw, item->is_enabled ? "yes" : "no");
 	else if (column == HITS)
 		buf_puts(&raw, item->has_hits ? format_count(item->hits).text : "-");
 	else
@@ -154,7 +154,7 @@ const struct command status_command = {
 	.synopsis = "[--json]",
 	.description =
 		"Print each entry of uprobe_events with its owner, its probe where that is\n"
-		"known, whether ftrace has it enabled, and its hits. It changes nothing.\n"
+		"known, whether it is enabled, and its hits. It changes nothing.\n"
 		"\n"
 		"The owner is 'recorder' for a running sdt, 'orphan' for one that died,\n"
 		"'added' for 'sdt add', and 'foreign' for anybody else. The kernel does not\n"
