@@ -173,10 +173,13 @@ static void put_savings(struct buf *line, const struct recording_options *option
 		buf_puts(line, is_tracefs ? "use --engine bpf, leave out -g, " : "leave out -g, ");
 	else if (cost->text_ns > cost->total_ns / 3)
 		buf_puts(line, "use --engine bpf, lower --max-string, ");
-	if (status->probes > 1 && cost->dearest_probe)
-		buf_printf(line, "leave out %s, ", cost->dearest_probe);
-	buf_puts(line, options->max_rate ? "lower --max-rate" : "set --max-rate");
-	buf_puts(line, ", or choose probes that fire less often");
+	if (!options->specs.count || options->presets.count)
+		buf_puts(line, "narrow the preset with -e");
+	else if (status->probes > 1 && cost->dearest_probe)
+		buf_printf(line, "record fewer probes (%s cost most)", cost->dearest_probe);
+	else
+		buf_puts(line, "choose a probe that fires less often");
+	buf_puts(line, ", or cap the rate with --max-rate");
 }
 
 static void say_cost(const struct recording_options *options, const struct recording_status *status)
