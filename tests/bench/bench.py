@@ -15,12 +15,13 @@ import commands
 import engines
 import recording
 import table
+import waits
 import watching
 from harness import SDT, need
 from run import enter_own_mount_namespace
 from stage import Bench
 
-ROWS = {row.__name__: row for row in recording.ROWS + engines.ROWS + watching.ROWS + commands.ROWS}
+ROWS = {row.__name__: row for row in recording.ROWS + engines.ROWS + waits.ROWS + watching.ROWS + commands.ROWS}
 # These may stop the machine; see docs/performance.md.
 ON_REQUEST = ("memory", "bystander")
 

@@ -1,7 +1,7 @@
 """--filter gives the same hits in the kernel, in the recorder and on a stored trace."""
 import re
 
-from harness import TRACEFS, KernelCase, build
+from harness import TRACEFS, KernelCase, both_engines, build, only_with
 
 SPEC = "numbers:row(n,big,low,parity:str)"
 FILTERS = {
@@ -15,6 +15,7 @@ FILTERS = {
 }
 
 
+@both_engines
 class Filter(KernelCase):
     def numbers(self, *words):
         return [hit["args"]["n"] for hit in self.sdt_json("show", *words) if hit["type"] == "hit"]
@@ -23,6 +24,7 @@ class Filter(KernelCase):
         [name] = {path.name for path in (TRACEFS / "instances").iterdir()} - set(self.kernel_before[1])
         return TRACEFS / "instances" / name
 
+    @only_with("tracefs")
     def test_the_kernel_accepts_every_form_of_the_translation(self):
         recorder = self.start_recorder("-e", SPEC, "-b", build("numbers.c", "-O2"), "--filter",
                                        "(n > -5 && big < -7 || big == 1) && !(low & 0x81)")
@@ -43,6 +45,7 @@ class Filter(KernelCase):
                     self.assertEqual(self.numbers(), expected)
                     self.assertEqual(self.numbers("--filter", text, "all.evtr"), expected)
 
+    @only_with("tracefs")
     def test_the_kernel_keeps_refused_hits_out_of_the_buffer(self):
         ticker = self.start(build("ticker.c"))
         recorder = self.start_recorder("-e", "ticker:tick", "--filter", "arg0 == 0 && arg1 >= 49990", "-p", ticker.pid)
@@ -54,6 +57,7 @@ class Filter(KernelCase):
         self.assertLess(sum(int(n) for name, n in statistics if name in ("entries", "overrun", "read events")), 5000)
         self.assertEqual([hit["args"]["arg1"] for hit in self.hits()], list(range(49990, 50000)))
 
+    @only_with("tracefs")
     def test_a_bad_filter_is_refused_before_the_command_runs(self):
         for text, message in ("n >", "expected a number"), ("m > 1", "argument 'm'"), ("parity > 1", "type str"):
             done = self.sdt("record", "-e", SPEC, "--filter", text, "--", build("numbers.c"), status=None)

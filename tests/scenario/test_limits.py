@@ -4,9 +4,10 @@ import re
 import signal
 
 import evtr_rules
-from harness import SDT, KernelCase, build, kernel_state, need, tell, wait_for
+from harness import SDT, KernelCase, both_engines, build, kernel_state, need, only_with, tell, wait_for
 
 
+@both_engines
 class Limits(KernelCase):
     def numbers(self, trace="sdt.evtr", **options):
         return [hit["args"]["arg1"] for hit in self.hits(trace, **options)]
@@ -79,6 +80,7 @@ class Limits(KernelCase):
         self.assertIn("nothing reads the output", self.finish(recorder, sending=None, status=1))
         wait_for(lambda: kernel_state() == self.kernel_before, "the guardian")
 
+    @only_with("tracefs")
     def test_trace_that_is_being_written_is_not_replaced(self):
         ticker, recorder = self.attach()
         done = self.sdt("record", "-e", "ticker:tick", "-p", ticker.pid, status=1)
@@ -97,6 +99,7 @@ class Limits(KernelCase):
             self.assertEqual(numbers, list(range(len(numbers))))
             self.assertEqual(len(numbers) + self.info()["lost"], 100000)
 
+    @only_with("tracefs")
     def test_max_size_holds_for_text_that_does_not_compress(self):
         noise = random.Random(1)
         lines = "".join(f"say {noise.randbytes(120).hex()}\n" for _ in range(2000))
@@ -106,12 +109,13 @@ class Limits(KernelCase):
     def test_max_rate_disarms(self):
         ticker, recorder = self.attach("--max-rate", "1000")
         self.assertEqual(tell(ticker, 900), "1 0")
-        wait_for(lambda: self.info(status=None)["hits"] == 900, "the hits")
+        wait_for(lambda: len(self.hits(status=None)) == 900, "the hits")
         self.assertIsNone(recorder.poll())
         tell(ticker, 2000)
         self.assertIn("--max-rate", self.finish(recorder, sending=None))
         self.assertEqual(tell(ticker, "sem"), "0 0")
 
+    @only_with("tracefs")
     def test_it_stops_before_the_disk_is_full(self):
         (self.folder / "disk").mkdir()
         script = (f"mount -t tmpfs -o size=1M none disk; {SDT} record -e ticker:tick -o disk/t -- {build('ticker.c')} 1 200000;"
@@ -123,24 +127,28 @@ class Limits(KernelCase):
         self.assertIn("nearly full", done.stderr)
         self.assertEqual(self.numbers()[:10000], list(range(10000)))
 
+    @only_with("tracefs")
     def test_write_that_fails_leaves_the_hits_so_far(self):
         done = self.sdt("record", "-e", "ticker:tick", "--", build("ticker.c"), 1, 100000, status=125,
                         prefix=("prlimit", "--fsize=500000"))
         self.assertIn("File too large", done.stderr)
         self.assertEqual(self.numbers(status=1)[:10000], list(range(10000)))
 
+    @only_with("tracefs")
     def test_closed_pipe_is_a_failure_of_record(self):
         ticker, recorder = self.attach("-o", "-")
         recorder.stdout.close()
         tell(ticker, 10)
         self.assertIn("Broken pipe", self.finish(recorder, sending=None, status=1))
 
+    @only_with("tracefs")
     def test_pipe_carries_the_trace_alone(self):
         pipeline = f"{SDT} record -e ticker:tick -z -o - -- {build('ticker.c')} 1 5000 | {SDT} show -"
         done = self.execute("bash", "-o", "pipefail", "-c", pipeline)
         self.assertEqual(re.findall(r"arg1=(\d+)", done.stdout), [str(n) for n in range(5000)])
         self.assertRegex(done.stderr, r"(?m)^0 \d+ \d+$")
 
+    @only_with("tracefs")
     def test_zstd_gives_plain_evtr(self):
         need("zstd")
         self.sdt("record", "-e", "ticker:tick", "-z", "-o", "packed", "--", build("ticker.c"), 1, 50000)
@@ -148,6 +156,7 @@ class Limits(KernelCase):
         evtr_rules.check(self.folder / "plain")
         self.assertEqual(self.numbers("plain"), list(range(50000)))
 
+    @only_with("tracefs")
     def test_rotation_keeps_the_newest_files_each_whole(self):
         (self.folder / "t.99").write_text("not of this recording")
         self.sdt("record", "-e", "ticker:tick", "-o", "t", "--rotate", "100K", "--keep", 3, "--", build("ticker.c"), 1, 30000)

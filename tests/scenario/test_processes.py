@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import programs
-from harness import OWN_PID_NAMESPACE, SDT, KernelCase, build, need, tell, wait_for
+from harness import OWN_PID_NAMESPACE, SDT, KernelCase, both_engines, build, need, only_with, tell, wait_for
 
 STEP = "lives:step(n,_)"
 # Elsewhere the kernel does not tell how a process ended.
@@ -32,6 +32,7 @@ def changed_bytes(pid, program):
                 return changed
 
 
+@both_engines
 class Processes(KernelCase):
     def recorded(self):
         return sorted((hit["args"]["n"], hit["pid"], hit["tid"], hit["comm"]) for hit in self.hits())
@@ -95,7 +96,8 @@ class Processes(KernelCase):
 
     def test_pid_from_inside_a_pid_namespace(self):
         script = (f"mkfifo in; {build('lives.c')} serve <in >out & exec 3>in; until [ -s out ]; do sleep 0.01; done;"
-                  f"{SDT} record -e '{STEP}' -p $! 2>log & until grep -qs 'sdt: ' log; do sleep 0.01; done;"
+                  f"{SDT} record --engine {self.engine} -e '{STEP}' -p $! 2>log &"
+                  "until grep -qs 'sdt: ' log; do sleep 0.01; done;"
                   "echo >&3; wait $!; cat out")
         steps = announced(self.execute(*OWN_PID_NAMESPACE, "sh", "-c", script).stdout)
         self.assertEqual(len(steps), 4)
@@ -151,6 +153,7 @@ class Processes(KernelCase):
         self.assertEqual(self.info()["lost"], 0)
 
 
+@both_engines
 class Places(KernelCase):
     def record_ticks(self, ticker, pid, bystander=None):
         self.assertEqual(tell(ticker, "sem"), "0 0")
@@ -162,6 +165,7 @@ class Places(KernelCase):
         self.assertEqual([hit["args"]["arg1"] for hit in self.hits()], [0, 1, 2])
         self.assertEqual(tell(ticker, "sem"), "0 0")
 
+    @only_with("tracefs")
     def test_container_with_a_deleted_binary_beside_a_bystander(self):
         program = shutil.copy(build("ticker.c"), self.folder / "a name with spaces")
         container, bystander = self.start(*OWN_PID_NAMESPACE, program), self.start(program)
@@ -198,6 +202,7 @@ class Places(KernelCase):
         self.assertTrue(any("was replaced" in event.get("text", "") for event in self.events()))
 
 
+@both_engines
 class LateCode(KernelCase):
     def test_plugin_is_armed_when_it_is_loaded(self):
         for linker in "bfd", "lld":

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import time
 
-from harness import OWN_PID_NAMESPACE, SDT, SLOWNESS, TRACEFS, kernel_state, wait_for
+from harness import OWN_PID_NAMESPACE, SDT, SLOWNESS, TRACEFS, both_engines, kernel_state, only_with, wait_for
 from neighbours import SharedCase, children, process_state, recorders_entries
 
 KILLS = int(os.environ.get("SDT_TEST_KILLS", 20))
@@ -83,6 +83,7 @@ class Faults(SharedCase):
         self.check_unlocked_moment(self.number_of(" -:sdtrec_") - 1)
 
 
+@both_engines
 class Guardian(SharedCase):
     def test_it_keeps_nothing_of_the_recorders_and_outlasts_signals(self):
         ticker = self.start_ticker()
@@ -113,6 +114,7 @@ class Guardian(SharedCase):
         os.kill(children(recorder.pid)[0], signal.SIGKILL)
         self.finish(recorder)
 
+    @only_with("tracefs")
     def test_an_event_that_another_has_enabled_is_left_and_reported(self):
         self.addCleanup(self.sdt, "cleanup")
         recorder = self.start_recorder("-e", "ticker:pair", "-b", self.ticker, env=self.shim())
@@ -176,6 +178,7 @@ class Kills(SharedCase):
 
 for first in range(0, KILLS, BATCH):
     setattr(Kills, f"test_from_{first:04}", lambda self, first=first: self.run_batch(first, min(BATCH, KILLS - first)))
+both_engines(Kills)
 
 
 class Crowd(SharedCase):

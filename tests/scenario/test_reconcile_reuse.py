@@ -3,7 +3,7 @@ import os
 import shutil
 import signal
 
-from harness import OWN_PID_NAMESPACE, TRACEFS, build, kernel_state
+from harness import OWN_PID_NAMESPACE, TRACEFS, build, kernel_state, only_with
 from neighbours import SharedCase, children, in_own_mounts, listing, recorders_entries
 from programs import postgres_bin
 
@@ -84,6 +84,7 @@ class Reuse(SharedCase):
         self.define("hand/fresh", self.sites("pair")[0])
         self.record_pairs(reused=["hand/fresh"], created=1)
 
+    @only_with("tracefs")
     def test_unfit_entries_are_left_alone(self):
         first, second = self.sites("pair")
         self.define("sdt_ticker/pair", self.sites("tick")[0])
@@ -92,17 +93,20 @@ class Reuse(SharedCase):
         self.assertRegex(self.plan(), r"(?s)hand/narrow does not fetch.*hand/wide also has a site that is not wanted")
         self.record_pairs(reused=[], created=2)
 
+    @only_with("tracefs")
     def test_an_entry_with_a_string_is_never_enabled(self):
         first = self.sites("pair")[0]
         self.define("sdt_ticker/pair", first, fields=f"{first.fields} name=$comm")
         self.assertIn("fetches a string", self.plan())
         self.record_pairs(reused=[], created=2)
 
+    @only_with("tracefs")
     def test_no_reuse(self):
         self.define("hand/made", self.sites("pair")[0])
         self.assertIn("hand/made is left alone because of --no-reuse", self.plan("--no-reuse"))
         self.record_pairs("--no-reuse", reused=[], created=2)
 
+    @only_with("tracefs")
     def test_an_entry_that_ftrace_is_using_keeps_its_hits(self):
         self.define("hand/busy", self.sites("pair")[0])
         instance = self.enable_elsewhere("hand/busy")

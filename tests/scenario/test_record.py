@@ -8,9 +8,10 @@ import stat
 
 import evtr_rules
 import programs
-from harness import OWN_PID_NAMESPACE, SDT, TRACEFS, KernelCase, build, json_lines, need, tell, wait_for
+from harness import OWN_PID_NAMESPACE, SDT, TRACEFS, KernelCase, both_engines, build, json_lines, need, only_with, tell, wait_for
 
 
+@both_engines
 class MainPath(KernelCase):
     def test_two_threads_give_every_hit_in_order(self):
         done = self.sdt("record", "-e", "ticker:tick(index,number)", "--", build("ticker.c"), 2, 100000)
@@ -64,6 +65,7 @@ class MainPath(KernelCase):
         self.sdt("record", "-e", "ticker:pair", "-b", build("ticker.c"), "-d", "0.1")
         self.assertEqual(self.info()["hits"], 0)
 
+    @only_with("tracefs")
     def test_probe_is_found_among_running_processes(self):
         script = (f"mkfifo in; {build('ticker.c')} <in >out & exec 3>in; echo sem >&3;"
                   f"until [ -s out ]; do sleep 0.01; done; {SDT} record -e ticker:tick 2>log & "
@@ -72,6 +74,7 @@ class MainPath(KernelCase):
         self.execute(*OWN_PID_NAMESPACE, "sh", "-c", script)
         self.assertEqual([(hit["comm"], hit["args"]["arg1"]) for hit in self.hits()], [("ticker", n) for n in range(3)])
 
+    @only_with("tracefs")
     def test_tracefs_is_mounted_where_nobody_sees_it(self):
         script = f"umount -l {TRACEFS}; exec {SDT} record -e ticker:tick -b {build('ticker.c')} -- sh -c '$0 1 5; ls {TRACEFS}' $0"
         done = self.execute("unshare", "--mount", "sh", "-c", script, build("ticker.c"))

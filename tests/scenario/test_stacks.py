@@ -2,7 +2,7 @@
 import shutil
 
 import programs
-from harness import M32, KernelCase, build
+from harness import M32, KernelCase, both_engines, build, only_with
 
 CHAIN = ["inner", "middle", "outer", "spawn", "main"]
 PLAIN = ("-fomit-frame-pointer",)
@@ -12,6 +12,7 @@ def names(hit):
     return [frame["function"] for frame in hit["stack"]]
 
 
+@both_engines
 class Stacks(KernelCase):
     def record(self, spec, *command, **options):
         self.sdt("record", "-g", "-e", spec, "--", *command, **options)
@@ -52,6 +53,7 @@ class Stacks(KernelCase):
         [hit] = self.record("chain:here", "./chain", "fork", 1)
         self.assertEqual(names(hit)[:5], CHAIN)
 
+    @only_with("tracefs")
     def test_a_stack_that_ends_early_is_marked(self):
         [deep] = self.record("chain:here", build("chain.c", *PLAIN), "deep")
         self.assertEqual(names(deep), ["inner", "middle", "roomy"])

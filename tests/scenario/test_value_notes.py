@@ -3,6 +3,7 @@ import random
 import struct
 
 from elf_notes import assemble, note, on_x86_64
+from harness import both_engines, only_with
 from value_case import ValueCase
 
 SAVED = {8: "rbx rbp r12 r13 r14 r15".split(), 4: "ebx ebp esi edi".split()}
@@ -69,6 +70,7 @@ class RandomSite:
         return f"{'-' * signed}{size}@{text}", value and int.from_bytes(value[:size], "little", signed=signed)
 
 
+@both_engines
 @on_x86_64
 class Random(ValueCase):
     def check(self, seed, word, *flags):
@@ -93,6 +95,7 @@ class Random(ValueCase):
         self.check(3, 4, "-m32", "-no-pie")
 
 
+@both_engines
 @on_x86_64
 class Operands(ValueCase):
     def test_those_that_other_tracers_get_wrong(self):
@@ -112,6 +115,7 @@ class Operands(ValueCase):
         self.assertEqual(list(hit["unavailable"]), ["arg6", "arg7"])
         self.assertRegex(self.messages, "(?s)vector registers.*thread-local.*sdt: recording ")
 
+    @only_with("tracefs")
     def test_an_index_outside_the_window_is_null(self):
         body = "lea tbl(%rip), %rax\n" + "".join(f"mov ${index}, %rcx" + note("hit", "-4@(%rax,%rcx,4)")
                                                  for index in (0, 63, 64, -1, 2**32))
@@ -125,6 +129,7 @@ class Operands(ValueCase):
                            data='.section .alone, "aw"\nfirst: .long 0x1234')
         self.assertEqual(self.values("app:hit", program), [[0x1234, 0x34]])
 
+    @only_with("tracefs")
     def test_a_32_bit_address_that_wraps_is_null(self):
         body = "".join(f"mov ${index}, %eax" + note("hit", "4@tbl+4(%eax)", word=".4byte") for index in (4, -4))
         ahead, wrapped = self.record("app:hit", assemble(self, body, "-m32", "-no-pie", data="tbl: .long 1, 2, 3"))
@@ -132,6 +137,7 @@ class Operands(ValueCase):
         self.assertEqual(wrapped["args"], {"arg0": None})
         self.assertIn("wraps", wrapped["unavailable"]["arg0"])
 
+    @only_with("tracefs")
     def test_text_wherever_its_pointer_is(self):
         body = "lea words(%rip), %rax\nmov $1, %ecx\n" + note("hit", "8@$first 8@words(%rip) 8@8(%rax) 8@$0") + \
             note("indexed", "8@(%rax,%rcx,8)")
@@ -143,6 +149,7 @@ class Operands(ValueCase):
         self.assertIn("index register", indexed["unavailable"]["a"])
 
 
+@both_engines
 @on_x86_64
 class Notes(ValueCase):
     def test_sites_of_one_probe_with_different_semaphores_and_sizes(self):

@@ -1,10 +1,11 @@
 """The operands of Debian's postgres that name variables, against the server's own log."""
 import re
 
-from harness import KernelCase
+from harness import KernelCase, both_engines
 from programs import Postgres
 
 
+@both_engines
 class Checkpoint(KernelCase):
     def test_checkpoint_done_agrees_with_the_log_under_pgbench(self):
         server = Postgres(self, log_checkpoints="on", shared_buffers="32MB", min_wal_size="32MB").start()

@@ -3,7 +3,7 @@ import shutil
 import struct
 
 from elf_notes import LINKERS, link, on_x86_64, program_with_library, twins
-from harness import M32, build
+from harness import M32, both_engines, build, only_with
 from programs import NOBODY
 from value_case import ValueCase
 
@@ -33,11 +33,13 @@ class KnownCase(ValueCase):
                     self.assertEqual(value, right, hit)
 
 
+@both_engines
 class Portable(KnownCase):
     def test_known_values(self):
         self.check_known(build("values/known.c", "-fno-section-anchors"))
 
 
+@both_engines
 @on_x86_64
 class Builds(KnownCase):
     def check_builds(self, *builds, linkers=LINKERS, cc="gcc", may_be_null=()):
@@ -64,6 +66,7 @@ class Builds(KnownCase):
         self.check_builds(["-fno-pie", "-no-pie"], ["-static"])
         self.check_builds(["-static-pie"], linkers=["bfd"])
 
+    @only_with("tracefs")
     def test_garbage_collection(self):
         self.check_builds(["-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"], linkers=["bfd", "lld", "mold"])
 
@@ -76,10 +79,12 @@ class Builds(KnownCase):
         values = self.values("known:wide", program)
         self.assertEqual(values, [] if "maps its semaphore twice" in self.messages else [KNOWN["wide"]])
 
+    @only_with("tracefs")
     def test_link_time_optimisation_and_intel_syntax(self):
         self.check_builds(["-flto"], ["-masm=intel"], linkers=["bfd"])
         self.check_builds(["-flto"], cc="clang", linkers=["lld"])
 
+    @only_with("tracefs")
     def test_stripped_with_and_without_its_debug_file(self):
         program = shutil.copy(build("values/known.c", "-g"), self.folder)
         self.execute("objcopy", "--only-keep-debug", program, "known.debug")
@@ -88,6 +93,7 @@ class Builds(KnownCase):
         (self.folder / "known.debug").unlink()
         self.check_known(program, ["install its debug symbols"])
 
+    @only_with("tracefs")
     def test_prelinked(self):
         """As prelink leaves a file: all has moved by 16 MiB since the notes and debug data were written."""
         before, after = (build("values/known.c", "-g", "-no-pie", "-Wl,--build-id=0x1234",
@@ -100,8 +106,10 @@ class Builds(KnownCase):
         self.check_known("./known")
 
 
+@both_engines
 @on_x86_64
 class Symbols(ValueCase):
+    @only_with("tracefs")
     def test_two_variables_of_one_name_are_right_or_null(self):
         for linker in LINKERS:
             for second in [], ["-DLINKAGE="]:
@@ -111,6 +119,7 @@ class Symbols(ValueCase):
                     self.assertIn(count, [twin * 111] if certain else [twin * 111, None], (linker, second, hit))
                 self.assertEqual(self.info()["hits"], 4)
 
+    @only_with("tracefs")
     def test_dwarf_tells_them_apart(self):
         for second in [], ["-DLINKAGE="]:
             self.assertEqual(self.values("twin:*", twins(self, "-g", second=second)),
@@ -147,6 +156,7 @@ def letters(count):
     return "".join(chr(ord("a") + i % 26) for i in range(count))
 
 
+@both_engines
 class Types(ValueCase):
     def test_integers_booleans_and_pointers(self):
         expected = {"s8": -0x7f, "s16": 0x3281, "s32": 0x76543281, "s64": 0xfedcba9876543281 - 2**64, "u8": 0x81,

@@ -80,7 +80,7 @@ class Waits(KernelCase):
         wait_for(lambda: "pipe" in Path(f"/proc/{waiter.pid}/wchan").read_text(), "the fixture")
         recorder = self.start_recorder(*RECORD, "-p", waiter.pid)
         print(file=waiter.stdin, flush=True)
-        wait_for(lambda: self.info(status=None)["hits"] and "S (" in Path(f"/proc/{waiter.pid}/status").read_text(),
+        wait_for(lambda: self.hits(status=None) and "S (" in Path(f"/proc/{waiter.pid}/status").read_text(),
                  "the call")
         return waiter, recorder
 
