@@ -101,6 +101,9 @@ class Declared(ReportCase):
                                        (30, "status", "b"), (35, "executed"), (37, "status", None),
                                        (50, "status", "a 2"), (51, "executed"), (53, "status", None)),
                          {("app:statement", "a ?"): (2, 0, 23), ("app:statement", "b"): (1, 0, 7)})
+        text = self.sdt("report").stdout
+        self.assertIn("\napp:statement\n", text)
+        self.assertNotIn("->", text)
 
     def test_a_status_that_goes_idle_undone_is_of_the_other_pair(self):
         self.assertEqual(self.statuses((10, "status", "a"), (14, "status", None)),

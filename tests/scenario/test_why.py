@@ -76,8 +76,7 @@ slowest calls
      391 ms  lock wait: relation=16393
              390 ms blocked in futex
              woken after 390 ms by pid 30 (app), in query: commit
-                398 ms earlier, query: lock table b
-                400 ms earlier, query: begin
+               after the same calls as above
     10.0 ms  on CPU
   55.0 ms  pid 10 at 0.440 s  query: end
     49.0 ms  blocked in fdatasync
@@ -89,8 +88,7 @@ calls without an end, open for at least
 
 blockers, by the time that others waited for them
    779 ms  2 waits for pid 30 (app), in query: commit
-              398 ms earlier, query: lock table b
-              400 ms earlier, query: begin
+             after the same calls as above
 
 wakers whose calls are not in the trace
   49.0 ms  1 wait for pid 77 (app)
@@ -172,6 +170,31 @@ wakers whose calls are not in the trace
         self.assertEqual([(part["name"], part["total_ns"], len(part["waits"])) for part in line["parts"]],
                          [("app:sort", 920, 1), ("self", 60, 0), ("app:execute", 20, 0)])
 
+    def test_a_blockers_older_calls_may_come_after_a_newer_one(self):
+        server = Server()
+        server.begin_waiting(0, 10, "update")
+        server.query(50, 30, "sleep")
+        server.query(10, 30, "begin")
+        server.at(20, 30, "query__start", "lock")
+        server.blocked(21, 24, 30, -1)
+        server.at(25, 30, "query__done", "lock")
+        server.blocked(1, 100, 10, 30)
+        server.at(100, 10, "lock__wait__done")
+        server.at(100, 10, "query__done", "update")
+        self.write(server, off_cpu=True)
+        lines = {line["key"]: line for line in self.sdt_json("why", "--by", "query")}
+        self.assertEqual([call["args"]["query"] for call in lines["update"]["slowest"][0]["woken_by"]["before"]],
+                         ["sleep", "lock", "begin"])
+        self.assertEqual(lines["lock"]["parts"][0]["blocked_ns"], 3 * MS)
+
+    def test_an_inner_call_shows_its_key_and_what_its_end_adds(self):
+        script = Script("q__start", "q__done", "sort__start keys:u8 kind:u8", "sort__done external:bool")
+        script.add("pair", "app:sort", "sort__start", "sort__done", "", "", "kind", 0)
+        for step in (0, "q__start"), (1, "sort__start", 2, 7), (9, "sort__done", 1), (10, "q__done"):
+            script.hit(*step)
+        self.write(script)
+        self.assertIn("8 ns  sort: kind=7 -> external=true\n", self.sdt("why").stdout)
+
     def test_it_says_what_would_explain_more(self):
         server = Server()
         server.query(0, 10, "select 1")
@@ -194,7 +217,7 @@ wakers whose calls are not in the trace
     def test_traced_text_stays_text(self):
         self.write(queue_for_a_lock("\033[2J\n\u202e"), off_cpu=True)
         text = self.sdt("why", "--by", "query").stdout
-        self.assertEqual(text.count(r"\x1b[2J\n\xe2\x80\xae"), 4)
+        self.assertEqual(text.count(r"\x1b[2J\n\xe2\x80\xae"), 2)
         self.assertNotIn("\033", text + self.sdt("why", "--json").stdout)
 
     def test_a_trace_without_a_pair_and_one_that_is_cut(self):

@@ -73,6 +73,12 @@ static inline bool call_is_timed(const struct call *call)
 	return call->outcome == CALL_WHOLE || call->outcome == CALL_FAILED;
 }
 
+/* Its end, or NULL if that tells nothing of it: a failing end, or the status that comes next. */
+static inline const struct trace_event *call_own_end(const struct call *call)
+{
+	return call->outcome == CALL_FAILED || call->pair->is_status ? NULL : call->end;
+}
+
 /* Each may be NULL. They are told of all calls, selected or not. */
 struct calls_consumer {
 	/* `hit` is the begin as it came, with its stack. */

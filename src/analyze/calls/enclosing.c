@@ -5,12 +5,6 @@
 #define FILTER_HITS_MAX 8
 #define NO_POSITION UINT8_MAX
 
-/* A failing end is a hit of another pair, and says nothing of this call. */
-static const struct trace_event *own_end(const struct call *call)
-{
-	return call->outcome == CALL_FAILED ? NULL : call->end;
-}
-
 static const struct trace_event *hit_with_part(const struct key *key, uint8_t part,
 					       const struct trace_event *hit,
 					       const struct trace_event *end,
@@ -41,7 +35,7 @@ static bool encode(const struct key *key, const struct trace_event *hit,
 
 bool call_key(const struct call *call, struct buf *out)
 {
-	return encode(call->pair->key, call->begin ? call->begin : call->end, own_end(call),
+	return encode(call->pair->key, call->begin ? call->begin : call->end, call_own_end(call),
 		      call->parent, out);
 }
 
@@ -166,5 +160,5 @@ struct sdt_error *call_select(struct calls *calls, struct call *call)
 	if (!call->selected || !calls->options->filter)
 		return NULL;
 	return test_filter(calls, call->begin ? call->begin : call->end,
-			   call->begin ? own_end(call) : NULL, call->parent, &call->selected);
+			   call->begin ? call_own_end(call) : NULL, call->parent, &call->selected);
 }

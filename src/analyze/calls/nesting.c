@@ -16,8 +16,12 @@ void nesting_advance(struct thread *thread, uint64_t now_ns)
 {
 	struct tracked_call *newest = thread->top ? LIST_FIRST(&thread->top->overlapping) : NULL;
 
-	if (unlikely(now_ns < thread->clock_ns))
+	/* Between its calls a thread may go back, as in a trace of the recorder's --slower-than. */
+	if (unlikely(now_ns < thread->clock_ns)) {
+		if (TAILQ_EMPTY(&thread->open))
+			thread->clock_ns = thread->waited_until_ns = now_ns;
 		return;
+	}
 	if (unlikely(newest))
 		newest->alone_ns += now_ns - thread->clock_ns;
 	thread->clock_ns = now_ns;

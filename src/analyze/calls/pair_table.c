@@ -262,6 +262,7 @@ static struct sdt_error *add_declared_entry(struct pair_table *table,
 	entry->match = NULL;
 	entry->pair.end = text->begin;
 	TRY(add_entry(table, &entry->undone));
+	entry->pair.is_status = entry->undone->pair.is_status = true;
 	entry->undone->pair.name = *text->undone_name ? text->undone_name : text->name;
 	entry->undone->pair.begin = entry->undone->pair.end = text->begin;
 	return NULL;

@@ -27,6 +27,7 @@ struct pair {
 	const char *name;	 /* such as "postgresql:query" */
 	const char *begin, *end; /* probes, or patterns with commas */
 	const struct key *key;	 /* what its calls are grouped by; it may have no parts */
+	bool is_status;		 /* its calls follow a status: see struct trace_pair */
 	bool has_rule;		 /* the user named it */
 };
 

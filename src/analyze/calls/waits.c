@@ -79,10 +79,16 @@ struct sdt_error *waits_add_between(const struct thread *thread, const struct wa
 void waits_remember_call(struct thread *thread, struct call *call)
 {
 	struct call **last = thread->last_calls;
+	size_t at = 0;
 
+	/* The recorder's --slower-than may write a thread's older calls after a newer one. */
+	while (at < WAKER_CALLS_MAX && last[at] && last[at]->end->time_ns > call->end->time_ns)
+		at++;
+	if (at == WAKER_CALLS_MAX)
+		return;
 	call_unreference(last[WAKER_CALLS_MAX - 1]);
-	memmove(last + 1, last, (WAKER_CALLS_MAX - 1) * sizeof(*last));
-	last[0] = call_reference(call);
+	memmove(last + at + 1, last + at, (WAKER_CALLS_MAX - 1 - at) * sizeof(*last));
+	last[at] = call_reference(call);
 }
 
 void waits_release(struct thread *thread)

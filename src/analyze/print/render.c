@@ -111,15 +111,11 @@ static bool repeats(const struct trace_hit *begin, const struct trace_hit *end, 
 	return false;
 }
 
-void call_arguments_text(struct buf *out, const struct trace_hit *begin,
-			 const struct trace_hit *end)
+static void put_end_arguments(struct buf *out, const struct trace_hit *begin,
+			      const struct trace_hit *end)
 {
 	const char *before = begin->site->argument_count ? " -> " : "-> ";
 
-	for (uint8_t i = 0; i < begin->site->argument_count; i++) {
-		buf_puts(out, i ? " " : "");
-		put_argument(out, begin, i);
-	}
 	for (uint8_t i = 0; end && i < end->site->argument_count; i++) {
 		if (repeats(begin, end, i))
 			continue;
@@ -127,6 +123,35 @@ void call_arguments_text(struct buf *out, const struct trace_hit *begin,
 		put_argument(out, end, i);
 		before = " ";
 	}
+}
+
+void call_arguments_text(struct buf *out, const struct trace_hit *begin,
+			 const struct trace_hit *end)
+{
+	for (uint8_t i = 0; i < begin->site->argument_count; i++) {
+		buf_puts(out, i ? " " : "");
+		put_argument(out, begin, i);
+	}
+	put_end_arguments(out, begin, end);
+}
+
+void key_arguments_text(struct buf *out, const struct key *key, const struct trace_hit *begin,
+			const struct trace_hit *end)
+{
+	size_t start = out->size;
+
+	for (uint8_t i = 0; i < key->count; i++) {
+		enum key_source source = key_source_of(begin->site, key->names[i]);
+
+		if (source >= SOURCE_NONE)
+			continue;
+		buf_puts(out, out->size > start ? " " : "");
+		put_argument(out, begin, (uint8_t)source);
+	}
+	if (out->size > start)
+		put_end_arguments(out, begin, end);
+	else
+		call_arguments_text(out, begin, end);
 }
 
 static void put_flagged(struct buf *out, const struct trace_hit *hit, bool truncated)

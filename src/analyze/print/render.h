@@ -14,6 +14,9 @@ void key_json(struct buf *out, const struct key *key, const char *bytes);
 /* name=value for each of the begin's, and for those that the end adds or changes. */
 void call_arguments_text(struct buf *out, const struct trace_hit *begin,
 			 const struct trace_hit *end);
+/* The same, but of the begin only those of the key, if it has any of them. */
+void key_arguments_text(struct buf *out, const struct key *key, const struct trace_hit *begin,
+			const struct trace_hit *end);
 /* The member "args", and where they apply "truncated" and "unavailable". */
 void arguments_json(struct buf *out, const struct trace_hit *hit);
 

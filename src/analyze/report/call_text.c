@@ -27,7 +27,7 @@ void call_json(struct buf *out, const struct call *call)
 	thread_json(out, &call->begin->thread);
 	buf_putc(out, ',');
 	arguments_json(out, &call->begin->hit);
-	if (call->outcome == CALL_WHOLE) {
+	if (call_own_end(call)) {
 		buf_puts(out, ",\"end\":{");
 		arguments_json(out, &call->end->hit);
 		buf_putc(out, '}');
@@ -38,8 +38,7 @@ void call_json(struct buf *out, const struct call *call)
 
 void call_arguments(struct buf *out, const struct call *call)
 {
-	call_arguments_text(out, &call->begin->hit,
-			    call->outcome == CALL_WHOLE ? &call->end->hit : NULL);
+	call_arguments_text(out, &call->begin->hit, call_own_end(call) ? &call->end->hit : NULL);
 }
 
 void pair_key_json(struct buf *out, const struct pair *pair, const char *bytes)

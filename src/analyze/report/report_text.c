@@ -326,11 +326,14 @@ static struct sdt_error *put_calls(const struct page *page, const char *heading,
 
 static struct sdt_error *put_latencies(const struct page *page, const struct latencies *latencies)
 {
+	const struct pair *pair = latencies->pair;
 	struct group *all = latencies->all;
 
-	text_title(page->out, latencies->pair->begin, page->style->colour);
-	buf_puts(page->out, " to ");
-	put_name(page->out, latencies->pair->end);
+	text_title(page->out, pair->is_status ? pair->name : pair->begin, page->style->colour);
+	if (!pair->is_status) {
+		buf_puts(page->out, " to ");
+		put_name(page->out, pair->end);
+	}
 	buf_putc(page->out, '\n');
 	if (all->count || (latencies->pair->key->count && latencies->groups.list.count))
 		TRY(put_latency_table(page, latencies));

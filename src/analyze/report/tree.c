@@ -162,8 +162,7 @@ static struct sdt_error *find_name(struct tree *tree, const struct call *call, s
 {
 	if (!call->pair->key->count)
 		TRY(make_own_key(tree, call));
-	key_encode(tree_key(tree, call->pair), call->begin,
-		   call->outcome == CALL_WHOLE ? call->end : NULL, &tree->key);
+	key_encode(tree_key(tree, call->pair), call->begin, call_own_end(call), &tree->key);
 	buf_put(&tree->key, &call->pair->index, sizeof(call->pair->index));
 	TRY(buf_check(&tree->key));
 	TRY(groups_get(&tree->names, tree->key.data, tree->key.size, &tree->spent, name));

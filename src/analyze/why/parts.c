@@ -1,4 +1,6 @@
 /* A breakdown and a chain of wakers, as a few words and as JSON. */
+#include <stdio.h>
+
 #include "analyze/aggregate/numbers.h"
 #include "analyze/print/render.h"
 #include "analyze/print/table.h"
@@ -57,21 +59,32 @@ struct sdt_error *causes_find(struct breakdown *breakdown, struct causes *causes
 	return NULL;
 }
 
-/* An inner pair is followed by the state that it was in for most of its time, if there is one. */
-static void put_cause(struct buf *out, const struct cause *cause, bool has_waits, double percent)
+/*
+ * An inner pair is followed by the state that it was in for most of its time, if there is one.
+ * Short of room, that goes first, and then the end of the name.
+ */
+static void put_cause(struct buf *out, const struct cause *cause, bool has_waits, double percent,
+		      size_t room)
 {
 	const char *state = has_waits ? share_state_name(cause->greatest) : "self";
+	size_t start = out->size, plain;
+	char share[8];
+	size_t share_size = (size_t)snprintf(share, sizeof(share), " %.0f%%", percent);
 
 	if (cause->pair)
 		pair_words(out, cause->pair);
 	else
 		escape_terminal(out, state, strlen(state));
-	buf_printf(out, " %.0f%%", percent);
+	text_cut(out, start, room ? MAX(room, share_size + 1) - share_size : 0);
+	buf_puts(out, share);
+	plain = out->size;
 	if (cause->pair && has_waits && cause->greatest->ns > cause->ns / 2) {
 		buf_puts(out, " (");
 		escape_terminal(out, state, strlen(state));
 		buf_putc(out, ')');
 	}
+	if (room && out->size - start > room)
+		out->size = plain;
 }
 
 void parts_text(struct buf *out, struct breakdown *parts, bool has_waits, size_t width)
@@ -91,7 +104,7 @@ void parts_text(struct buf *out, struct breakdown *parts, bool has_waits, size_t
 		if (percent < 1)
 			break;
 		buf_puts(out, before > start ? ", " : "");
-		put_cause(out, cause, has_waits, percent);
+		put_cause(out, cause, has_waits, percent, before > start ? 0 : width);
 		if (width && before > start && out->size - start > width) {
 			out->size = before;
 			break;

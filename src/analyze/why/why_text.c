@@ -21,8 +21,14 @@ struct page {
 	struct output_buffer *output;
 	struct buf *out;
 	bool has_waits;
-	size_t line; /* where the open line starts in `out` */
+	struct intmap told; /* the newest call of each list of earlier calls so far */
+	size_t line;	    /* where the open line starts in `out` */
 };
+
+static void page_release(struct page *page)
+{
+	intmap_release(&page->told);
+}
 
 static void put_name(struct buf *out, const char *name)
 {
@@ -168,8 +174,8 @@ static void put_thread(struct buf *out, const struct trace_thread *thread)
 		buf_printf(out, " tid %" PRId32, thread->tid);
 }
 
-/* A lone text, such as a query, needs no name. */
-static void put_arguments(struct buf *out, const struct call *call)
+/* A lone text, such as a query, needs no name. A key with parts chooses among the arguments. */
+static void put_arguments(struct buf *out, const struct call *call, const struct key *key)
 {
 	const struct trace_hit *hit = &call->begin->hit;
 	size_t before = out->size;
@@ -181,7 +187,8 @@ static void put_arguments(struct buf *out, const struct call *call)
 		buf_puts(out, hit->values[0].truncated ? "..." : "");
 		return;
 	}
-	call_arguments(out, call);
+	key_arguments_text(out, key, &call->begin->hit,
+			   call_own_end(call) ? &call->end->hit : NULL);
 	if (out->size == before + strlen(": "))
 		out->size = before;
 }
@@ -189,7 +196,7 @@ static void put_arguments(struct buf *out, const struct call *call)
 static void put_call(struct buf *out, const struct call *call)
 {
 	pair_words(out, call->pair);
-	put_arguments(out, call);
+	put_arguments(out, call, &(struct key){ 0 });
 }
 
 /* Goes on with the open line, and closes it. */
@@ -212,6 +219,18 @@ static void put_waker(struct page *page, const struct waker *waker)
 
 static void put_earlier_calls(struct page *page, const struct waker *waker, size_t indent)
 {
+	AUTO_PTR(sdt_error) error = NULL;
+
+	if (!waker->before[0])
+		return;
+	if (intmap_get(&page->told, waker->before[0]->id)) {
+		open_line(page, indent + 2);
+		buf_puts(page->out, "after the same calls as above");
+		close_line(page);
+		return;
+	}
+	error = intmap_put(&page->told, waker->before[0]->id, waker->before[0]);
+	page->out->failed |= error != NULL;
 	for (size_t i = 0; i < WAKER_CALLS_MAX && waker->before[i]; i++) {
 		uint64_t began_ns = MIN(waker->before[i]->begin->time_ns, waker->time_ns);
 
@@ -280,7 +299,7 @@ static void put_inner_calls(struct buf *out, const struct share *share)
 	if (share->calls > 1)
 		buf_printf(out, ", %s calls, the longest %s", format_count(share->calls).text,
 			   format_duration(share->longest->duration_ns).text);
-	put_arguments(out, share->longest);
+	put_arguments(out, share->longest, share->pair->key);
 }
 
 static void put_cause(struct page *page, const struct cause *cause)
@@ -382,7 +401,8 @@ static void put_blockers(struct page *page, bool with_calls, const char *title)
 struct sdt_error *why_text(struct why *why, const struct report_style *style,
 			   struct output_buffer *output)
 {
-	struct page page = { why, style, output, &output->buf, why->coverage.header->has_waits, 0 };
+	AUTO(page) page = { why,   style, output, &output->buf, why->coverage.header->has_waits,
+			    { 0 }, 0 };
 	AUTO(buf) hints = { 0 };
 
 	coverage_text(page.out, &why->coverage);
