@@ -122,7 +122,8 @@ class PostgresUnderLoad(KernelCase):
         holder, waiter, observer = self.sessions
         tell(holder, f"BEGIN; {holding} SELECT 1;")
         print(waiting, "SELECT 1;", file=waiter.stdin, flush=True)
-        blocker = wait_for(lambda: tell(observer, f"SELECT pg_blocking_pids({waiter.backend});").strip("{}"), "the wait")
+        question = f"SELECT pg_blocking_pids({waiter.backend});"
+        blocker = wait_for(lambda: tell(observer, question).strip("{}"), "the wait")
         tell(holder, "SELECT pg_sleep(0.3); COMMIT;")
         waiter.stdout.readline()
         return int(blocker)
