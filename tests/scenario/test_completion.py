@@ -28,6 +28,8 @@ LINES = [
     ("sdt record --preset ./tick", "./ticker"),
     ("sdt record --engine b", "bpf"),
     ("sdt why tick", "ticker"),
+    ("sdt diff tick", "ticker"),
+    ("sdt export --weight t", "time"),
     ("sdt cache cl", "clear"),
 ]
 
