@@ -17,7 +17,7 @@
 #define COST_SHOWN_NS (10 * NS_PER_MS)
 
 struct recorder {
-	struct recorder_request *request;
+	struct recorder_settings *settings;
 	const struct recorder_output *output;
 	struct launch launch;
 	struct recording *recording;
@@ -69,7 +69,7 @@ static struct sdt_error *print_plan(const struct recorder *recorder)
 
 static struct sdt_error *say_armed(const struct recorder *recorder)
 {
-	const struct recording_options *options = &recorder->request->options;
+	const struct recording_options *options = &recorder->settings->options;
 	struct recording_status status = recording_status(recorder->recording);
 	AUTO(strings) binaries = { 0 };
 	AUTO(buf) line = { 0 };
@@ -116,11 +116,11 @@ static struct sdt_error *start(struct recorder *recorder, struct trace_sink *sin
 static struct sdt_error *record(struct recorder *recorder)
 {
 	const struct recorder_output *output = recorder->output;
-	uint64_t duration_ns = recorder->request->options.duration_ns;
+	uint64_t duration_ns = recorder->settings->options.duration_ns;
 	struct trace_sink sink;
 
 	TRY(recording_search(recorder->recording));
-	if (recorder->request->dry_run)
+	if (recorder->settings->dry_run)
 		return print_plan(recorder);
 	if (output->prepare)
 		TRY(output->prepare(output->context));
@@ -138,7 +138,7 @@ static struct sdt_error *record(struct recorder *recorder)
 		signals_watch_for_stall(duration_ns,
 					recorder->launch.pid ? STATUS_SDT_FAILED : STATUS_FAILED);
 	return recording_run(recorder->recording, &sink,
-			     buf_text(&recorder->request->command_line));
+			     buf_text(&recorder->settings->command_line));
 }
 
 static void put_gaps(struct buf *line, const struct recording_status *status)
@@ -203,7 +203,7 @@ static bool say_summary(const struct recorder *recorder)
 	AUTO(buf) line = { 0 };
 	bool whole;
 
-	say_cost(&recorder->request->options, &status);
+	say_cost(&recorder->settings->options, &status);
 	buf_printf(&line, "%s hit%s, %s lost", format_count(status.totals.hits).text,
 		   plural(status.totals.hits), format_count(status.totals.lost_hits).text);
 	put_gaps(&line, &status);
@@ -239,7 +239,7 @@ static int failure_status(const struct command *command, struct recorder *record
 			  struct sdt_error *error)
 {
 	const struct launch *launch = &recorder->launch;
-	bool has_command = recorder->request->options.command.argv;
+	bool has_command = recorder->settings->options.command.argv;
 	int status = has_command ? launch_status(launch, error) : STATUS_FAILED;
 
 	if (error->kind == ERROR_USAGE)
@@ -285,10 +285,12 @@ static int conclude(const struct command *command, struct recorder *recorder,
 					   : WEXITSTATUS(launch->status);
 }
 
-int recorder_run(const struct command *command, struct recorder_request *request,
+int recorder_run(const struct command *command, struct recorder_settings *settings,
 		 const struct recorder_output *output)
 {
-	struct recorder recorder = { .request = request, .output = output, .launch = LAUNCH_NONE };
+	struct recorder recorder = { .settings = settings,
+				     .output = output,
+				     .launch = LAUNCH_NONE };
 	const struct notifier notifier = { say_notice, &recorder };
 	const struct recording_observer observer = { &notifier, signals_interruption(),
 						     show_progress, &recorder };
@@ -296,8 +298,8 @@ int recorder_run(const struct command *command, struct recorder_request *request
 	int status;
 
 	if (!output->is_for_people && !output->hides_count)
-		recorder.count = live_count_on_stderr(request->options.command.argv);
-	error = recording_new(&request->options, &observer, &recorder.launch, &recorder.recording);
+		recorder.count = live_count_on_stderr(settings->options.command.argv);
+	error = recording_new(&settings->options, &observer, &recorder.launch, &recorder.recording);
 	status = conclude(command, &recorder, error ? error : record(&recorder));
 	wait_filter_auto_free(&recorder.wait_filter);
 	recording_auto_free(&recorder.recording);

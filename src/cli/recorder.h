@@ -25,5 +25,5 @@ struct recorder_output {
 };
 
 /* Returns the exit status. */
-int recorder_run(const struct command *command, struct recorder_request *request,
+int recorder_run(const struct command *command, struct recorder_settings *settings,
 		 const struct recorder_output *output);

@@ -146,9 +146,9 @@ static struct sdt_error *take_limit(struct recording_options *options, int id, c
 	}
 }
 
-struct sdt_error *recorder_take_flag(struct recorder_request *request, int id, const char *value)
+struct sdt_error *recorder_take_flag(struct recorder_settings *settings, int id, const char *value)
 {
-	struct recording_options *options = &request->options;
+	struct recording_options *options = &settings->options;
 
 	switch (id) {
 	case 'e':
@@ -166,10 +166,10 @@ struct sdt_error *recorder_take_flag(struct recorder_request *request, int id, c
 	case FLAG_SIGNATURES:
 		return vec_push(&options->signature_files, value);
 	case 'a':
-		request->all = true;
+		settings->all = true;
 		return NULL;
 	case 'n':
-		request->dry_run = true;
+		settings->dry_run = true;
 		return NULL;
 	case 'g':
 		options->stack = true;
@@ -230,16 +230,16 @@ static struct sdt_error *settle_engine(struct recording_options *options)
 
 struct sdt_error *recorder_parse(const struct command *command, int argc, char **argv,
 				 flag_handler *handle, void *context,
-				 struct recorder_request *request)
+				 struct recorder_settings *settings)
 {
-	struct recording_options *options = &request->options;
+	struct recording_options *options = &settings->options;
 	struct words words;
 
 	options->max_string = DEFAULT_MAX_STRING;
-	buf_puts(&request->command_line, "sdt");
+	buf_puts(&settings->command_line, "sdt");
 	for (int i = 0; i < argc; i++) {
-		buf_putc(&request->command_line, ' ');
-		escape_shell(&request->command_line, argv[i]);
+		buf_putc(&settings->command_line, ' ');
+		escape_shell(&settings->command_line, argv[i]);
 	}
 	TRY(command_parse(command, argc, argv, handle, context, -1, &words));
 	if (!options->specs.count && !options->presets.count && !words.count &&
@@ -247,11 +247,11 @@ struct sdt_error *recorder_parse(const struct command *command, int argc, char *
 		return error_hint(error_new(ERROR_USAGE, "no probes are named"),
 				  "give -e provider:name, a --preset, or a target that has one; "
 				  "'sdt list BINARY' shows what there is");
-	if (request->all + (options->pids.count > 0) + (words.count > 0) > 1)
+	if (settings->all + (options->pids.count > 0) + (words.count > 0) > 1)
 		return error_hint(error_new(ERROR_USAGE, "give only one of -a, -p and a command"),
 				  "several pids are joined by commas, as in -p 12,34");
 	if (!!options->cgroup + !!options->unit +
-		    (request->all || options->pids.count || words.count) >
+		    (settings->all || options->pids.count || words.count) >
 	    1)
 		return error_new(ERROR_USAGE,
 				 "give only one of --cgroup, --unit, -a, -p and a command");
@@ -265,11 +265,11 @@ struct sdt_error *recorder_parse(const struct command *command, int argc, char *
 		return error_new(ERROR_USAGE, "-u needs a command to run");
 	options->command.argv = words.count ? words.items : NULL;
 	TRY(settle_engine(options));
-	return buf_check(&request->command_line);
+	return buf_check(&settings->command_line);
 }
 
-void recorder_request_release(struct recorder_request *request)
+void recorder_settings_release(struct recorder_settings *settings)
 {
-	recording_options_release(&request->options);
-	buf_release(&request->command_line);
+	recording_options_release(&settings->options);
+	buf_release(&settings->command_line);
 }

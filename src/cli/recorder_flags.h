@@ -9,19 +9,19 @@
 
 extern const struct flag recorder_flags[];
 
-struct recorder_request {
+struct recorder_settings {
 	struct recording_options options;
 	bool all, dry_run;
 	struct buf command_line;
 };
 
-struct sdt_error *recorder_take_flag(struct recorder_request *request, int id, const char *value);
+struct sdt_error *recorder_take_flag(struct recorder_settings *settings, int id, const char *value);
 
 /* Parses the command line with a handler that passes the shared flags to recorder_take_flag(). */
 struct sdt_error *recorder_parse(const struct command *command, int argc, char **argv,
 				 flag_handler *handle, void *context,
-				 struct recorder_request *request);
-void recorder_request_release(struct recorder_request *request);
+				 struct recorder_settings *settings);
+void recorder_settings_release(struct recorder_settings *settings);
 
 /* Like parse_size(), within bounds. */
 struct sdt_error *recorder_parse_size(const char *text, uint64_t least, uint64_t most,

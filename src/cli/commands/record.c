@@ -20,7 +20,7 @@ static const struct flag flags[] = {
 };
 
 struct record {
-	struct recorder_request request;
+	struct recorder_settings settings;
 	struct trace_file_options options;
 	struct trace_file file;
 	struct slow_output slow;
@@ -30,7 +30,7 @@ static void record_release(struct record *record)
 {
 	slow_output_release(&record->slow);
 	trace_file_release(&record->file);
-	recorder_request_release(&record->request);
+	recorder_settings_release(&record->settings);
 }
 
 static struct sdt_error *take_flag(void *context, int id, const char *value)
@@ -57,7 +57,7 @@ static struct sdt_error *take_flag(void *context, int id, const char *value)
 	default:
 		if (is_slow_flag(id))
 			return slow_output_take_flag(&record->slow, id, value);
-		return recorder_take_flag(&record->request, id, value);
+		return recorder_take_flag(&record->settings, id, value);
 	}
 }
 
@@ -101,7 +101,7 @@ static bool summarize(void *context, struct buf *line)
 	if (record->options.keep && file->finished_parts >= record->options.keep)
 		buf_printf(line, " %u of them kept,", record->options.keep);
 	buf_printf(line, "%s %s; next: sdt %s", file->finished_parts ? " the newest" : " in", path,
-		   record->slow.filter || !record->request.options.specs.count ? "why" : "show");
+		   record->slow.filter || !record->settings.options.specs.count ? "why" : "show");
 	if (has_parts || strcmp(path, DEFAULT_TRACE) != 0)
 		put_argument(line, path);
 	if (has_parts) {
@@ -115,7 +115,7 @@ static int run(const struct command *command, int argc, char **argv)
 {
 	AUTO(record) record = { .options.path = DEFAULT_TRACE, .file = TRACE_FILE_NONE };
 	struct sdt_error *error =
-		recorder_parse(command, argc, argv, take_flag, &record, &record.request);
+		recorder_parse(command, argc, argv, take_flag, &record, &record.settings);
 	struct recorder_output output = {
 		prepare,
 		open_file,
@@ -130,9 +130,9 @@ static int run(const struct command *command, int argc, char **argv)
 		error = slow_output_wrap(&record.slow, &output);
 	if (error)
 		return command_status(command, error);
-	record.request.options.command.output_to_stderr =
+	record.settings.options.command.output_to_stderr =
 		destination_descriptor(record.options.path) == STDOUT_FILENO;
-	return recorder_run(command, &record.request, &output);
+	return recorder_run(command, &record.settings, &output);
 }
 
 const struct command record_command = {

@@ -37,7 +37,7 @@ static const struct flag flags[] = {
 };
 
 struct top_command {
-	struct recorder_request request;
+	struct recorder_settings settings;
 	struct top_options options;
 	bool json, wants_screen;
 	uint64_t time_ns;	  /* up to which all events have come */
@@ -57,7 +57,7 @@ static void top_command_release(struct top_command *command)
 	metrics_release(&command->metrics);
 	calls_options_release(&command->options.calls);
 	buf_release(&command->out);
-	recorder_request_release(&command->request);
+	recorder_settings_release(&command->settings);
 }
 
 static struct sdt_error *take_flag(void *context, int id, const char *value)
@@ -87,7 +87,7 @@ static struct sdt_error *take_flag(void *context, int id, const char *value)
 		options->metrics = &command->metrics;
 		return *value ? NULL : error_new(ERROR_USAGE, "the name is empty");
 	default:
-		return recorder_take_flag(&command->request, id, value);
+		return recorder_take_flag(&command->settings, id, value);
 	}
 }
 
@@ -226,16 +226,16 @@ static int run(const struct command *self, int argc, char **argv)
 		.is_for_people = true,
 	};
 	struct sdt_error *error =
-		recorder_parse(self, argc, argv, take_flag, &command, &command.request);
+		recorder_parse(self, argc, argv, take_flag, &command, &command.settings);
 
 	if (!error && command.options.calls.by.normalize && !command.options.calls.by.count)
 		error = error_new(ERROR_USAGE, "--normalize needs --by");
 	command.wants_screen = !command.json && terminal_is_usable();
 	/* Waking often costs more than the hits do, and only keys and short intervals need it. */
-	command.request.options.live =
+	command.settings.options.live =
 		command.wants_screen || command.options.interval_ns < NS_PER_S;
 	command.options.calls.notifier = &command.notifier;
-	return error ? command_status(self, error) : recorder_run(self, &command.request, &output);
+	return error ? command_status(self, error) : recorder_run(self, &command.settings, &output);
 }
 
 const struct command top_command = {

@@ -13,7 +13,7 @@ static const struct flag flags[] = {
 };
 
 struct tracer {
-	struct recorder_request request;
+	struct recorder_settings settings;
 	struct printer_options options;
 	struct printer *printer;
 	struct trace_sink printing;
@@ -24,7 +24,7 @@ static void tracer_release(struct tracer *tracer)
 {
 	slow_output_release(&tracer->slow);
 	printer_auto_free(&tracer->printer);
-	recorder_request_release(&tracer->request);
+	recorder_settings_release(&tracer->settings);
 }
 
 static struct sdt_error *take_flag(void *context, int id, const char *value)
@@ -38,7 +38,7 @@ static struct sdt_error *take_flag(void *context, int id, const char *value)
 	else if (is_slow_flag(id))
 		return slow_output_take_flag(&tracer->slow, id, value);
 	else
-		return recorder_take_flag(&tracer->request, id, value);
+		return recorder_take_flag(&tracer->settings, id, value);
 	return NULL;
 }
 
@@ -74,17 +74,17 @@ static struct sdt_error *open_printer(void *context, struct trace_sink *sink)
 
 static int run(const struct command *command, int argc, char **argv)
 {
-	AUTO(tracer) tracer = { .request.options.live = true };
+	AUTO(tracer) tracer = { .settings.options.live = true };
 	struct recorder_output output = {
 		.open = open_printer, .context = &tracer, .may_block = true, .is_for_people = true
 	};
 	struct sdt_error *error =
-		recorder_parse(command, argc, argv, take_flag, &tracer, &tracer.request);
+		recorder_parse(command, argc, argv, take_flag, &tracer, &tracer.settings);
 
 	if (!error)
 		error = slow_output_wrap(&tracer.slow, &output);
 	return error ? command_status(command, error)
-		     : recorder_run(command, &tracer.request, &output);
+		     : recorder_run(command, &tracer.settings, &output);
 }
 
 const struct command trace_command = {
