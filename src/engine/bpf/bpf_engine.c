@@ -171,6 +171,20 @@ static struct sdt_error *store_filter(struct bpf_engine *engine, const struct ar
 	return NULL;
 }
 
+static void note_if_plain(const struct fetch_plan *plan, struct site_entry *entry)
+{
+	if (entry->has_stack || entry->first_test != VERDICT_KEEP ||
+	    entry->argument_count > PLAIN_ARGUMENTS_MAX)
+		return;
+	for (uint16_t i = 0; i < entry->argument_count; i++) {
+		if (plan->entries[i].form != FETCH_FORM_REGISTER ||
+		    plan->entries[i].base == NO_REGISTER)
+			return;
+		entry->plain_registers[i] = plan->entries[i].base;
+	}
+	entry->is_plain = true;
+}
+
 static struct sdt_error *store_site(struct bpf_engine *engine, struct armed_site *site,
 				    const struct site_binding *binding)
 {
@@ -188,6 +202,7 @@ static struct sdt_error *store_site(struct bpf_engine *engine, struct armed_site
 	TRY(store_fetches(engine, &plan->fetches));
 	if (site->filter && engine->options.filter_early)
 		TRY(store_filter(engine, site, &entry));
+	note_if_plain(&plan->fetches, &entry);
 	TRY(vec_push(&engine->sites, site));
 	return program_store(&engine->program, TABLE_SITES, plan->event << 12 | binding->number,
 			     &entry);

@@ -39,17 +39,16 @@ __noinline int claim_blocks(__u32 cpu, __u64 blocks)
 }
 
 /* The verifier wants a constant offset in each access to the context. */
-static __always_inline void save_registers(struct scratch *scratch, const volatile __u64 *registers)
+static __always_inline void save_registers(__u64 *to, const volatile __u64 *registers)
 {
 #pragma unroll
 	for (__u32 i = 0; i < 21; i++)
-		scratch->registers[i] = registers[i];
+		to[i] = registers[i];
 	if (constants.register_count == REGISTER_WORDS) {
 #pragma unroll
 		for (__u32 i = 21; i < REGISTER_WORDS; i++)
-			scratch->registers[i] = registers[i];
+			to[i] = registers[i];
 	}
-	scratch->registers[NO_REGISTER] = 0;
 }
 
 /* False if the filter drops the hit. What the filter does not need is read only after it. */
@@ -71,6 +70,56 @@ static __always_inline bool build_record(scratch_id id, struct scratch *scratch,
 	fetch_arguments(id, site->first_fetch, all & ~site->tested);
 	if (site->has_stack)
 		copy_stack(id, site->argument_count);
+	return true;
+}
+
+/* Each of these two gives false if the hit is lost. */
+static __always_inline bool put_through_scratch(const struct shared_state *shared,
+						struct cpu_state *state,
+						const struct site_entry *site,
+						const volatile __u64 *registers, __u32 thread)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+	__u64 blocks = (1ULL << site->blocks % 64) - 1;
+	int first = claim_blocks(cpu, blocks);
+	scratch_id id = (__u64)cpu << 32 | (__u32)first * constants.block_size;
+	struct scratch *scratch = first < 0 ? NULL : scratch_of(id);
+	bool is_done;
+
+	if (!scratch)
+		return false;
+	save_registers(scratch->registers, registers);
+	scratch->registers[NO_REGISTER] = 0;
+	is_done = !build_record(id, scratch, site, thread) ||
+		  output(shared, state, cpu, &scratch->record.head,
+			 at_most(scratch->size, HIT_BLOCKS_MAX * constants.block_size), false);
+	__sync_fetch_and_and(&state->busy_blocks, ~(blocks << (first & 63)));
+	return is_done;
+}
+
+/*
+ * A plain hit is written straight into the ring, which saves a tenth of its cost. The function has
+ * a frame of its own, since all frames of a chain of calls share 512 bytes.
+ */
+static __noinline bool put_plain(const struct shared_state *shared, struct cpu_state *state,
+				 const struct site_entry *site, const volatile __u64 *registers,
+				 __u32 thread)
+{
+	const __u32 size = sizeof(struct record_head) + PLAIN_ARGUMENTS_MAX * sizeof(__u64);
+	void *ring = entry_of(&rings, bpf_get_smp_processor_id());
+	__u64 saved[REGISTER_WORDS], time_ns = bpf_ktime_get_ns();
+	__u32 lost = state->lost;
+	struct hit_record *record = ring ? bpf_ringbuf_reserve(ring, size, 0) : NULL;
+
+	if (!record)
+		return false;
+	record->head = (struct record_head){ time_ns, lost, thread, RECORD_HIT, site->number };
+	save_registers(saved, registers);
+#pragma unroll
+	for (__u32 i = 0; i < PLAIN_ARGUMENTS_MAX; i++)
+		record->words[i] =
+			saved[at_most(site->plain_registers[i], constants.register_count - 1)];
+	bpf_ringbuf_submit(record, wakeup_flag(shared, state, size, false));
 	return true;
 }
 
@@ -97,14 +146,9 @@ SEC("uprobe.s")
 int record_hit(const volatile __u64 *registers)
 {
 	const struct shared_state *shared = entry_of(&shared_state, 0);
-	__u32 thread = bpf_get_current_pid_tgid(), cpu = bpf_get_smp_processor_id();
-	struct cpu_state *state = entry_of(&cpu_states, cpu);
+	struct cpu_state *state = entry_of(&cpu_states, bpf_get_smp_processor_id());
+	__u32 thread = bpf_get_current_pid_tgid();
 	const struct site_entry *site;
-	struct scratch *scratch;
-	bool is_lost = true;
-	scratch_id id;
-	__u64 blocks;
-	int first;
 
 	if (!shared || !state || !shared->is_on || !is_target(shared, thread))
 		return 0;
@@ -112,21 +156,11 @@ int record_hit(const volatile __u64 *registers)
 	if (!site)
 		return 0;
 	watch_thread(state, thread);
-	blocks = (1ULL << site->blocks % 64) - 1;
-	first = claim_blocks(cpu, blocks);
-	id = (__u64)cpu << 32 | (__u32)first * constants.block_size;
-	if (first >= 0 && (scratch = scratch_of(id))) {
-		save_registers(scratch, registers);
-		is_lost = build_record(id, scratch, site, thread) &&
-			  !output(shared, state, cpu, &scratch->record.head,
-				  at_most(scratch->size, HIT_BLOCKS_MAX * constants.block_size),
-				  false);
-		__sync_fetch_and_and(&state->busy_blocks, ~(blocks << (first & 63)));
-	}
-	if (is_lost) {
-		state->last_lost_ns = bpf_ktime_get_ns();
-		__sync_fetch_and_add(&state->lost, 1);
-	}
+	if (site->is_plain ? put_plain(shared, state, site, registers, thread)
+			   : put_through_scratch(shared, state, site, registers, thread))
+		return 0;
+	state->last_lost_ns = bpf_ktime_get_ns();
+	__sync_fetch_and_add(&state->lost, 1);
 	return 0;
 }
 

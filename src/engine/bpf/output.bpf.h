@@ -40,10 +40,18 @@ static __always_inline bool has_bit(const __u64 *bits, __u32 id)
 	return bits[id % THREAD_IDS / 64] >> id % 64 & 1;
 }
 
-/*
- * Stamps the record, and gives false if there was no room for it. Waking sdt costs more than a
- * hit, so that is done only when `is_urgent` or when the ring is filling.
- */
+/* Waking sdt costs more than a hit, so that is done only when it is urgent or the ring fills. */
+static __always_inline __u64 wakeup_flag(const struct shared_state *shared, struct cpu_state *state,
+					 __u32 size, bool is_urgent)
+{
+	state->unannounced_bytes += size;
+	if (!is_urgent && state->unannounced_bytes < shared->wake_bytes)
+		return BPF_RB_NO_WAKEUP;
+	state->unannounced_bytes = 0;
+	return BPF_RB_FORCE_WAKEUP;
+}
+
+/* Stamps the record, and gives false if there was no room for it. */
 static __always_inline bool output(const struct shared_state *shared, struct cpu_state *state,
 				   __u32 cpu, struct record_head *head, __u64 size, bool is_urgent)
 {
@@ -51,13 +59,7 @@ static __always_inline bool output(const struct shared_state *shared, struct cpu
 
 	if (!ring)
 		return false;
-	state->unannounced_bytes += size;
-	if (state->unannounced_bytes >= shared->wake_bytes) {
-		state->unannounced_bytes = 0;
-		is_urgent = true;
-	}
 	head->lost = (__u32)state->lost;
 	head->time_ns = bpf_ktime_get_ns();
-	return !bpf_ringbuf_output(ring, head, size,
-				   is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	return !bpf_ringbuf_output(ring, head, size, wakeup_flag(shared, state, size, is_urgent));
 }

@@ -162,6 +162,8 @@ struct text_pattern {
 	};
 };
 
+#define PLAIN_ARGUMENTS_MAX 4
+
 /* Found by (the event's number << 12) | (the site's address & 0xfff). */
 struct site_entry {
 	__u32 first_fetch;
@@ -170,6 +172,8 @@ struct site_entry {
 	__u16 tested; /* a bit for each argument that the filter needs */
 	__u8 blocks;  /* of scratch memory, for its longest record */
 	__u8 has_stack;
+	/* A plain site has no filter and no stack, and its few arguments are these registers. */
+	__u8 is_plain, plain_registers[PLAIN_ARGUMENTS_MAX];
 };
 
 enum record_kind {
