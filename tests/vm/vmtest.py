@@ -23,6 +23,7 @@ DEFAULT_TESTS = [
     "test_set_uid_exec_is_not_an_exit", "test_bpf_target.Target",  # processes
     "test_each_loss_stands_at_its_gap", "test_a_loss_at_the_end_of_a_burst",  # losses
     "test_who_throws", "test_a_large_frame_in_the_first_thread",  # stacks
+    "Waits.test_time_on", "Waits.test_the_thread_that",  # --off-cpu
     "test_reconcile_reuse", "test_reconcile_faults.Guardian", "test_bpf_target.Endings.test_a_kill",  # reuse, kills
 ]
 
