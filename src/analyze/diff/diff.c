@@ -64,7 +64,7 @@ static struct sdt_error *add_side(struct diff *diff, struct strmap *numbers, enu
 
 static bool is_same_key(const struct key *a, const struct key *b)
 {
-	for (uint8_t i = 0; i < MIN(a->count, b->count); i++)
+	for (uint8_t i = 0; i < a->count && i < b->count; i++)
 		if (strcmp(a->names[i], b->names[i]) != 0)
 			return false;
 	return a->count == b->count && a->normalize == b->normalize;

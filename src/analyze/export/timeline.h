@@ -63,7 +63,7 @@ struct sdt_error *timeline_put(struct timeline *timeline, const struct trace_eve
 struct sdt_error *timeline_finish(struct timeline *timeline);
 
 /* The track of a thread, which is made if need be. */
-struct sdt_error *timeline_track(struct timeline *timeline, const struct trace_thread *thread,
+struct sdt_error *timeline_track(struct timeline *timeline, const struct trace_thread *ids,
 				 const struct track **track);
 /* Writes the arguments of a slice or an instant, and what else is to be said of it. */
 void timeline_annotate(struct timeline *timeline, const struct mark *mark, annotation_writer *write,
