@@ -76,7 +76,8 @@ class Labels(MadeUpCase):
 
     def test_the_library(self):
         lines = self.execute(build("print_values.c", *STRICT, *SHARED), "sdt.evtr").stdout.splitlines()
-        self.assertEqual(lines, ["Exclusi+2 ENOENT R|W", "Share ENOENT none", "W|0x10", "", "Read", "1 -2 3 0.5 inf", "1"])
+        self.assertEqual(lines,
+                         ["Exclusi+2 ENOENT R|W", "Share ENOENT none", "W|0x10", "", "Read", "1 -2 3 0.5 inf", "1"])
 
     def test_the_sample_of_version_2(self):
         self.assertEqual(self.info(LARGE)["format_version"], 2)

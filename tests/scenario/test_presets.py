@@ -150,7 +150,8 @@ class Programs(PresetCase):
 
     def test_cxx_exceptions_have_their_types(self):
         self.record(build("thrower.cc", cc="g++"))
-        self.assertEqual(self.counts("libstdcxx:throw,libstdcxx:rethrow"), {"St16invalid_argument": 3, "St13runtime_error": 5})
+        self.assertEqual(self.counts("libstdcxx:throw,libstdcxx:rethrow"),
+                         {"St16invalid_argument": 3, "St13runtime_error": 5})
 
     def test_hotspots_operations_agree_with_its_log(self):
         (self.folder / "Main.java").write_text("class Main { public static void main(String[] a) { System.gc(); } }")
@@ -174,7 +175,8 @@ class Programs(PresetCase):
             holder.stdin.flush()
             wait_for(lambda: holder.stdout.readline().strip() == "held", "the lock")
             waiter = self.start(*psql, "-c", wanted, env=server.env)
-            row = wait_for(lambda: server.psql("select locktype, mode from pg_locks where not granted").stdout, "a wait")
+            row = wait_for(lambda: server.psql("select locktype, mode from pg_locks where not granted").stdout,
+                           "a wait")
             expected.append(dict(zip(("lock_type", "mode"), row.strip().split("|"))))
             holder.stdin.close()
             waiter.wait()
