@@ -30,6 +30,8 @@ class Overlays(FileCase):
 
     def setUp(self):
         super().setUp()
+        if os.environ.get("SDT_TEST_GUEST"):
+            self.execute("sh", "-c", "modprobe overlay || { depmod; modprobe overlay; }")
         layers = self.folder / "layers"
         layers.mkdir()
         self.mount("-t", "tmpfs", "none", layers)
@@ -95,6 +97,7 @@ class NewBuilds(FileCase):
         self.new = Path(shutil.copy(build("ticker.c", "-O0"), self.folder / "new"))
 
     def overwrite(self, recorder):
+        wait_for(lambda: self.hits(status=None), "the hits of the old build")
         shutil.copyfile(self.new, self.ticker)
         self.await_message(recorder, "was overwritten")
 
@@ -143,7 +146,9 @@ class NewBuilds(FileCase):
             done = self.sdt("record", *TICK, "-b", "link/ticker", "--", "sh", "-c", f"link/ticker 1 2; {change}")
             self.assertIn(warning, done.stderr, change)
             self.assertEqual(sum(warning in event.get("text", "") for event in self.events()), 1, change)
-            self.assertEqual(self.values(), [0, 1])
+            # A file's time of change is coarse, so the hits just before an overwrite may count as lost.
+            doubtful = self.info()["lost"] if warning == "was overwritten" else 0
+            self.assertEqual(self.values(), [0, 1][:2 - doubtful], change)
 
     def test_the_next_version_of_a_library_is_armed(self):
         old = shutil.copy(build("plugin_work.c", *LIBRARY), self.folder / "work.so.1")
