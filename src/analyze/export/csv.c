@@ -116,9 +116,9 @@ static struct sdt_error *put_call(struct csv *csv, const struct call *call)
 	TRY(buf_check(&csv->key));
 	key_text(&csv->text, call->pair->key, csv->key.data);
 	csv_text_cell(row, csv->text.data, csv->text.size);
-	return csv_table_end_row(
-		csv->table, (const struct trace_event *[]){ call->begin, export_own_end(call) },
-		call->user);
+	return csv_table_end_row(csv->table,
+				 (const struct trace_event *[]){ call->begin, call_own_end(call) },
+				 call->user);
 }
 
 /* A call does not keep the stack of its begin, so it waits in the call's `user`. */

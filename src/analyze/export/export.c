@@ -3,26 +3,9 @@
 #include "analyze/print/render.h"
 #include "base/escape.h"
 
-const struct trace_event *export_own_end(const struct call *call)
-{
-	if (!call->begin || !call->end)
-		return call->end;
-	if (call->outcome == CALL_FAILED ||
-	    strcmp(call->begin->hit.site->probe, call->end->hit.site->probe) == 0)
-		return NULL;
-	return call->end;
-}
-
-void export_call_arguments(struct buf *out, const struct call *call)
-{
-	const struct trace_event *end = export_own_end(call);
-
-	call_arguments_text(out, &call->begin->hit, end ? &end->hit : NULL);
-}
-
 bool export_own_key(const struct call *call, struct buf *out)
 {
-	const struct trace_event *end = export_own_end(call);
+	const struct trace_event *end = call_own_end(call);
 	const struct key *key = call->pair->key;
 
 	for (uint8_t i = 0; i < key->count; i++)

@@ -38,14 +38,6 @@ static inline bool export_wants(const struct trace_event *event)
 }
 
 /*
- * The end whose arguments are the call's, or NULL. A failing end is a hit of another pair, and a
- * probe that both begins and ends calls tells of the next one.
- */
-const struct trace_event *export_own_end(const struct call *call);
-/* name=value for the begin's, and for those that its own end adds or changes. */
-void export_call_arguments(struct buf *out, const struct call *call);
-
-/*
  * As call_key(), but false also if all of the key comes from the calls around this one. Such a key
  * would give a query and each of its steps the same name.
  */

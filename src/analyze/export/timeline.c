@@ -354,7 +354,7 @@ void timeline_annotate(struct timeline *timeline, const struct mark *mark, annot
 	struct annotation text;
 
 	annotate_hit(timeline, &mark->event->hit, "", write, out);
-	if (call && call_is_timed(call) && export_own_end(call))
+	if (call && call_is_timed(call) && call_own_end(call))
 		annotate_hit(timeline, &call->end->hit, "end.", write, out);
 	if (call && call->outcome == CALL_FAILED)
 		write(out, &(struct annotation){ "sdt.failed", TYPE_BOOL, { .u = true } });

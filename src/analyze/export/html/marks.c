@@ -3,6 +3,7 @@
 #include "analyze/export/html/tables.h"
 #include "analyze/export/timeline.h"
 #include "analyze/print/render.h"
+#include "analyze/report/call_text.h"
 #include "base/json.h"
 #include "base/units.h"
 
@@ -115,7 +116,7 @@ static struct sdt_error *put_waker(struct html_marks *marks, const struct waker 
 	put_number(marks, waker->call ? 1 : call ? 2 : 0);
 	put_time(marks, call ? call->begin->time_ns : marks->previous_ns);
 	if (call)
-		export_call_arguments(&marks->text, call);
+		call_arguments(&marks->text, call);
 	return put_text(marks, TEXT_ARGUMENTS);
 }
 
@@ -145,7 +146,7 @@ static struct sdt_error *put_head(struct html_marks *marks, const struct mark *m
 	buf_puts(&marks->text, call ? call->pair->name : mark->name);
 	TRY(put_text(marks, TEXT_KIND));
 	if (call && call_is_timed(call))
-		export_call_arguments(&marks->text, call);
+		call_arguments(&marks->text, call);
 	else if (state != MARK_WAIT)
 		call_arguments_text(&marks->text, &mark->event->hit, NULL);
 	TRY(put_text(marks, TEXT_ARGUMENTS));

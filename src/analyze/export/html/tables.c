@@ -52,7 +52,7 @@ static void put_call(struct tables *tables, const struct call *call)
 	json_signed(out, ",\"start\":", (int64_t)(call->begin->time_ns - tables->start_ns));
 	json_unsigned(out, ",\"duration\":", call->duration_ns);
 	json_signed(out, ",\"tid\":", call->begin->thread.tid);
-	export_call_arguments(&tables->text, call);
+	call_arguments(&tables->text, call);
 	put_text(tables, ",\"text\":");
 }
 
