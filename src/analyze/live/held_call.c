@@ -32,6 +32,18 @@ struct held_call *held_call_ref(struct held_call *call)
 	return call;
 }
 
+struct sdt_error *held_call_add_blocker(struct held_call *call, struct held_call *blocker)
+{
+	vec_each(known, &call->blockers)
+		if (*known == blocker)
+			return NULL;
+	if (!blocker || blocker == call || call->blockers.count >= HELD_BLOCKERS_MAX)
+		return NULL;
+	TRY(vec_push(&call->blockers, blocker));
+	held_call_ref(blocker);
+	return NULL;
+}
+
 void held_call_forget_blockers(struct held_calls *all, struct held_call *call)
 {
 	vec_each(blocker, &call->blockers)
@@ -56,6 +68,7 @@ void held_call_unref(struct held_calls *all, struct held_call *call)
 		struct held_call *parent = call->parent;
 
 		count_as_omitted(all, call);
+		held_call_forget_blockers(all, call);
 		for (struct held_event *event; (event = held_call_unpark(all, call));)
 			free(event);
 		free(call);

@@ -65,6 +65,8 @@ struct sdt_error *held_call_new(const struct call *call, struct held_call **held
 /* Both accept NULL. With its last reference, an outermost call that was not kept is counted. */
 struct held_call *held_call_ref(struct held_call *call);
 void held_call_unref(struct held_calls *all, struct held_call *call);
+/* The blocker may be NULL. Past HELD_BLOCKERS_MAX it is not added. */
+struct sdt_error *held_call_add_blocker(struct held_call *call, struct held_call *blocker);
 void held_call_forget_blockers(struct held_calls *all, struct held_call *call);
 
 /* The call that it really lies in, or NULL. */

@@ -91,29 +91,38 @@ struct sdt_error *held_queue_keep(struct held_queue *queue, struct held_call *ca
 			  "the memory of --slower-than was full");
 }
 
-/* Whether the trace has the begin of a later call of the blocker's thread, and not yet its end. */
-static bool would_interrupt(const struct held_queue *queue, const struct held_call *call,
-			    const struct held_call *blocker)
+/* A later call of the blocker's thread whose begin is in the trace, and not yet its end; or NULL.
+ */
+static struct held_call *half_written(const struct held_queue *queue, const struct held_call *call,
+				      const struct held_call *blocker)
 {
 	const struct thread_history *history = history_of(&queue->held, blocker->tid);
 
 	for (size_t i = 0; history && i < call->blockers.count; i++) {
-		const struct held_call *later = call->blockers.items[i];
+		struct held_call *later = call->blockers.items[i];
 
 		if (later->tid == blocker->tid && later->is_kept &&
 		    later->begin_ns > blocker->begin_ns && later->begin_ns <= history->written_ns &&
 		    (later->is_open || history->written_ns < later->begin_ns + later->duration_ns))
-			return true;
+			return later;
 	}
-	return false;
+	return NULL;
 }
 
-/* An old call may follow a later one in the trace, but must not seem to lie inside it. */
+/* An old call may follow a later one in the trace, but must not seem to lie inside it. So it waits
+ * among the blockers of that call, which has ended and needs its list no more. */
 struct sdt_error *held_queue_keep_blockers(struct held_queue *queue, struct held_call *call)
 {
-	vec_each(blocker, &call->blockers)
-		if (!(*blocker)->dropped_hits && !would_interrupt(queue, call, *blocker))
+	vec_each(blocker, &call->blockers) {
+		struct held_call *later = half_written(queue, call, *blocker);
+
+		if ((*blocker)->dropped_hits || (*blocker)->is_kept)
+			continue;
+		if (!later)
 			TRY(held_queue_keep(queue, *blocker));
+		else if (!later->is_open)
+			TRY(held_call_add_blocker(later, *blocker));
+	}
 	held_call_forget_blockers(&queue->held, call);
 	return NULL;
 }
@@ -146,6 +155,16 @@ static struct sdt_error *write_held(struct held_queue *queue, const struct held_
 		    !held_call_is_wanted(call))
 			TRY(write_omitted(queue, &queue->held.omitted.items[call->pair->index],
 					  &held->event.thread));
+	}
+	for (uint32_t i = 0; i < held->call_count; i++) {
+		struct held_call *call = held->calls[i];
+
+		if (call->is_open || held->event.time_ns < call->begin_ns + call->duration_ns ||
+		    !call->blockers.count)
+			continue;
+		for (size_t k = 0; k < call->blockers.count && i + 1 == held->call_count; k++)
+			TRY(held_queue_keep(queue, call->blockers.items[k]));
+		held_call_forget_blockers(&queue->held, call);
 	}
 	return NULL;
 }

@@ -139,18 +139,6 @@ static struct sdt_error *on_end(void *context, struct call *call)
 	return error;
 }
 
-static struct sdt_error *add_blocker(struct held_call *call, struct held_call *blocker)
-{
-	vec_each(known, &call->blockers)
-		if (*known == blocker)
-			return NULL;
-	if (!blocker || blocker == call || call->blockers.count >= HELD_BLOCKERS_MAX)
-		return NULL;
-	TRY(vec_push(&call->blockers, blocker));
-	held_call_ref(blocker);
-	return NULL;
-}
-
 /* Notes the waker's last calls, the one that it is in, and whoever has held that one up. */
 static struct sdt_error *note_waker(struct slow_filter *filter, const struct trace_event *event)
 {
@@ -163,12 +151,12 @@ static struct sdt_error *note_waker(struct slow_filter *filter, const struct tra
 	    event->time_ns - wait->since_ns < filter->options.slower_than_ns / LONG_WAIT_SHARE)
 		return NULL;
 	for (size_t i = WAKER_CALLS_MAX; history && i--;)
-		TRY(add_blocker(call, history->calls[i]));
+		TRY(held_call_add_blocker(call, history->calls[i]));
 	waking = calls_outermost(filter->calls, &wait->waker);
 	current = waking ? waking->user : NULL;
-	TRY(add_blocker(call, current));
+	TRY(held_call_add_blocker(call, current));
 	for (size_t i = 0; current && current != call && i < current->blockers.count; i++)
-		TRY(add_blocker(call, current->blockers.items[i]));
+		TRY(held_call_add_blocker(call, current->blockers.items[i]));
 	return call->is_undecided ? NULL : held_queue_keep_blockers(&filter->queue, call);
 }
 

@@ -220,6 +220,29 @@ TEST(a_blockers_old_calls_are_kept_and_a_bystanders_are_not)
 	assert_int_equal(run->omitted, 1);
 }
 
+TEST(a_blockers_old_call_follows_its_slow_one_and_is_not_inside_it)
+{
+	static const uint64_t expected[] = { 1, 3, 3, 2, 2, 1 };
+	AUTO_FREE struct run *run = start(0, SLOW_FILTER_MEMORY_MAX, true);
+
+	hit(run, 10, 2, BEGIN, 2);
+	hit(run, 11, 2, END, 2);
+	hit(run, 50000, 1, BEGIN, 1);
+	hit(run, 60000, 2, BEGIN, 3);
+	hit(run, 90000, 2, END, 3);
+	put(run, (struct trace_event){ TRACE_WAIT,
+				       0,
+				       90001,
+				       { 1, 1, "app" },
+				       .wait = { WAIT_BLOCKED, 50001, "futex", { 2, 2, "app" } } });
+	hit(run, 90003, 1, END, 1);
+	finish(run, 99999);
+	assert_int_equal(run->hit_count, ARRAY_SIZE(expected));
+	for (size_t i = 0; i < ARRAY_SIZE(expected); i++)
+		assert_int_equal(run->hits[i].id, expected[i]);
+	assert_int_equal(run->omitted, 0);
+}
+
 TEST(the_calls_of_others_do_not_push_a_slow_call_out_of_memory)
 {
 	AUTO_FREE struct run *run = start(0, 8192, false);
@@ -258,6 +281,7 @@ int main(void)
 		cmocka_unit_test(random_calls_are_kept_whole_or_counted),
 		cmocka_unit_test(a_call_that_has_no_end_is_kept_however_young),
 		cmocka_unit_test(a_blockers_old_calls_are_kept_and_a_bystanders_are_not),
+		cmocka_unit_test(a_blockers_old_call_follows_its_slow_one_and_is_not_inside_it),
 		cmocka_unit_test(the_calls_of_others_do_not_push_a_slow_call_out_of_memory),
 		cmocka_unit_test(what_memory_cannot_hold_is_counted),
 	};
