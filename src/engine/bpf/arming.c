@@ -76,6 +76,11 @@ struct sdt_error *arming_find_event(struct arming *arming, const struct site_bin
 		if (strcmp(arming->events.items[--*index].name, binding->event) == 0)
 			return NULL;
 	*index = (uint32_t)arming->events.count;
+	if (*index == EVENTS_MAX)
+		return error_hint(error_new(ERROR_LIMIT,
+					    "the BPF engine arms at most %d kernel events",
+					    EVENTS_MAX),
+				  "select probes in fewer binaries, or give --engine tracefs");
 	TRY(format_read(arming->options->tracefs, binding->group, binding->event, &format));
 	return vec_push(&arming->events,
 			(struct perf_armed_event){ binding->event, probe, .id = format.id });
@@ -108,8 +113,9 @@ static struct sdt_error *attach_program(struct arming *arming, const struct perf
 {
 	struct perf_armed_event *event = &arming->events.items[holder->event];
 	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = holder->event);
-	int link = bpf_link_create(arming->program->hit_program, holder->result, BPF_PERF_EVENT,
-				   &options);
+	int program = event->needs_scratch ? arming->program->hit_program
+					   : arming->program->plain_program;
+	int link = bpf_link_create(program, holder->result, BPF_PERF_EVENT, &options);
 
 	if (link < 0)
 		return error_system(errno, "cannot attach the BPF program to %s", event->probe);

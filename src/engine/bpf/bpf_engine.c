@@ -171,18 +171,19 @@ static struct sdt_error *store_filter(struct bpf_engine *engine, const struct ar
 	return NULL;
 }
 
-static void note_if_plain(const struct fetch_plan *plan, struct site_entry *entry)
+/* Gives false unless the site is plain. */
+static bool set_plain_registers(const struct fetch_plan *plan, struct site_entry *entry)
 {
 	if (entry->has_stack || entry->first_test != VERDICT_KEEP ||
 	    entry->argument_count > PLAIN_ARGUMENTS_MAX)
-		return;
+		return false;
 	for (uint16_t i = 0; i < entry->argument_count; i++) {
 		if (plan->entries[i].form != FETCH_FORM_REGISTER ||
 		    plan->entries[i].base == NO_REGISTER)
-			return;
+			return false;
 		entry->plain_registers[i] = plan->entries[i].base;
 	}
-	entry->is_plain = true;
+	return true;
 }
 
 static struct sdt_error *store_site(struct bpf_engine *engine, struct armed_site *site,
@@ -196,16 +197,31 @@ static struct sdt_error *store_site(struct bpf_engine *engine, struct armed_site
 				    .blocks = plan->fetches.blocks,
 				    .has_stack = plan->fetches.registers != NULL };
 
-	if (engine->sites.count > UINT16_MAX)
+	if (engine->sites.count == SITE_ENTRIES_MAX)
 		return error_new(ERROR_LIMIT, "the BPF program's table of sites is full");
 	TRY(arming_find_event(&engine->arming, binding, site->trace.probe, &plan->event));
 	TRY(store_fetches(engine, &plan->fetches));
 	if (site->filter && engine->options.filter_early)
 		TRY(store_filter(engine, site, &entry));
-	note_if_plain(&plan->fetches, &entry);
+	engine->arming.events.items[plan->event].needs_scratch |=
+		!set_plain_registers(&plan->fetches, &entry);
 	TRY(vec_push(&engine->sites, site));
-	return program_store(&engine->program, TABLE_SITES, plan->event << 12 | binding->number,
-			     &entry);
+	return program_store(&engine->program, TABLE_SITES, entry.number, &entry);
+}
+
+/* The event's sites are among those from `first_site` on. */
+static struct sdt_error *store_event(struct bpf_engine *engine, uint32_t event, size_t first_site)
+{
+	struct site_numbers numbers = { 0 };
+
+	for (size_t i = first_site; i < engine->sites.count; i++) {
+		const struct armed_site *site = engine->sites.items[i];
+
+		if (plan_of(site)->event == event)
+			numbers.by_address[site->wanted->site->offset & SITE_ADDRESS_MASK] =
+				(uint16_t)i;
+	}
+	return program_store(&engine->program, TABLE_SITE_NUMBERS, event, &numbers);
 }
 
 static struct sdt_error *arm_new_sites(struct bpf_engine *engine, struct armed_site *const *sites,
@@ -225,6 +241,8 @@ static struct sdt_error *arm_new_sites(struct bpf_engine *engine, struct armed_s
 	TRY(lease_provide_for_perf(arming->lease, arming->latch, requests, count, bindings));
 	for (size_t i = 0; i < count; i++)
 		TRY(store_site(engine, sites[i], &bindings[i]));
+	for (size_t event = first_event; event < arming->events.count; event++)
+		TRY(store_event(engine, (uint32_t)event, engine->sites.count - count));
 	TRY(arming_arm(arming, first_event, arming->events.count - first_event));
 	for (size_t i = 0; i < count; i++)
 		TRY(inode_check_armed(&requests[i]));

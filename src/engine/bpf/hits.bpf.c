@@ -1,7 +1,7 @@
 /*
- * The program that runs at every hit, and the two that keep track of the target's threads.
+ * The programs that run at a hit, and those that keep track of the target's threads.
  *
- * The first may sleep, so that it can read pages that are not resident. It stays on its CPU
+ * A hit's program may sleep, so that it can read pages that are not resident. It stays on its CPU
  * meanwhile, but other hits may run there before it ends. So each hit claims blocks of its CPU's
  * scratch memory, builds its record in them, and copies that to the ring in one step.
  */
@@ -14,9 +14,15 @@
 char licence[] SEC("license") = "Dual BSD/GPL";
 
 struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, 65536);
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, EVENTS_MAX);
+	__type(key, __u32);
+	__type(value, struct site_numbers);
+} site_numbers SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, SITE_ENTRIES_MAX);
 	__type(key, __u32);
 	__type(value, struct site_entry);
 } sites SEC(".maps");
@@ -97,13 +103,9 @@ static __always_inline bool put_through_scratch(const struct shared_state *share
 	return is_done;
 }
 
-/*
- * A plain hit is written straight into the ring, which saves a tenth of its cost. The function has
- * a frame of its own, since all frames of a chain of calls share 512 bytes.
- */
-static __noinline bool put_plain(const struct shared_state *shared, struct cpu_state *state,
-				 const struct site_entry *site, const volatile __u64 *registers,
-				 __u32 thread)
+static __always_inline bool put_plain(const struct shared_state *shared, struct cpu_state *state,
+				      const struct site_entry *site,
+				      const volatile __u64 *registers, __u32 thread)
 {
 	const __u32 size = sizeof(struct record_head) + PLAIN_ARGUMENTS_MAX * sizeof(__u64);
 	void *ring = entry_of(&rings, bpf_get_smp_processor_id());
@@ -128,8 +130,11 @@ static __always_inline bool is_target(const struct shared_state *shared, __u32 t
 	return !shared->has_members || has_bit(shared->members, thread);
 }
 
-static __always_inline __u32 site_key(const volatile __u64 *registers)
+/* The cookie is the number of the event. */
+static __always_inline const struct site_entry *site_of(const volatile __u64 *registers)
 {
+	const struct site_numbers *numbers =
+		entry_of(&site_numbers, bpf_get_attach_cookie((void *)registers));
 	__u64 address;
 
 	if (constants.pc_register == 16) {
@@ -138,12 +143,11 @@ static __always_inline __u32 site_key(const volatile __u64 *registers)
 	} else {
 		address = registers[32];
 	}
-	return bpf_get_attach_cookie((void *)registers) << 12 | (address & 0xfff);
+	return numbers ? entry_of(&sites, numbers->by_address[address & 0xfff]) : NULL;
 }
 
 /* It gives 0, so that the kernel makes no perf sample of the hit. */
-SEC("uprobe.s")
-int record_hit(const volatile __u64 *registers)
+static __always_inline int handle_hit(const volatile __u64 *registers, bool is_plain)
 {
 	const struct shared_state *shared = entry_of(&shared_state, 0);
 	struct cpu_state *state = entry_of(&cpu_states, bpf_get_smp_processor_id());
@@ -152,16 +156,30 @@ int record_hit(const volatile __u64 *registers)
 
 	if (!shared || !state || !shared->is_on || !is_target(shared, thread))
 		return 0;
-	site = entry_of(&sites, site_key(registers));
+	site = site_of(registers);
 	if (!site)
 		return 0;
 	watch_thread(state, thread);
-	if (site->is_plain ? put_plain(shared, state, site, registers, thread)
-			   : put_through_scratch(shared, state, site, registers, thread))
+	if (is_plain ? put_plain(shared, state, site, registers, thread)
+		     : put_through_scratch(shared, state, site, registers, thread))
 		return 0;
 	state->last_lost_ns = bpf_ktime_get_ns();
 	__sync_fetch_and_add(&state->lost, 1);
 	return 0;
+}
+
+SEC("uprobe.s")
+int record_hit(const volatile __u64 *registers)
+{
+	return handle_hit(registers, false);
+}
+
+/* For an event whose sites are all plain. It writes straight into the ring, and costs a tenth less.
+ */
+SEC("uprobe.s")
+int record_plain(const volatile __u64 *registers)
+{
+	return handle_hit(registers, true);
 }
 
 static __always_inline void set_bit_to(__u64 *bits, __u32 id, bool value)

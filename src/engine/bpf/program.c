@@ -136,9 +136,13 @@ struct sdt_error *program_load(struct program *program, uint32_t max_string, uin
 			       bool has_waits)
 {
 	static const char *const table_names[TABLE_COUNT] = {
-		[TABLE_SITES] = "sites", [TABLE_FETCHES] = "fetches",
-		[TABLE_TESTS] = "tests", [TABLE_PATTERNS] = "patterns",
-		[TABLE_RINGS] = "rings", [TABLE_THREAD_STATES] = "thread_states",
+		[TABLE_SITE_NUMBERS] = "site_numbers",
+		[TABLE_SITES] = "sites",
+		[TABLE_FETCHES] = "fetches",
+		[TABLE_TESTS] = "tests",
+		[TABLE_PATTERNS] = "patterns",
+		[TABLE_RINGS] = "rings",
+		[TABLE_THREAD_STATES] = "thread_states",
 	};
 	/* A hit with the longest stack and two of the longest texts takes about four blocks. */
 	uint32_t block_size = (stack_size + 2 * max_string) / 4 / KIB * KIB + KIB;
@@ -160,6 +164,7 @@ struct sdt_error *program_load(struct program *program, uint32_t max_string, uin
 		libbpf_set_print(NULL);
 	TRY(load_object(program));
 	program->hit_program = bpf_program__fd(program_named(program, "record_hit"));
+	program->plain_program = bpf_program__fd(program_named(program, "record_plain"));
 	for (enum program_table table = 0; table < TABLE_COUNT; table++)
 		program->tables[table] = bpf_map__fd(map_named(program, table_names[table]));
 	program->shared = map_memory(program, "shared_state", sizeof(*program->shared));

@@ -9,6 +9,7 @@ struct bpf_object;
 struct bpf_link;
 
 enum program_table {
+	TABLE_SITE_NUMBERS,
 	TABLE_SITES,
 	TABLE_FETCHES,
 	TABLE_TESTS,
@@ -22,7 +23,8 @@ struct program {
 	struct bpf_object *object;
 	struct program_constants constants;
 	uint32_t cpu_count;
-	int hit_program, tables[TABLE_COUNT]; /* descriptors that the object owns */
+	/* Descriptors that the object owns. */
+	int hit_program, plain_program, tables[TABLE_COUNT];
 	struct shared_state *shared;
 	struct cpu_state *cpu_states;
 	struct bpf_link *fork_link, *exec_link;

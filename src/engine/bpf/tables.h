@@ -164,7 +164,14 @@ struct text_pattern {
 
 #define PLAIN_ARGUMENTS_MAX 4
 
-/* Found by (the event's number << 12) | (the site's address & 0xfff). */
+#define EVENTS_MAX 512
+#define SITE_ENTRIES_MAX 65536
+
+/* The sites of one event, by the low bits of their address. */
+struct site_numbers {
+	__u16 by_address[4096];
+};
+
 struct site_entry {
 	__u32 first_fetch;
 	__u16 number, argument_count;
@@ -173,7 +180,7 @@ struct site_entry {
 	__u8 blocks;  /* of scratch memory, for its longest record */
 	__u8 has_stack;
 	/* A plain site has no filter and no stack, and its few arguments are these registers. */
-	__u8 is_plain, plain_registers[PLAIN_ARGUMENTS_MAX];
+	__u8 plain_registers[PLAIN_ARGUMENTS_MAX];
 };
 
 enum record_kind {
