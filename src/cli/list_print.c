@@ -71,8 +71,10 @@ static void put_probe(struct buf *out, const struct wanted_site *wanted)
 	put_text(out, wanted->probe);
 	buf_putc(out, '(');
 	for (uint8_t i = 0; i < wanted->argument_count; i++, position++) {
-		for (; position < MIN(wanted->arguments[i].position, wanted->site->operand_count);
-		     position++)
+		const uint8_t next =
+			MIN(wanted->arguments[i].position, wanted->site->operand_count);
+
+		for (; position < next; position++)
 			buf_puts(out, "_, ");
 		put_argument(out, wanted, &wanted->arguments[i]);
 		if (i + 1 < wanted->argument_count)

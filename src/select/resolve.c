@@ -169,8 +169,8 @@ static struct sdt_error *find_counter(const struct wanted_site *wanted,
 				      const struct spec_argument *item, int8_t position,
 				      const struct access **counter)
 {
-	struct access access;
-	enum value_type type;
+	enum value_type type = TYPE_U64;
+	struct access access = { 0 };
 	struct term term;
 
 	if (position >= wanted->site->operand_count)
