@@ -25,12 +25,12 @@ def waits(bench: Bench) -> Iterator[tuple[str, ...]]:
 
     def switch_ns(player: Popen[str], *flags: str) -> float:
         with recording(bench, target.pid, *flags):
-            return int(tell(player, "go").split()[1]) / volleys / 2
+            return int(tell(player, "go").split()[1]) / volleys
 
     for player, who in (other, "another process"), (target, "the target"):
         runs = bench.interleave(7, {"without": functools.partial(switch_ns, player),
                                     "with": functools.partial(switch_ns, player, "--off-cpu")})
-        yield compared(f"with `--off-cpu`, a wake-up and switch through a pipe in {who}", "ns", runs["with"],
+        yield compared(f"with `--off-cpu`, the CPU time of a wake-up and a switch in {who}", "ns", runs["with"],
                        "without", runs["without"])
     yield alone("file size for a wait", "B", [(bench.folder / "sdt.evtr").stat().st_size / volleys / 4])
 
