@@ -158,4 +158,4 @@ class PostgresUnderLoad(KernelCase):
         self.assertEqual(explain(sort)[1]["name"], "postgresql:sort")
         self.assertGreater(blocked_in(explain("SELECT pg_sleep(0.25);")[1])[EPOLL], 240 * MS)
         commit = blocked_in(explain("END;")[1])
-        self.assertGreater(commit["fdatasync"], 0)
+        self.assertGreater(commit["fdatasync"], sum(commit.values()) / 10, commit)
