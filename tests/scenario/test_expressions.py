@@ -120,6 +120,7 @@ class Selecting(KernelCase):
         self.sdt("record", "-e", f"work@{program}(n),work@{library}(text:str)", "--", program)
         self.assertEqual(self.probes(), [{"n": 7}, {"text": "library"}])
         self.assertEqual(self.probes("-e", f"work@{program}"), [{"n": 7}])
+        self.assertIn("cannot name a binary", self.sdt("report", "--latency", "work@a,work@b", status=2).stderr)
 
     def test_a_bare_name_must_be_one_provider_s(self):
         program, _ = shared()

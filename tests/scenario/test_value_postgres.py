@@ -21,6 +21,14 @@ class Checkpoint(KernelCase):
         self.assertEqual([list(hit["args"].values()) for hit in self.hits()], expected, messages)
         self.assertTrue(len(expected) == 2 and expected[0][0] and any(expected[0][2:]), expected)
 
+    def test_an_exported_variable_is_read_without_debug_data(self):
+        server = Postgres(self).start()
+        recorder = self.start_recorder("-e", "sort__start(query=debug_query_string:str)", "-p", server.pid)
+        query = "SELECT n FROM generate_series(1, 100) n ORDER BY -n"
+        server.psql(query)
+        self.finish(recorder)
+        self.assertEqual([hit["args"]["query"] for hit in self.hits()], [query])
+
     def test_every_site_is_armed_and_no_argument_is_null(self):
         server = Postgres(self).start()
         recorder = self.start_recorder("-e", "postgresql:*", "-p", server.pid)

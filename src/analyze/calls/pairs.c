@@ -17,7 +17,15 @@ struct sdt_error *pair_probes_parse(struct specs *specs, const char *text)
 		at += size;
 	}
 	TRY(buf_check(&full));
-	return full.size ? specs_parse(specs, buf_text(&full)) : NULL;
+	if (full.size)
+		TRY(specs_parse(specs, buf_text(&full)));
+	vec_each(spec, specs)
+		if (spec->binary)
+			return error_hint(error_new(ERROR_USAGE,
+						    "a pair cannot name a binary, as '%s' does",
+						    pair_probe_as_typed(spec)),
+					  "choose the binary with -e '*@%s'", spec->binary);
+	return NULL;
 }
 
 struct sdt_error *pair_rules_add(struct pair_rules *rules, const char *text)
