@@ -36,12 +36,12 @@ static struct sdt_error *switch_thread(struct encoder *encoder, uint8_t cpu,
 				       const struct trace_event *event)
 {
 	const struct trace_thread *thread = &event->thread;
-	struct lane *lane = &encoder->lanes[cpu];
-	union record_field keys[RECORD_FIELDS_MAX] = { NUMBER(thread_key(&lane->thread)),
+	struct encoded_context *context = &encoder->contexts[cpu];
+	union record_field keys[RECORD_FIELDS_MAX] = { NUMBER(thread_key(&context->thread)),
 						       NUMBER(thread_key(thread)) };
 	uint32_t comm;
 
-	*lane = (struct lane){ true, event->cpu, *thread };
+	*context = (struct encoded_context){ true, event->cpu, *thread };
 	if (cpu == EVTR_NO_CPU)
 		return ENCODE(encoder, RECORD_CONTEXT, NUMBER(event->cpu), NUMBER(thread->pid),
 			      NUMBER(thread->tid), TEXT(thread->comm));
@@ -182,8 +182,8 @@ static struct sdt_error *bits_of(struct encoder *encoder, enum value_type type,
 struct sdt_error *encode_hit(struct encoder *encoder, const struct trace_event *event)
 {
 	const struct trace_hit *hit = &event->hit;
-	uint8_t cpu = encoder_lane(encoder, event->cpu);
-	const struct lane *lane = &encoder->lanes[cpu];
+	uint8_t cpu = encoder_cpu_byte(encoder, event->cpu);
+	const struct encoded_context *context = &encoder->contexts[cpu];
 	struct encoded_site *site;
 	struct evtr_data data;
 	bool has_long_value = false;
@@ -192,8 +192,8 @@ struct sdt_error *encode_hit(struct encoder *encoder, const struct trace_event *
 		return error_new(ERROR_FAILED, "a hit of '%s' comes before its site",
 				 hit->site->probe);
 	site = &encoder->sites.items[hit->site->id];
-	if (!lane->is_known || lane->cpu != event->cpu ||
-	    !same_thread(&lane->thread, &event->thread))
+	if (!context->is_known || context->cpu != event->cpu ||
+	    !same_thread(&context->thread, &event->thread))
 		TRY(switch_thread(encoder, cpu, event));
 	data.size = 0;
 	for (uint8_t i = 0; i < hit->site->argument_count; i++) {

@@ -43,7 +43,7 @@ struct sdt_error *encoder_forget_if_full(struct encoder *encoder)
 		return NULL;
 	encoder->load = 0;
 	strmap_release(&encoder->stacks);
-	memset(encoder->lanes, 0, sizeof(encoder->lanes));
+	memset(encoder->contexts, 0, sizeof(encoder->contexts));
 	memset(encoder->named, 0, sizeof(encoder->named));
 	return evtr_writer_forget(encoder->evtr, encoder->cpu);
 }

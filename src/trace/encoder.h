@@ -22,7 +22,7 @@ struct encoded_site {
 };
 
 /* Who a reader takes to be running, for one value of an event's CPU byte. */
-struct lane {
+struct encoded_context {
 	bool is_known;
 	int32_t cpu;
 	struct trace_thread thread;
@@ -46,7 +46,7 @@ struct encoder {
 	/* All below is forgotten together with the strings. */
 	size_t load; /* roughly the bytes that threads and stacks take, here or in a reader */
 	struct strmap stacks;
-	struct lane lanes[EVTR_NO_CPU + 1];
+	struct encoded_context contexts[EVTR_NO_CPU + 1];
 	struct trace_thread named[NAMED_THREADS];
 };
 
@@ -62,7 +62,7 @@ struct sdt_error *encode_tagged(struct encoder *encoder, enum record_kind kind, 
 struct sdt_error *encode_piece(struct encoder *encoder, uint8_t field, const char *text,
 			       size_t size);
 
-static inline uint8_t encoder_lane(const struct encoder *encoder, int32_t cpu)
+static inline uint8_t encoder_cpu_byte(const struct encoder *encoder, int32_t cpu)
 {
 	return cpu >= 0 && cpu < encoder->cpu_count ? (uint8_t)cpu : EVTR_NO_CPU;
 }

@@ -179,9 +179,9 @@ static enum record_kind time_record_for(enum trace_event_type type)
 
 static inline struct sdt_error *encode(struct encoder *encoder, const struct trace_event *event)
 {
-	uint8_t lane = encoder_lane(encoder, event->cpu);
+	uint8_t cpu = encoder_cpu_byte(encoder, event->cpu);
 
-	encoder->cpu = lane == EVTR_NO_CPU ? 0 : lane;
+	encoder->cpu = cpu == EVTR_NO_CPU ? 0 : cpu;
 	TRY(encoder_forget_if_full(encoder));
 	if (unlikely(!evtr_writer_advance(encoder->evtr, event->time_ns)))
 		TRY(ENCODE(encoder, time_record_for(event->type), NUMBER(event->time_ns)));

@@ -5,15 +5,6 @@
  */
 #include "analyze/calls/pair_table.h"
 
-#include "select/spec/partners.h"
-
-struct probe_entry {
-	struct site_roles *sites;
-	bool is_taken, has_rule;
-	struct pair_entry *by_name; /* or NULL */
-	bool begins;		    /* that pair */
-};
-
 struct declared_pair {
 	const struct trace_pair *text;
 	struct specs begin, ends, failing_ends, done;
@@ -78,7 +69,7 @@ struct sdt_error *pair_table_declare(struct pair_table *table, const struct trac
 			 error->message);
 }
 
-static struct sdt_error *add_entry(struct pair_table *table, struct pair_entry **added)
+struct sdt_error *pair_table_add_entry(struct pair_table *table, struct pair_entry **added)
 {
 	struct pair_entry *entry = arena_alloc(&table->arena, 1, sizeof(*entry));
 	bool is_other;
@@ -145,8 +136,8 @@ static void add_arguments(struct role *role, const struct trace_site *site)
 	role->entry->common &= role->arguments;
 }
 
-static struct sdt_error *add_role(struct pair_table *table, struct site_roles *roles,
-				  struct role wanted)
+struct sdt_error *pair_table_add_role(struct pair_table *table, struct site_roles *roles,
+				      struct role wanted)
 {
 	struct role *role = arena_alloc(&table->arena, 1, sizeof(*role));
 
@@ -196,7 +187,7 @@ static struct sdt_error *offer_site(struct pair_table *table, struct pair_entry 
 	if (role.ends)
 		TRY(name_side(table, &entry->pair.end, roles->site->probe, ends));
 	roles->probe->has_rule |= role.begins && entry->pair.has_rule;
-	return role.begins || role.ends ? add_role(table, roles, role) : NULL;
+	return role.begins || role.ends ? pair_table_add_role(table, roles, role) : NULL;
 }
 
 static bool any_site_matches(const struct pair_table *table, const struct specs *some,
@@ -214,7 +205,7 @@ static struct sdt_error *add_rule_entry(struct pair_table *table, const struct s
 {
 	struct pair_entry *entry;
 
-	TRY(add_entry(table, &entry));
+	TRY(pair_table_add_entry(table, &entry));
 	vec_each(declared, &table->declared)
 		if (!declared->done.count && any_site_matches(table, begin, &declared->begin) &&
 		    any_site_matches(table, ends, &declared->ends))
@@ -253,7 +244,7 @@ static struct sdt_error *add_declared_entry(struct pair_table *table,
 	const struct trace_pair *text = declared->text;
 	struct pair_entry *entry;
 
-	TRY(add_entry(table, &entry));
+	TRY(pair_table_add_entry(table, &entry));
 	declared->entry = entry;
 	entry->pair.name = text->name;
 	TRY(take_keys(entry, text));
@@ -261,7 +252,7 @@ static struct sdt_error *add_declared_entry(struct pair_table *table,
 		return NULL;
 	entry->match = NULL;
 	entry->pair.end = text->begin;
-	TRY(add_entry(table, &entry->undone));
+	TRY(pair_table_add_entry(table, &entry->undone));
 	entry->pair.is_status = entry->undone->pair.is_status = true;
 	entry->undone->pair.name = *text->undone_name ? text->undone_name : text->name;
 	entry->undone->pair.begin = entry->undone->pair.end = text->begin;
@@ -282,7 +273,7 @@ static struct sdt_error *offer_to_declared(struct pair_table *table,
 	if (role.begins)
 		TRY(name_side(table, &role.entry->pair.begin, roles->site->probe,
 			      &declared->begin));
-	return role.ends || role.marks_done ? add_role(table, roles, role) : NULL;
+	return role.ends || role.marks_done ? pair_table_add_role(table, roles, role) : NULL;
 }
 
 static struct sdt_error *settle_declared(struct pair_table *table, struct declared_pair *declared)
@@ -308,74 +299,6 @@ static struct sdt_error *settle_declared(struct pair_table *table, struct declar
 	return NULL;
 }
 
-static struct sdt_error *add_role_by_name(struct pair_table *table, struct site_roles *roles)
-{
-	const struct probe_entry *probe = roles->probe;
-
-	return add_role(
-		table, roles,
-		(struct role){ probe->by_name, .begins = probe->begins, .ends = !probe->begins });
-}
-
-static struct sdt_error *take_probe(struct pair_table *table, struct probe_entry *probe,
-				    struct pair_entry *entry, bool begins)
-{
-	probe->by_name = entry;
-	probe->begins = begins;
-	*(begins ? &entry->pair.begin : &entry->pair.end) = probe->sites->site->probe;
-	for (struct site_roles *roles = probe->sites; roles; roles = roles->next_of_probe)
-		TRY(add_role_by_name(table, roles));
-	return NULL;
-}
-
-static struct probe_entry *free_probe(struct pair_table *table, struct buf *name, size_t stem,
-				      const char *word)
-{
-	struct probe_entry *probe;
-
-	name->size = MIN(stem, name->size);
-	buf_puts(name, word);
-	probe = strmap_get(&table->probes, name->data, name->size);
-	return probe && !probe->is_taken ? probe : NULL;
-}
-
-static struct sdt_error *try_endings(struct pair_table *table, struct site_roles *roles,
-				     const struct endings *words)
-{
-	const char *probe = roles->site->probe;
-	size_t begin_stem = probe_stem_before(probe, words->begin);
-	size_t stem = MAX(begin_stem, probe_stem_before(probe, words->end));
-	struct probe_entry *begin, *end;
-	AUTO(buf) name = { 0 };
-	struct pair_entry *entry;
-
-	if (!stem)
-		return NULL;
-	roles->may_begin |= begin_stem > 0;
-	buf_puts(&name, probe);
-	begin = free_probe(table, &name, stem, words->begin);
-	end = free_probe(table, &name, stem, words->end);
-	TRY(buf_check(&name));
-	if (!begin || !end)
-		return NULL;
-	TRY(add_entry(table, &entry));
-	TRY(take_probe(table, begin, entry, true));
-	TRY(take_probe(table, end, entry, false));
-	TRY_ALLOC(entry->pair.name = pair_name(&table->arena, entry->pair.begin, entry->pair.end));
-	return NULL;
-}
-
-static struct sdt_error *settle_by_name(struct pair_table *table)
-{
-	for (size_t id = table->settled_sites; id < table->sites.count; id++)
-		if (table->sites.items[id]->probe->by_name)
-			TRY(add_role_by_name(table, table->sites.items[id]));
-	for (size_t i = 0; partner_endings(i); i++)
-		for (size_t id = table->settled_sites; id < table->sites.count; id++)
-			TRY(try_endings(table, table->sites.items[id], partner_endings(i)));
-	return NULL;
-}
-
 static struct sdt_error *bind_keys(struct pair_table *table, struct pair_entry *entry)
 {
 	if (!entry->declared_key.count && !entry->identity.count)
@@ -396,7 +319,7 @@ struct sdt_error *pair_table_settle(struct pair_table *table)
 	vec_each(declared, &table->declared)
 		TRY(settle_declared(table, declared));
 	if (takes_other_pairs(table))
-		TRY(settle_by_name(table));
+		TRY(pair_table_settle_by_name(table));
 	vec_each(entry, &table->entries)
 		TRY(bind_keys(table, *entry));
 	table->settled_sites = table->sites.count;

@@ -36,6 +36,13 @@ struct role {
 	struct role *next;
 };
 
+struct probe_entry {
+	struct site_roles *sites;
+	bool is_taken, has_rule;
+	struct pair_entry *by_name; /* or NULL */
+	bool begins;		    /* that pair */
+};
+
 struct site_roles {
 	const struct trace_site *site;
 	struct role *first;
@@ -66,3 +73,9 @@ struct sdt_error *pair_table_settle(struct pair_table *table);
 /* Fails with ERROR_USAGE if --latency or --match names something that the trace does not have. */
 struct sdt_error *pair_table_check(const struct pair_table *table, const struct notifier *notifier);
 void pair_table_release(struct pair_table *table);
+
+/* Shared by pair_table.c and pair_by_name.c. */
+struct sdt_error *pair_table_add_entry(struct pair_table *table, struct pair_entry **added);
+struct sdt_error *pair_table_add_role(struct pair_table *table, struct site_roles *roles,
+				      struct role wanted);
+struct sdt_error *pair_table_settle_by_name(struct pair_table *table);
