@@ -97,7 +97,9 @@ static bool is_variable_in(const struct named_die *all, const struct named_die *
 	return dwarf_tag(&die) == DW_TAG_variable && scope == wanted;
 }
 
-/* As in C: the static variable of the site's file, else the global one. Others' statics are last.
+/*
+ * As in C, a static variable of the site's file goes before a global one. Static variables of other
+ * files come last.
  */
 enum rank {
 	RANK_NONE,

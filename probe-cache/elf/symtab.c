@@ -4,7 +4,7 @@
 
 #define TABLE_MAX (1024 * MIB)
 #define CHUNK_SYMBOLS 1024U
-/* Functions do not overlap, aliases apart. This bounds the work if a file says otherwise. */
+/* Only aliases of a function overlap it. This bounds the work if a file says otherwise. */
 #define CLAIMS_PER_SITE 64U
 
 struct symtab symtab_of(const struct elf_file *elf, uint32_t type, uint64_t bias)

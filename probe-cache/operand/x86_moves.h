@@ -12,7 +12,8 @@
 
 struct move {
 	uint64_t address; /* of the instruction */
-	/* `from` is unavailable unless the move is a plain copy. ANCHOR_FILE counts from address 0.
+	/*
+	 * `from` is unavailable unless the move is a plain copy. ANCHOR_FILE counts from address 0.
 	 */
 	struct fetch from, to;
 	uint8_t size;

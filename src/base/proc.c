@@ -212,7 +212,8 @@ static bool open_range(int32_t tid, const struct mapping *range, struct file_id 
 	return open_if_mapped(path, file, fd);
 }
 
-/* The loader maps a whole library at once and then splits that mapping, so its range may be gone.
+/*
+ * The loader maps a whole library at once and then splits that mapping, so its range may be gone.
  */
 static bool open_any_range(int32_t tid, const struct mapping *mapping, int *fd)
 {

@@ -62,40 +62,41 @@ static void name_draft(struct export_file *file)
 static struct sdt_error *create(struct export_file *file)
 {
 	const int flags = O_WRONLY | O_CLOEXEC;
-	struct destination *place = &file->place;
+	struct destination *destination = &file->destination;
 
 	/* Without a name, it cannot be left behind. Naming it later needs /proc. */
 	if (access("/proc/self/fd", F_OK) == 0)
-		place->fd = openat(place->folder, ".", flags | O_TMPFILE, 0600);
-	if (place->fd < 0) {
+		destination->fd = openat(destination->folder, ".", flags | O_TMPFILE, 0600);
+	if (destination->fd < 0) {
 		name_draft(file);
-		place->fd = openat(place->folder, file->draft, flags | O_CREAT | O_EXCL, 0600);
+		destination->fd =
+			openat(destination->folder, file->draft, flags | O_CREAT | O_EXCL, 0600);
 	}
-	if (place->fd < 0) {
+	if (destination->fd < 0) {
 		*file->draft = '\0';
 		return write_error(file);
 	}
-	destination_make_private(place->fd);
+	destination_make_private(destination->fd);
 	return NULL;
 }
 
 struct sdt_error *export_file_open(struct export_file *file, const char *path,
 				   struct view_files traces)
 {
-	struct destination *place = &file->place;
+	struct destination *destination = &file->destination;
 	struct stat status;
 
 	if (destination_descriptor(path) == STDOUT_FILENO) {
 		buf_puts(&file->label, "standard output");
-		place->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
+		destination->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
 	} else {
 		buf_printf(&file->label, "'%s'", path);
-		TRY(destination_check(place, path));
+		TRY(destination_check(destination, path));
 	}
-	if (place->folder < 0)
-		return fstat(place->fd, &status) < 0 ? write_error(file)
-						     : check_not_input(file, &status, traces);
-	if (fstatat(place->folder, place->name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+	if (destination->folder < 0)
+		return fstat(destination->fd, &status) < 0 ? write_error(file)
+							   : check_not_input(file, &status, traces);
+	if (fstatat(destination->folder, destination->name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
 		TRY(check_not_input(file, &status, traces));
 		TRY(check_no_recording(path));
 	}
@@ -106,26 +107,27 @@ struct sdt_error *export_file_write(void *context, const char *bytes, size_t siz
 {
 	struct export_file *file = context;
 
-	return io_write_all(file->place.fd, buf_text(&file->label), bytes, size);
+	return io_write_all(file->destination.fd, buf_text(&file->label), bytes, size);
 }
 
 struct sdt_error *export_file_commit(struct export_file *file)
 {
 	char link[32];
 
-	if (file->place.folder < 0)
+	if (file->destination.folder < 0)
 		return NULL;
 	if (!*file->draft) {
 		name_draft(file);
-		snprintf(link, sizeof(link), "/proc/self/fd/%d", file->place.fd);
-		if (linkat(AT_FDCWD, link, file->place.folder, file->draft, AT_SYMLINK_FOLLOW) <
-		    0) {
+		snprintf(link, sizeof(link), "/proc/self/fd/%d", file->destination.fd);
+		if (linkat(AT_FDCWD, link, file->destination.folder, file->draft,
+			   AT_SYMLINK_FOLLOW) < 0) {
 			*file->draft = '\0';
 			return write_error(file);
 		}
 	}
-	if (close(fd_take(&file->place.fd)) < 0 ||
-	    renameat(file->place.folder, file->draft, file->place.folder, file->place.name) < 0)
+	if (close(fd_take(&file->destination.fd)) < 0 ||
+	    renameat(file->destination.folder, file->draft, file->destination.folder,
+		     file->destination.name) < 0)
 		return write_error(file);
 	*file->draft = '\0';
 	return NULL;
@@ -134,7 +136,7 @@ struct sdt_error *export_file_commit(struct export_file *file)
 void export_file_release(struct export_file *file)
 {
 	if (*file->draft)
-		unlinkat(file->place.folder, file->draft, 0);
-	destination_release(&file->place);
+		unlinkat(file->destination.folder, file->draft, 0);
+	destination_release(&file->destination);
 	buf_release(&file->label);
 }

@@ -6,12 +6,12 @@
 #include "trace/destination.h"
 
 struct export_file {
-	struct destination place;
+	struct destination destination;
 	struct buf label; /* for messages */
 	char draft[40];	  /* the name that it has until it is whole, or "" */
 };
 
-#define EXPORT_FILE_NONE ((struct export_file){ .place = DESTINATION_NONE })
+#define EXPORT_FILE_NONE ((struct export_file){ .destination = DESTINATION_NONE })
 
 /* "-" is standard output. Refuses a path that is a trace, or not a regular file. */
 struct sdt_error *export_file_open(struct export_file *file, const char *path,

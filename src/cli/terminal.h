@@ -7,8 +7,7 @@
 
 struct terminal;
 
-/* Whether standard input and output are a terminal that has a screen, with sdt in its foreground.
- */
+/* Whether standard input and output are a terminal with a screen, and sdt is in its foreground. */
 bool terminal_is_usable(void);
 
 struct sdt_error *terminal_open(struct terminal **terminal);

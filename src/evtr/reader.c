@@ -27,7 +27,7 @@ struct evtr_reader {
 	struct store {
 		struct arena arena;
 		size_t cost;
-	} lasting, data;
+	} definitions, data;
 	struct evtr_event event;
 	uint8_t buffer[BUFFER_SIZE];
 };
@@ -58,8 +58,8 @@ static void forget_all(struct evtr_reader *reader)
 	vec_free(&reader->formats);
 	vec_free(&reader->paths);
 	vec_free(&reader->functions);
-	arena_release(&reader->lasting.arena);
-	reader->lasting.cost = 0;
+	arena_release(&reader->definitions.arena);
+	reader->definitions.cost = 0;
 }
 
 struct sdt_error *evtr_reader_open(const char *path, struct evtr_reader **reader)
@@ -158,7 +158,7 @@ static inline struct sdt_error *need_record(struct evtr_reader *reader, size_t s
 static struct sdt_error *charge(struct evtr_reader *reader, struct store *store, size_t size)
 {
 	store->cost += size + DEFINITION_COST;
-	if (reader->lasting.cost + reader->data.cost <= EVTR_DEFINITIONS_MAX)
+	if (reader->definitions.cost + reader->data.cost <= EVTR_DEFINITIONS_MAX)
 		return NULL;
 	return error_new(ERROR_LIMIT, "the strings and formats of %s are over the limit of %zu MiB",
 			 evtr_input_name(reader->input), EVTR_DEFINITIONS_MAX >> 20);
@@ -169,7 +169,7 @@ static struct sdt_error *define_string(struct evtr_reader *reader, uint16_t spac
 {
 	bool is_data = space == EVTR_SPACE_DATA;
 	struct id_table *places = space == EVTR_SPACE_PATH ? &reader->paths : &reader->functions;
-	struct store *store = is_data ? &reader->data : &reader->lasting;
+	struct store *store = is_data ? &reader->data : &reader->definitions;
 	const struct evtr_string *old;
 	struct evtr_string *string;
 
@@ -219,9 +219,10 @@ static struct sdt_error *define_format(struct evtr_reader *reader, uint16_t id, 
 		return damage(reader, "a format is redefined");
 	if (old)
 		return NULL;
-	TRY_ALLOC(format = evtr_format_parse(&reader->lasting.arena, text, size));
+	TRY_ALLOC(format = evtr_format_parse(&reader->definitions.arena, text, size));
 	format->id = id;
-	TRY(charge(reader, &reader->lasting, size + format->field_count * sizeof(*format->fields)));
+	TRY(charge(reader, &reader->definitions,
+		   size + format->field_count * sizeof(*format->fields)));
 	return id_table_put(&reader->formats, id, format);
 }
 

@@ -55,7 +55,8 @@ struct sdt_error *processes_read_mappings(struct processes *table, int32_t pid);
 void processes_lose_mappings(struct processes *table);
 struct sdt_error *processes_regain_mappings(struct processes *table);
 bool processes_know_mappings(const struct processes *table, uint64_t time_ns);
-/* After a loss: takes up the threads that it lacks, and the names and cgroups that /proc shows now.
+/*
+ * After a loss: takes up the threads that it lacks, and the names and cgroups that /proc shows now.
  */
 struct sdt_error *processes_refresh(struct processes *table, const struct family *family);
 /* Asks the next processes_check() to compare the table with /proc, because events were lost. */

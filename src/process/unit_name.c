@@ -59,7 +59,8 @@ bool unit_name_resolve(const char *given, struct buf *name)
 const char *unit_name_find(const char *name, const char *path)
 {
 	while (*path == '/') {
-		/* systemd puts "_" before a name such as "cpu.service", which the kernel may need.
+		/*
+		 * systemd puts "_" before a name such as "cpu.service", which the kernel may need.
 		 */
 		const char *component = path + 1 + (path[1] == '_');
 		size_t size = strcspn(component, "/");

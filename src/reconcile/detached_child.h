@@ -20,7 +20,7 @@ enum fragile_change {
 };
 
 /*
- * Has a child that stands apart make the change, and returns 0 or an errno. `text` is a path under
+ * Makes the change in a detached child, and returns 0 or an errno. `text` is a path under
  * the folder `fd`, or what to write to the `enable` file `fd`.
  */
 int change_in_child(enum fragile_change change, int fd, const char *text);

@@ -8,7 +8,8 @@
 
 /* Each gives a clause on why the candidate cannot be reused, or NULL. */
 
-/* Whether the check could tell anything: not while the site has a breakpoint. It changes nothing.
+/*
+ * Whether the check could tell anything: not while the site has a breakpoint. It changes nothing.
  */
 const char *inode_check_obstacle(const struct site_request *requests, size_t count,
 				 const struct plan *plan, const struct candidate *candidate);

@@ -1,5 +1,4 @@
-/* Where a recording looks for the probes that it was asked for, in which order, and what it found.
- */
+/* Where a recording looks for the wanted probes, in which order, and what it found. */
 #pragma once
 
 #include "process/cgroup.h"

@@ -15,8 +15,7 @@ static const char *arguments_text(const struct spec *spec)
 	return spec->text + strlen(spec->pattern);
 }
 
-/* A probe's own name goes before a glob, and a spec that names the binary before one that does not.
- */
+/* A probe's own name goes before a glob, and a spec with a binary before one without. */
 static int precedence(const struct spec *spec)
 {
 	return 2 * !spec->is_glob + (spec->binary != NULL);

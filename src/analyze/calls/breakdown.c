@@ -75,7 +75,9 @@ static struct sdt_error *get_blocker(struct breakdown *sum, const struct trace_t
 	return NULL;
 }
 
-/* Past the limit the least blocker gives way, so that a great one is named even if it comes late.
+/*
+ * Past the limit a new blocker replaces the one with the least time, so that a large one is named
+ * even if it comes late.
  */
 struct sdt_error *breakdown_add_blocker(struct breakdown *sum, const struct blocker *more)
 {

@@ -72,7 +72,7 @@ struct share {
 
 /* The head of chains of wakers, with the time of the waits that it held up. */
 struct blocker {
-	struct trace_thread thread; /* NO_THREAD for the least, past BLOCKERS_MAX */
+	struct trace_thread thread; /* NO_THREAD for the sum of those past BLOCKERS_MAX */
 	uint64_t waits, ns;
 	const struct woken_wait *longest; /* it is held */
 };
@@ -93,7 +93,7 @@ struct breakdown {
 	VEC(struct blocker) blockers;
 };
 
-/* Adds the shares. Blockers are many, and are summed apart. */
+/* Adds the shares. The blockers are many, and are summed separately. */
 struct sdt_error *breakdown_add(struct breakdown *sum, const struct breakdown *more);
 struct sdt_error *breakdown_add_blocker(struct breakdown *sum, const struct blocker *more);
 /* By pair and state, and then the longest first. */

@@ -91,7 +91,8 @@ struct calls_consumer {
 	 * and always if the call has had calls inside it and will not be timed or `overlaps`.
 	 */
 	struct sdt_error *(*unnest)(void *context, struct call *call, struct call *heir);
-	/* For each hit, between the calls that it ends and those it begins. `around` may be NULL.
+	/*
+	 * For each hit, between the calls that it ends and those it begins. `around` may be NULL.
 	 */
 	struct sdt_error *(*hit)(void *context, const struct trace_event *hit, struct call *around);
 	/* In place of `end` for a call that is open at calls_free(): releases its `user`. */
@@ -118,7 +119,8 @@ const struct pair *calls_pair(const struct calls *calls, size_t index);
 /* Whether a hit that was put is a begin or an end. */
 bool calls_uses(const struct calls *calls, const struct trace_hit *hit);
 
-/* The call that a hit or a wait of the thread falls in now, or the one around all those; or NULL.
+/*
+ * The call that a hit or a wait of the thread falls in now, or the one around all those; or NULL.
  */
 struct call *calls_innermost(struct calls *calls, const struct trace_thread *ids);
 struct call *calls_outermost(struct calls *calls, const struct trace_thread *ids);

@@ -1,7 +1,9 @@
 /* The threads that have begun or ended calls, and their processes. */
 #include "analyze/calls/tracker.h"
 
-/* From so many on, idle threads are forgotten now and then: older traces do not tell of their end.
+/*
+ * With this many threads or more, idle ones are forgotten now and then, because older traces do not
+ * record the end of a thread.
  */
 #define THREADS_UNPRUNED 4096
 /* Linux has no more pids than this. */

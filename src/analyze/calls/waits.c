@@ -100,14 +100,16 @@ void waits_release(struct thread *thread)
 		call_unreference(thread->last_calls[i]);
 }
 
-/* A wait may be reported after the waker's later hits, so its calls are told apart by their times.
+/*
+ * A wait may be reported after the waker's later hits, so its calls are told apart by their times.
  */
 static struct waker describe_waker(const struct thread *thread, const struct trace_event *event)
 {
 	struct waker waker = { .thread = event->wait.waker, .time_ns = event->time_ns };
 	size_t count = 0;
 
-	/* The bottom of the stack may be a begin that lost its end. A later one of its pair is not.
+	/*
+	 * The bottom of the stack may be a begin that lost its end. A later one of its pair is not.
 	 */
 	if (thread && thread->bottom) {
 		struct call *call = &thread->bottom->begins->innermost->call;

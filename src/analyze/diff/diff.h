@@ -3,8 +3,7 @@
 
 #include "analyze/report/report.h"
 
-/* With fewer calls of a key in a trace, a change may be chance; and p99 is just the slowest call.
- */
+/* With fewer calls of a key in a trace, a change may be chance and p99 is the slowest call. */
 #define DIFF_CALLS_MIN 20
 #define DIFF_P99_CALLS_MIN 100
 

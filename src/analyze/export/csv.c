@@ -62,8 +62,7 @@ static struct sdt_error *put_hit(struct csv *csv, const struct trace_event *even
 				 stack_text(csv, &event->hit));
 }
 
-/* The time on the monotonic clock, since 1970, and as a date in UTC that SQL and spreadsheets read.
- */
+/* The time three ways: monotonic, since 1970, and as a UTC date for SQL and spreadsheets. */
 static void put_times(struct csv *csv, uint64_t time_ns)
 {
 	uint64_t wall_ns = csv->header->wall_ns + (time_ns - csv->header->start_ns);

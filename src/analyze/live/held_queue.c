@@ -91,7 +91,8 @@ struct sdt_error *held_queue_keep(struct held_queue *queue, struct held_call *ca
 			  "the memory of --slower-than was full");
 }
 
-/* A later call of the blocker's thread whose begin is in the trace, and not yet its end; or NULL.
+/*
+ * A later call of the blocker's thread whose begin is in the trace, and not yet its end; or NULL.
  */
 static struct held_call *half_written(const struct held_queue *queue, const struct held_call *call,
 				      const struct held_call *blocker)

@@ -1,5 +1,4 @@
-/* The events that wait for the decision of --slower-than, and the writing of those that are kept.
- */
+/* Holds events until --slower-than has decided on them, and writes those that are kept. */
 #pragma once
 
 #include "analyze/live/held_call.h"

@@ -68,8 +68,8 @@ struct sdt_error *report_table(struct text_table *table, bool has_heading,
 	return text_table_write(table, &(struct text_table_style){ style->width, heading }, output);
 }
 
-static struct sdt_error *put_grid(const struct page *page, struct text_table *table,
-				  bool has_heading)
+static struct sdt_error *put_table(const struct page *page, struct text_table *table,
+				   bool has_heading)
 {
 	return report_table(table, has_heading, page->style, page->output);
 }
@@ -108,7 +108,7 @@ static struct sdt_error *put_counts(const struct page *page)
 		text_table_end_row(&table);
 	}
 	buf_putc(page->out, '\n');
-	TRY(put_grid(page, &table, true));
+	TRY(put_table(page, &table, true));
 	report_rest(page->out, report->counts.list.count - ranked.count);
 	return NULL;
 }
@@ -165,7 +165,7 @@ static struct sdt_error *put_histogram(const struct page *page, struct distribut
 			put_gap(page, &table, bar[-1].from, bar->from, format);
 		put_bar(page, &table, bar, tallest, format);
 	}
-	return put_grid(page, &table, false);
+	return put_table(page, &table, false);
 }
 
 static void put_spread(struct text_table *table, struct distribution *numbers,
@@ -203,7 +203,7 @@ static struct sdt_error *put_values(const struct page *page)
 	}
 	text_title(page->out, report->options->hist.names[0], page->style->colour);
 	buf_putc(page->out, '\n');
-	TRY(put_grid(page, &table, true));
+	TRY(put_table(page, &table, true));
 	report_rest(page->out, report->values.list.count - ranked.count);
 	for (size_t i = 0; i < ranked.count && i < HISTOGRAMS_MAX; i++) {
 		if (!ranked.items[i]->numbers.count)
@@ -251,7 +251,7 @@ static struct sdt_error *put_latency_table(const struct page *page,
 		key_text(text_table_last_cell(&table), by, (*group)->key);
 		text_table_end_row(&table);
 	}
-	TRY(put_grid(page, &table, true));
+	TRY(put_table(page, &table, true));
 	report_rest(page->out, latencies->groups.list.count - ranked.count);
 	return NULL;
 }
@@ -321,7 +321,7 @@ static struct sdt_error *put_calls(const struct page *page, const char *heading,
 		text_table_end_row(&table);
 	}
 	buf_putc(page->out, '\n');
-	return put_grid(page, &table, true);
+	return put_table(page, &table, true);
 }
 
 static struct sdt_error *put_latencies(const struct page *page, const struct latencies *latencies)

@@ -63,7 +63,9 @@ static struct sdt_error *add_child(struct tree_node *node, struct tree_node *chi
 	return NULL;
 }
 
-/* Makes the node a child, or adds it to the child of its name and leaves their children to merge.
+/*
+ * Makes the node a child. If a child has its name already, adds the node to that one, and their
+ * children are merged later.
  */
 static struct sdt_error *adopt(struct tree *tree, struct tree_node *parent, struct tree_node *node)
 {

@@ -27,7 +27,7 @@ static void walk_release(struct walk *walk)
 	vec_free(&walk->stack);
 }
 
-/* The least first. Equal ones go by their keys, so that the order of the calls does not matter. */
+/* Smallest first. Ties go by their keys, so that the order of the calls does not matter. */
 static int compare_lines(const void *left, const void *right, void *order)
 {
 	const struct tree_node *a = ((const struct line *)left)->node;

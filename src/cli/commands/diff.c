@@ -12,31 +12,31 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-struct request {
+struct diff_job {
 	struct analysis analyses[DIFF_SIDES];
 	struct report *reports[DIFF_SIDES];
 	bool json;
 };
 
-static void request_release(struct request *request)
+static void diff_job_release(struct diff_job *job)
 {
 	for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
-		if (request->reports[side])
-			report_free(request->reports[side]);
-		analysis_release(&request->analyses[side]);
+		if (job->reports[side])
+			report_free(job->reports[side]);
+		analysis_release(&job->analyses[side]);
 	}
 }
 
 static struct sdt_error *take_flag(void *context, int id, const char *value)
 {
-	struct request *request = context;
+	struct diff_job *job = context;
 
 	if (id == FLAG_JSON) {
-		request->json = true;
+		job->json = true;
 		return NULL;
 	}
-	TRY(analysis_take_flag(&request->analyses[DIFF_BEFORE], id, value));
-	return analysis_take_flag(&request->analyses[DIFF_AFTER], id, value);
+	TRY(analysis_take_flag(&job->analyses[DIFF_BEFORE], id, value));
+	return analysis_take_flag(&job->analyses[DIFF_AFTER], id, value);
 }
 
 static struct sdt_error *read_side(struct analysis *analysis, const char *const *path,
@@ -55,19 +55,19 @@ static struct sdt_error *read_side(struct analysis *analysis, const char *const 
 	return error ? analysis_end(analysis, error_context(error, "%s", *path)) : NULL;
 }
 
-static struct sdt_error *print(struct request *request, const char *const *paths)
+static struct sdt_error *print(struct diff_job *job, const char *const *paths)
 {
-	struct report_style style = analysis_style(request->analyses, request->json);
+	struct report_style style = analysis_style(job->analyses, job->json);
 	AUTO(output_buffer) output = { .take = analysis_write };
 	AUTO(diff) diff = { 0 };
 
-	if (!request->reports[DIFF_BEFORE]->latencies.count)
-		TRY(analysis_need_pair(request->reports[DIFF_AFTER]->calls));
-	TRY(diff_make(&diff, request->reports[DIFF_BEFORE], request->reports[DIFF_AFTER]));
-	if (!request->json)
+	if (!job->reports[DIFF_BEFORE]->latencies.count)
+		TRY(analysis_need_pair(job->reports[DIFF_AFTER]->calls));
+	TRY(diff_make(&diff, job->reports[DIFF_BEFORE], job->reports[DIFF_AFTER]));
+	if (!job->json)
 		return diff_text(&diff, paths, &style, &output);
 	for (enum diff_side side = 0; side < DIFF_SIDES; side++)
-		analysis_say_losses(&request->analyses[side]);
+		analysis_say_losses(&job->analyses[side]);
 	if (!diff.rows.count)
 		say(NO_CALLS_TEXT);
 	return diff_json(&diff, &style, &output);
@@ -75,19 +75,19 @@ static struct sdt_error *print(struct request *request, const char *const *paths
 
 static struct sdt_error *compare(const struct command *command, int argc, char **argv)
 {
-	AUTO(request) request = { 0 };
-	struct analysis *analyses = request.analyses;
+	AUTO(diff_job) job = { 0 };
+	struct analysis *analyses = job.analyses;
 	const char *const *paths;
 	struct words words;
 
-	TRY(command_parse(command, argc, argv, take_flag, &request, DIFF_SIDES, &words));
+	TRY(command_parse(command, argc, argv, take_flag, &job, DIFF_SIDES, &words));
 	if (words.count < DIFF_SIDES)
 		return error_new(ERROR_USAGE, "name two traces: BEFORE and AFTER");
 	paths = view_files(&words).paths;
 	for (enum diff_side side = 0; side < DIFF_SIDES; side++)
-		TRY(read_side(&analyses[side], &paths[side], &request.reports[side]));
+		TRY(read_side(&analyses[side], &paths[side], &job.reports[side]));
 	return analysis_end(&analyses[DIFF_BEFORE],
-			    analysis_end(&analyses[DIFF_AFTER], print(&request, paths)));
+			    analysis_end(&analyses[DIFF_AFTER], print(&job, paths)));
 }
 
 static int run(const struct command *command, int argc, char **argv)

@@ -31,7 +31,7 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-struct request {
+struct export_job {
 	struct analysis analysis;
 	const struct export_format *format;
 	struct export_options options;
@@ -41,29 +41,29 @@ struct request {
 	void *exporter;
 };
 
-static void request_release(struct request *request)
+static void export_job_release(struct export_job *job)
 {
-	if (request->exporter)
-		request->format->close(request->exporter);
-	analysis_release(&request->analysis);
-	buf_release(&request->selection);
+	if (job->exporter)
+		job->format->close(job->exporter);
+	analysis_release(&job->analysis);
+	buf_release(&job->selection);
 }
 
-static struct sdt_error *take_format(struct request *request, const char *name)
+static struct sdt_error *take_format(struct export_job *job, const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		request->format = formats[i].format;
-		if (strcmp(request->format->name, name) == 0)
+		job->format = formats[i].format;
+		if (strcmp(job->format->name, name) == 0)
 			return NULL;
 	}
 	return error_new(ERROR_USAGE, "'%s' is not " FORMAT_NAMES, name);
 }
 
-static struct sdt_error *take_weight(struct request *request, const char *name)
+static struct sdt_error *take_weight(struct export_job *job, const char *name)
 {
-	request->has_weight = true;
-	request->options.weight = strcmp(name, "time") == 0 ? WEIGHT_TIME : WEIGHT_HITS;
-	if (request->options.weight == WEIGHT_TIME || strcmp(name, "hits") == 0)
+	job->has_weight = true;
+	job->options.weight = strcmp(name, "time") == 0 ? WEIGHT_TIME : WEIGHT_HITS;
+	if (job->options.weight == WEIGHT_TIME || strcmp(name, "hits") == 0)
 		return NULL;
 	return error_new(ERROR_USAGE, "'%s' is not hits or time", name);
 }
@@ -83,22 +83,22 @@ static void note_selection(struct buf *selection, int id, const char *value)
 
 static struct sdt_error *take_flag(void *context, int id, const char *value)
 {
-	struct request *request = context;
+	struct export_job *job = context;
 
 	switch (id) {
 	case 'o':
-		request->output = value;
+		job->output = value;
 		return NULL;
 	case 'f':
-		return take_format(request, value);
+		return take_format(job, value);
 	case FLAG_WEIGHT:
-		return take_weight(request, value);
+		return take_weight(job, value);
 	case FLAG_CALLS:
-		request->options.calls = true;
+		job->options.calls = true;
 		return NULL;
 	default:
-		note_selection(&request->selection, id, value);
-		return analysis_take_flag(&request->analysis, id, value);
+		note_selection(&job->selection, id, value);
+		return analysis_take_flag(&job->analysis, id, value);
 	}
 }
 
@@ -109,37 +109,37 @@ static bool ends_with(const char *text, const char *suffix)
 	return size >= strlen(suffix) && strcmp(text + size - strlen(suffix), suffix) == 0;
 }
 
-static struct sdt_error *settle_format(struct request *request)
+static struct sdt_error *settle_format(struct export_job *job)
 {
-	for (size_t i = 0; !request->format && i < ARRAY_SIZE(formats); i++)
-		if (ends_with(request->output, formats[i].suffix))
-			request->format = formats[i].format;
-	if (!request->format && request->options.calls)
-		request->format = &csv_format;
-	if (!request->format)
+	for (size_t i = 0; !job->format && i < ARRAY_SIZE(formats); i++)
+		if (ends_with(job->output, formats[i].suffix))
+			job->format = formats[i].format;
+	if (!job->format && job->options.calls)
+		job->format = &csv_format;
+	if (!job->format)
 		return error_new(ERROR_USAGE, "choose a --format: " FORMAT_NAMES);
-	if (request->format->is_binary &&
-	    destination_descriptor(request->output) == STDOUT_FILENO && isatty(STDOUT_FILENO))
+	if (job->format->is_binary && destination_descriptor(job->output) == STDOUT_FILENO &&
+	    isatty(STDOUT_FILENO))
 		return error_hint(error_new(ERROR_USAGE,
 					    "%s is binary, and the output is a terminal",
-					    request->format->name),
+					    job->format->name),
 				  "name a file, as in -o sdt.%s",
-				  request->format == &pprof_format ? "pprof" : "pftrace");
+				  job->format == &pprof_format ? "pprof" : "pftrace");
 	return NULL;
 }
 
-static struct sdt_error *check_flags(const struct request *request)
+static struct sdt_error *check_flags(const struct export_job *job)
 {
-	const struct report_options *options = &request->analysis.options;
-	const struct export_format *format = request->format;
+	const struct report_options *options = &job->analysis.options;
+	const struct export_format *format = job->format;
 	bool is_profile = format == &folded_format || format == &pprof_format;
-	bool lists_hits = format == &csv_format && !request->options.calls;
-	bool counts_hits = is_profile && request->options.weight == WEIGHT_HITS;
+	bool lists_hits = format == &csv_format && !job->options.calls;
+	bool counts_hits = is_profile && job->options.weight == WEIGHT_HITS;
 	const char *for_calls = lists_hits ? "add --calls" : "add --weight time";
 
-	if (request->has_weight && !is_profile)
+	if (job->has_weight && !is_profile)
 		return error_new(ERROR_USAGE, "--weight is only for folded and pprof");
-	if (request->options.calls && format != &csv_format)
+	if (job->options.calls && format != &csv_format)
 		return error_new(ERROR_USAGE, "--calls is only for csv");
 	if (options->latency && (lists_hits || (counts_hits && format == &folded_format)))
 		return error_hint(error_new(ERROR_USAGE,
@@ -156,10 +156,10 @@ static struct sdt_error *check_flags(const struct request *request)
 	return NULL;
 }
 
-static struct sdt_error *finish(struct request *request, struct export_file *file)
+static struct sdt_error *finish(struct export_job *job, struct export_file *file)
 {
-	TRY(request->format->finish(request->exporter));
-	analysis_say_losses(&request->analysis);
+	TRY(job->format->finish(job->exporter));
+	analysis_say_losses(&job->analysis);
 	return export_file_commit(file);
 }
 
@@ -167,22 +167,21 @@ static struct sdt_error *export(const struct command *command, int argc, char **
 {
 	AUTO(export_file) file = EXPORT_FILE_NONE;
 	AUTO(output_buffer) output = { .take = export_file_write, .context = &file };
-	AUTO(request) request = { .output = "-" };
+	AUTO(export_job) job = { .output = "-" };
 	struct words words;
 
-	TRY(command_parse(command, argc, argv, take_flag, &request, -1, &words));
-	TRY(analysis_settle(&request.analysis));
-	TRY(settle_format(&request));
-	TRY(check_flags(&request));
-	TRY(export_file_open(&file, request.output, view_files(&words)));
-	request.options.report = &request.analysis.options;
-	request.options.selection = buf_text(&request.selection);
-	TRY(buf_check(&request.selection));
-	TRY(request.format->open(&request.options, &output, &request.exporter));
-	TRY(analysis_read(
-		&request.analysis, view_files(&words),
-		(struct trace_sink){ .put = request.format->put, .context = request.exporter }));
-	return analysis_end(&request.analysis, finish(&request, &file));
+	TRY(command_parse(command, argc, argv, take_flag, &job, -1, &words));
+	TRY(analysis_settle(&job.analysis));
+	TRY(settle_format(&job));
+	TRY(check_flags(&job));
+	TRY(export_file_open(&file, job.output, view_files(&words)));
+	job.options.report = &job.analysis.options;
+	job.options.selection = buf_text(&job.selection);
+	TRY(buf_check(&job.selection));
+	TRY(job.format->open(&job.options, &output, &job.exporter));
+	TRY(analysis_read(&job.analysis, view_files(&words),
+			  (struct trace_sink){ .put = job.format->put, .context = job.exporter }));
+	return analysis_end(&job.analysis, finish(&job, &file));
 }
 
 static int run(const struct command *command, int argc, char **argv)

@@ -22,15 +22,15 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-struct request {
+struct report_job {
 	struct analysis analysis;
 	enum group_order order;
 	bool json, tree;
 };
 
-static void request_release(struct request *request)
+static void report_job_release(struct report_job *job)
 {
-	analysis_release(&request->analysis);
+	analysis_release(&job->analysis);
 }
 
 static struct sdt_error *parse_order(const char *text, enum group_order *order)
@@ -48,29 +48,29 @@ static struct sdt_error *parse_order(const char *text, enum group_order *order)
 
 static struct sdt_error *take_flag(void *context, int id, const char *value)
 {
-	struct request *request = context;
-	struct report_options *options = &request->analysis.options;
+	struct report_job *job = context;
+	struct report_options *options = &job->analysis.options;
 
 	switch (id) {
 	case FLAG_JSON:
-		request->json = true;
+		job->json = true;
 		return NULL;
 	case FLAG_TREE:
-		request->tree = true;
+		job->tree = true;
 		return NULL;
 	case FLAG_HIST:
 		TRY(key_parse(&options->hist, value));
 		return options->hist.count > 1 ? error_new(ERROR_USAGE, "give one argument") : NULL;
 	case FLAG_SORT:
-		return parse_order(value, &request->order);
+		return parse_order(value, &job->order);
 	default:
-		return analysis_take_flag(&request->analysis, id, value);
+		return analysis_take_flag(&job->analysis, id, value);
 	}
 }
 
-static void choose_defaults(struct request *request)
+static void choose_defaults(struct report_job *job)
 {
-	struct report_options *options = &request->analysis.options;
+	struct report_options *options = &job->analysis.options;
 
 	options->latency |= options->calls.slower_than_ns > 0;
 	options->counts = !options->latency && !options->hist.count;
@@ -79,10 +79,10 @@ static void choose_defaults(struct request *request)
 		options->calls.rules.others = OTHERS_FOR_ARGUMENTS;
 }
 
-static struct sdt_error *check_order(const struct request *request)
+static struct sdt_error *check_order(const struct report_job *job)
 {
-	const struct report_options *options = &request->analysis.options;
-	enum group_order order = request->order;
+	const struct report_options *options = &job->analysis.options;
+	enum group_order order = job->order;
 
 	if (options->latency || options->hist.count || order == ORDER_TOTAL || order == ORDER_COUNT)
 		return NULL;
@@ -92,67 +92,67 @@ static struct sdt_error *check_order(const struct request *request)
 		"add --latency auto, or --hist ARG");
 }
 
-static struct sdt_error *print(struct request *request, struct report *report)
+static struct sdt_error *print(struct report_job *job, struct report *report)
 {
-	struct report_style style = analysis_style(&request->analysis, request->json);
+	struct report_style style = analysis_style(&job->analysis, job->json);
 	AUTO(output_buffer) output = { .take = analysis_write };
 
 	TRY(report_finish(report));
-	style.order = request->order;
+	style.order = job->order;
 	if (!report->options->counts && report->options->latency)
 		TRY(analysis_need_pair(report->calls));
-	if (!request->json)
+	if (!job->json)
 		return report_text(report, &style, &output);
-	analysis_say_losses(&request->analysis);
+	analysis_say_losses(&job->analysis);
 	if (report_emptiness(report))
 		say("%s", report_emptiness(report));
 	return report_json(report, &style, &output);
 }
 
-static struct sdt_error *print_tree(struct request *request, struct tree *tree)
+static struct sdt_error *print_tree(struct report_job *job, struct tree *tree)
 {
-	struct report_style style = analysis_style(&request->analysis, request->json);
+	struct report_style style = analysis_style(&job->analysis, job->json);
 	AUTO(output_buffer) output = { .take = analysis_write };
 
 	TRY(tree_finish(tree));
 	TRY(analysis_need_pair(tree->calls));
-	style.order = request->order;
-	if (!request->json)
+	style.order = job->order;
+	if (!job->json)
 		return tree_text(tree, &style, &output);
-	analysis_say_losses(&request->analysis);
+	analysis_say_losses(&job->analysis);
 	if (!tree->root->child_count)
 		say(NO_CALLS_TEXT);
 	return tree_json(tree, &style, &output);
 }
 
-static struct sdt_error *report_tree(struct request *request, struct view_files files)
+static struct sdt_error *report_tree(struct report_job *job, struct view_files files)
 {
 	AUTO_PTR(tree) tree = NULL;
 
-	if (request->analysis.options.hist.count)
+	if (job->analysis.options.hist.count)
 		return error_new(ERROR_USAGE, "give --tree or --hist, not both");
-	if (request->order != ORDER_TOTAL && request->order != ORDER_COUNT)
+	if (job->order != ORDER_TOTAL && job->order != ORDER_COUNT)
 		return error_new(ERROR_USAGE, "--sort: a tree is sorted by total or count");
-	TRY(tree_new(&request->analysis.options, &tree));
-	TRY(analysis_read(&request->analysis, files, tree_sink(tree)));
-	return analysis_end(&request->analysis, print_tree(request, tree));
+	TRY(tree_new(&job->analysis.options, &tree));
+	TRY(analysis_read(&job->analysis, files, tree_sink(tree)));
+	return analysis_end(&job->analysis, print_tree(job, tree));
 }
 
 static struct sdt_error *report_on(const struct command *command, int argc, char **argv)
 {
-	AUTO(request) request = { .analysis.options.slowest = DEFAULT_SLOWEST };
+	AUTO(report_job) job = { .analysis.options.slowest = DEFAULT_SLOWEST };
 	AUTO_PTR(report) report = NULL;
 	struct words words;
 
-	TRY(command_parse(command, argc, argv, take_flag, &request, -1, &words));
-	TRY(analysis_settle(&request.analysis));
-	choose_defaults(&request);
-	if (request.tree)
-		return report_tree(&request, view_files(&words));
-	TRY(check_order(&request));
-	TRY(report_new(&request.analysis.options, &report));
-	TRY(analysis_read(&request.analysis, view_files(&words), report_sink(report)));
-	return analysis_end(&request.analysis, print(&request, report));
+	TRY(command_parse(command, argc, argv, take_flag, &job, -1, &words));
+	TRY(analysis_settle(&job.analysis));
+	choose_defaults(&job);
+	if (job.tree)
+		return report_tree(&job, view_files(&words));
+	TRY(check_order(&job));
+	TRY(report_new(&job.analysis.options, &report));
+	TRY(analysis_read(&job.analysis, view_files(&words), report_sink(report)));
+	return analysis_end(&job.analysis, print(&job, report));
 }
 
 static int run(const struct command *command, int argc, char **argv)

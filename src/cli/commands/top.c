@@ -108,14 +108,14 @@ static struct sdt_error *write_metrics(struct top_command *command, bool only_ch
 	AUTO(buf) text = { 0 };
 
 	TRY(export_file_open(&file, command->metrics_path, (struct view_files){ 0 }));
-	if (file.place.folder < 0)
+	if (file.destination.folder < 0)
 		return error_new(ERROR_USAGE, "--prometheus needs a file to replace, not '%s'",
 				 command->metrics_path);
 	if (only_check)
 		return NULL;
 	metrics_print(&command->metrics, &text);
 	TRY(buf_check(&text));
-	fchmod(file.place.fd, 0644);
+	fchmod(file.destination.fd, 0644);
 	TRY(export_file_write(&file, text.data, text.size));
 	return export_file_commit(&file);
 }

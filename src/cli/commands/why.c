@@ -16,36 +16,36 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-struct request {
+struct why_job {
 	struct analysis analysis;
 	bool json;
 };
 
-static void request_release(struct request *request)
+static void why_job_release(struct why_job *job)
 {
-	analysis_release(&request->analysis);
+	analysis_release(&job->analysis);
 }
 
 static struct sdt_error *take_flag(void *context, int id, const char *value)
 {
-	struct request *request = context;
+	struct why_job *job = context;
 
 	if (id != FLAG_JSON)
-		return analysis_take_flag(&request->analysis, id, value);
-	request->json = true;
+		return analysis_take_flag(&job->analysis, id, value);
+	job->json = true;
 	return NULL;
 }
 
-static struct sdt_error *print(struct request *request, struct why *why)
+static struct sdt_error *print(struct why_job *job, struct why *why)
 {
-	struct report_style style = analysis_style(&request->analysis, request->json);
+	struct report_style style = analysis_style(&job->analysis, job->json);
 	AUTO(output_buffer) output = { .take = analysis_write };
 
 	TRY(why_finish(why));
 	TRY(analysis_need_pair(why->calls));
-	if (!request->json)
+	if (!job->json)
 		return why_text(why, &style, &output);
-	analysis_say_losses(&request->analysis);
+	analysis_say_losses(&job->analysis);
 	if (!why->table.rows.count)
 		say(NO_CALLS_TEXT);
 	return why_json(why, &style, &output);
@@ -53,15 +53,15 @@ static struct sdt_error *print(struct request *request, struct why *why)
 
 static struct sdt_error *explain(const struct command *command, int argc, char **argv)
 {
-	AUTO(request) request = { .analysis.options.slowest = DEFAULT_SLOWEST };
+	AUTO(why_job) job = { .analysis.options.slowest = DEFAULT_SLOWEST };
 	AUTO_PTR(why) why = NULL;
 	struct words words;
 
-	TRY(command_parse(command, argc, argv, take_flag, &request, -1, &words));
-	TRY(analysis_settle(&request.analysis));
-	TRY(why_new(&request.analysis.options, request.json, &why));
-	TRY(analysis_read(&request.analysis, view_files(&words), why_sink(why)));
-	return analysis_end(&request.analysis, print(&request, why));
+	TRY(command_parse(command, argc, argv, take_flag, &job, -1, &words));
+	TRY(analysis_settle(&job.analysis));
+	TRY(why_new(&job.analysis.options, job.json, &why));
+	TRY(analysis_read(&job.analysis, view_files(&words), why_sink(why)));
+	return analysis_end(&job.analysis, print(&job, why));
 }
 
 static int run(const struct command *command, int argc, char **argv)

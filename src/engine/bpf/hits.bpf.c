@@ -174,7 +174,8 @@ int record_hit(const volatile __u64 *registers)
 	return handle_hit(registers, false);
 }
 
-/* For an event whose sites are all plain. It writes straight into the ring, and costs a tenth less.
+/*
+ * For an event whose sites are all plain. It writes straight into the ring, and costs a tenth less.
  */
 SEC("uprobe.s")
 int record_plain(const volatile __u64 *registers)

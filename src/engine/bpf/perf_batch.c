@@ -84,21 +84,21 @@ struct sdt_error *perf_batch_open(struct perf_batch *batch, int latch)
 	return NULL;
 }
 
-struct closing {
+struct descriptor_list {
 	const int *descriptors;
 	size_t count;
 };
 
 static void close_events(void *context)
 {
-	const struct closing *closing = context;
+	const struct descriptor_list *list = context;
 
-	for (size_t i = 0; i < closing->count; i++)
-		close(closing->descriptors[i]);
+	for (size_t i = 0; i < list->count; i++)
+		close(list->descriptors[i]);
 }
 
 void perf_close_all(const int *descriptors, size_t count)
 {
 	if (count)
-		call_in_child(close_events, &(struct closing){ descriptors, count });
+		call_in_child(close_events, &(struct descriptor_list){ descriptors, count });
 }

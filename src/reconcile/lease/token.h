@@ -14,6 +14,7 @@
 
 #define TOKEN_PREFIX "sdtrec_"
 #define TOKEN_DIGITS 16
+/* Earlier releases use this name too, and what they left behind must still be found. */
 #define CHECK_INSTANCE_SUFFIX "_proof"
 
 struct token {

@@ -48,7 +48,7 @@ struct loader {
 };
 
 /* The search for one library. */
-struct request {
+struct lookup {
 	const struct object *parent;
 	const char *name;
 	bool found;
@@ -90,10 +90,10 @@ static struct sdt_error *count_attempt(struct loader *loader)
 	return NULL;
 }
 
-static struct sdt_error *try_file(struct loader *loader, struct request *request, const char *path)
+static struct sdt_error *try_file(struct loader *loader, struct lookup *lookup, const char *path)
 {
 	const struct dynamic *program = &loader->program->dynamic;
-	struct object object = { .parent = request->parent }, *kept;
+	struct object object = { .parent = lookup->parent }, *kept;
 	AUTO_FD int fd = -1;
 	struct stat status;
 	AUTO_PTR(sdt_error) error = io_open_regular(AT_FDCWD, path, &fd, &status);
@@ -104,7 +104,7 @@ static struct sdt_error *try_file(struct loader *loader, struct request *request
 		return NULL;
 	id = file_id_of(&status);
 	if (strmap_get(&loader->files, &id, sizeof(id))) {
-		request->found = true;
+		lookup->found = true;
 		return NULL;
 	}
 	error = dynamic_read(fd, path, loader->arena, &object.dynamic);
@@ -113,7 +113,7 @@ static struct sdt_error *try_file(struct loader *loader, struct request *request
 	if (object.dynamic.class != program->class || object.dynamic.machine != program->machine ||
 	    object.dynamic.byte_order != program->byte_order)
 		return NULL;
-	request->found = true;
+	lookup->found = true;
 	TRY_ALLOC(path = arena_strdup(loader->arena, path));
 	TRY(vec_push(loader->libraries, path));
 	TRY_ALLOC(kept = arena_alloc(loader->arena, 1, sizeof(*kept)));
@@ -159,7 +159,7 @@ static bool expand(struct word text, const char *origin, const char *lib, struct
 	return has_lib;
 }
 
-static struct sdt_error *try_folder(struct loader *loader, struct request *request,
+static struct sdt_error *try_folder(struct loader *loader, struct lookup *lookup,
 				    const char *folder)
 {
 	static const char *const variants[] = { "glibc-hwcaps/x86-64-v4/",
@@ -169,47 +169,47 @@ static struct sdt_error *try_folder(struct loader *loader, struct request *reque
 
 	for (size_t i = 0; i < ARRAY_SIZE(variants); i++) {
 		path.size = 0;
-		request->found = false;
-		buf_printf(&path, "%s/%s%s", *folder ? folder : ".", variants[i], request->name);
-		TRY(try_file(loader, request, buf_text(&path)));
+		lookup->found = false;
+		buf_printf(&path, "%s/%s%s", *folder ? folder : ".", variants[i], lookup->name);
+		TRY(try_file(loader, lookup, buf_text(&path)));
 	}
 	return buf_check(&path);
 }
 
 /* `place` is a folder, or the library's own path; $ORIGIN in it is that of `owner`. */
-static struct sdt_error *try_place(struct loader *loader, struct request *request,
+static struct sdt_error *try_place(struct loader *loader, struct lookup *lookup,
 				   const struct object *owner, struct word place, bool is_folder)
 {
 	AUTO(buf) path = { 0 };
 	bool has_lib = true;
 
-	for (size_t i = 0; i < ARRAY_SIZE(lib_folders) && has_lib && !request->found; i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(lib_folders) && has_lib && !lookup->found; i++) {
 		has_lib = expand(place, owner->origin, lib_folders[i], &path);
-		TRY((is_folder ? try_folder : try_file)(loader, request, buf_text(&path)));
+		TRY((is_folder ? try_folder : try_file)(loader, lookup, buf_text(&path)));
 	}
 	return buf_check(&path);
 }
 
-static struct sdt_error *try_folders(struct loader *loader, struct request *request,
+static struct sdt_error *try_folders(struct loader *loader, struct lookup *lookup,
 				     const struct object *owner, const char *list)
 {
-	for (bool more = list && *list; more && !request->found; more = *list++) {
+	for (bool more = list && *list; more && !lookup->found; more = *list++) {
 		struct word folder = { list, strcspn(list, ":;") };
 
-		TRY(try_place(loader, request, owner, folder, true));
+		TRY(try_place(loader, lookup, owner, folder, true));
 		list += folder.size;
 	}
 	return NULL;
 }
 
-static struct sdt_error *try_cache(struct loader *loader, struct request *request)
+static struct sdt_error *try_cache(struct loader *loader, struct lookup *lookup)
 {
 	struct ld_cache_entry entry;
 
 	for (uint32_t at = 0;
-	     !request->found && ld_cache_next(&loader->ld_cache, request->name, &at, &entry);) {
-		TRY(try_file(loader, request, entry.path));
-		request->found &= !entry.is_variant;
+	     !lookup->found && ld_cache_next(&loader->ld_cache, lookup->name, &at, &entry);) {
+		TRY(try_file(loader, lookup, entry.path));
+		lookup->found &= !entry.is_variant;
 	}
 	return NULL;
 }
@@ -217,22 +217,22 @@ static struct sdt_error *try_cache(struct loader *loader, struct request *reques
 static struct sdt_error *load(struct loader *loader, const struct object *parent, const char *name)
 {
 	const struct object *program = loader->program;
-	struct request request = { parent, name, false };
+	struct lookup lookup = { parent, name, false };
 	const char *runpath = parent->dynamic.runpath;
 
 	if (strmap_get(&loader->names, name, strlen(name)))
 		return NULL;
 	if (strchr(name, '/'))
-		return try_place(loader, &request, parent, word_of(name), false);
+		return try_place(loader, &lookup, parent, word_of(name), false);
 	/* RPATH is inherited, RUNPATH is not; and an object with both has only RUNPATH. */
 	for (const struct object *up = runpath ? NULL : parent; up; up = up->parent)
 		if (!up->dynamic.runpath)
-			TRY(try_folders(loader, &request, up, up->dynamic.rpath));
-	TRY(try_folders(loader, &request, program, loader->environment->library_path));
-	TRY(try_folders(loader, &request, parent, runpath));
-	TRY(try_cache(loader, &request));
-	TRY(try_folders(loader, &request, program, DEFAULT_FOLDERS));
-	return request.found ? strmap_put(&loader->names, name, strlen(name), loader) : NULL;
+			TRY(try_folders(loader, &lookup, up, up->dynamic.rpath));
+	TRY(try_folders(loader, &lookup, program, loader->environment->library_path));
+	TRY(try_folders(loader, &lookup, parent, runpath));
+	TRY(try_cache(loader, &lookup));
+	TRY(try_folders(loader, &lookup, program, DEFAULT_FOLDERS));
+	return lookup.found ? strmap_put(&loader->names, name, strlen(name), loader) : NULL;
 }
 
 static struct sdt_error *preload(struct loader *loader, const char *list)

@@ -1,4 +1,4 @@
-/* The inside of a selection: selection_places.c finds binaries, and selection.c takes sites. */
+/* The inside of a selection: find_binaries.c finds binaries, and selection.c takes sites. */
 #pragma once
 
 #include "select/search/search_log.h"

@@ -35,8 +35,8 @@ struct spec {
 	bool is_bare;	    /* it is a name without a provider */
 	bool perf_spelling; /* it starts with "sdt_" */
 	bool has_arguments;
-	bool goes_with_previous; /* in a preset: if one of its specs is matched, all count as such
-				  */
+	/* In a preset: once one of its specs has matched, all of them count as matched. */
+	bool goes_with_previous;
 	struct spec_argument arguments[OPERANDS_MAX]; /* by position */
 	struct spec_argument *further;		      /* the items with "=" */
 	uint8_t argument_count, further_count;

@@ -128,7 +128,8 @@ static bool is_kept(const struct true_call *calls, size_t count, size_t index, u
 	return is_slow(&calls[index]);
 }
 
-/* Four threads make calls with marks and an inner call in them. All hits carry the outer call's id.
+/*
+ * Four threads make calls with marks and an inner call in them. All hits carry the outer call's id.
  */
 static size_t make_calls(struct run *run, uint64_t seed, struct true_call *calls, uint64_t *now)
 {

@@ -7,7 +7,9 @@
 /* The page says how many more rows a table has. */
 #define PAGE_ROWS_MAX 1000
 #define BLOCKERS_SHOWN 20
-/* A flame graph has the frames that weigh at least this part of it; and fewer if they are too many.
+/*
+ * A flame graph shows the frames that weigh at least this part of the whole. If those are too many,
+ * it shows fewer.
  */
 #define FLAME_RESOLUTION 100000
 #define FLAME_FRAMES_MAX 100000

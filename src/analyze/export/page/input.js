@@ -35,9 +35,9 @@ function onGestures(target, { tap, drag, drop }) {
     if (!pointer) return;
     if (gesture === "tap" && Math.abs(now.clientX - pointer.first.clientX) < TAP_SLOP) return;
     if (other) {
-      const apart = (/** @type {PointerEvent} */ event) =>
+      const distance = (/** @type {PointerEvent} */ event) =>
         Math.max(Math.abs(event.clientX - other.last.clientX), TOUCH_REACH);
-      timeline.zoom(apart(pointer.last) / apart(now), timeline.scale.time(columnOf(other.last)));
+      timeline.zoom(distance(pointer.last) / distance(now), timeline.scale.time(columnOf(other.last)));
     } else if (gesture !== "pinch") {
       gesture = "drag";
       drag(now, pointer.last, pointer.first);

@@ -1,4 +1,4 @@
-/* The places where binaries are looked for: files, programs, processes and the cache. */
+/* Finds the binaries of a selection in files, programs, processes and the cache. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -126,7 +126,7 @@ static struct sdt_error *look_in_process(struct selection *selection, int32_t pi
 	return NULL;
 }
 
-/* `library_count` is left alone for a script, or a file that cannot be read: exec will judge it. */
+/* A script or an unreadable file is no error here, since exec reports what is wrong with it. */
 static struct sdt_error *look_in_program(struct selection *selection,
 					 const struct wrapped_program *program,
 					 size_t *library_count)
