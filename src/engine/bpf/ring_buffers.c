@@ -14,6 +14,7 @@
 #include <sys/mman.h>
 
 #include "base/units.h"
+#include "engine/time_heap.h"
 
 /* The rings are mapped, so they count as sdt's resident memory. */
 #define DEFAULT_TOTAL (16 * MIB)
@@ -35,8 +36,9 @@ struct ring {
 };
 
 struct ring_buffers {
-	struct ring *by_cpu, **heap;
-	uint32_t count, queued;
+	struct ring *by_cpu;
+	uint32_t count;
+	struct time_heap heap;
 	bool top_taken;
 	uint64_t size;
 	size_t page, mapped_size;
@@ -125,7 +127,7 @@ struct sdt_error *ring_buffers_open(struct program *program, uint64_t size, uint
 	TRY_ALLOC(rings);
 	rings->epoll = -1;
 	rings->page = (size_t)getpagesize();
-	TRY_ALLOC(rings->heap = calloc(program->cpu_count, sizeof(*rings->heap)));
+	TRY_ALLOC(rings->heap.items = calloc(program->cpu_count, sizeof(*rings->heap.items)));
 	TRY_ALLOC(rings->by_cpu = calloc(program->cpu_count, sizeof(*rings->by_cpu)));
 	rings->count = program->cpu_count;
 	for (uint32_t cpu = 0; cpu < rings->count; cpu++)
@@ -155,7 +157,7 @@ void ring_buffers_close(struct ring_buffers *rings)
 	}
 	fd_close(&rings->epoll);
 	free(rings->by_cpu);
-	free(rings->heap);
+	free(rings->heap.items);
 	free(rings);
 }
 
@@ -233,19 +235,9 @@ static inline bool peek(const struct ring_buffers *rings, struct ring *ring)
 	return true;
 }
 
-static void sift_down(struct ring_buffers *rings, uint32_t at)
+static inline struct ring *oldest_ring(const struct ring_buffers *rings)
 {
-	struct ring **heap = rings->heap, *moving = heap[at];
-
-	for (uint32_t child; (child = 2 * at + 1) < rings->queued; at = child) {
-		if (child + 1 < rings->queued &&
-		    heap[child + 1]->next.time_ns < heap[child]->next.time_ns)
-			child++;
-		if (moving->next.time_ns <= heap[child]->next.time_ns)
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = moving;
+	return (struct ring *)((char *)rings->heap.items[0] - offsetof(struct ring, next.time_ns));
 }
 
 /* Every hit reads the consumer's position, so a write to it costs the target a cache miss. */
@@ -258,17 +250,14 @@ static void give_back_room(struct ring *ring, uint64_t least)
 /* Moves past what was last given out. */
 static inline void advance(struct ring_buffers *rings)
 {
-	struct ring *ring = rings->heap[0];
+	struct ring *ring = oldest_ring(rings);
 
 	rings->top_taken = false;
 	if (likely(ring->next.head))
 		ring->position += (BPF_RINGBUF_HDR_SZ + ring->next.size + 7) & ~7U;
 	ring->queued = peek(rings, ring);
 	give_back_room(ring, ring->queued ? rings->size / 32 : 1);
-	if (!ring->queued)
-		rings->heap[0] = rings->heap[--rings->queued];
-	if (rings->queued > 1)
-		sift_down(rings, 0);
+	time_heap_update_oldest(&rings->heap, ring->queued);
 }
 
 void ring_buffers_refill(struct ring_buffers *rings)
@@ -281,9 +270,8 @@ void ring_buffers_refill(struct ring_buffers *rings)
 		advance(rings);
 	for (struct ring *ring = rings->by_cpu; ring < rings->by_cpu + rings->count; ring++)
 		if (!ring->queued && (ring->queued = peek(rings, ring)))
-			rings->heap[rings->queued++] = ring;
-	for (uint32_t at = rings->queued / 2; at-- > 0;)
-		sift_down(rings, at);
+			time_heap_append(&rings->heap, &ring->next.time_ns);
+	time_heap_order(&rings->heap);
 }
 
 /*
@@ -296,12 +284,12 @@ const struct ring_record *ring_buffers_next(struct ring_buffers *rings, uint64_t
 
 	if (rings->top_taken)
 		advance(rings);
-	rings->top_taken = rings->queued && rings->heap[0]->next.time_ns <= until_ns;
+	rings->top_taken = time_heap_is_due(&rings->heap, until_ns);
 	if (!rings->top_taken) {
 		rings->floor_ns = MAX(rings->floor_ns, until_ns);
 		return NULL;
 	}
-	oldest = &rings->heap[0]->next;
+	oldest = &oldest_ring(rings)->next;
 	rings->floor_ns = oldest->time_ns = MAX(oldest->time_ns, rings->floor_ns);
 	return oldest;
 }

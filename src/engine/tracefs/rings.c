@@ -11,6 +11,7 @@
 
 #include "base/proc.h"
 #include "base/units.h"
+#include "engine/time_heap.h"
 #include "engine/tracefs/page.h"
 
 #define BUFFER_DEFAULT (16 * MIB)
@@ -26,8 +27,9 @@ struct ring {
 
 struct rings {
 	struct lease *lease;
-	struct ring *by_cpu, **heap;
-	uint32_t count, queued;
+	struct ring *by_cpu;
+	uint32_t count;
+	struct time_heap heap;
 	bool top_taken;
 	uint64_t buffer_size;
 };
@@ -107,7 +109,7 @@ struct sdt_error *rings_open(struct lease *lease, uint64_t buffer_size, struct r
 	rings->buffer_size = buffer_size ? buffer_size : default_buffer_size();
 	TRY(configure(rings));
 	rings->count = cpu_number_limit();
-	TRY_ALLOC(rings->heap = calloc(rings->count + 1, sizeof(*rings->heap)));
+	TRY_ALLOC(rings->heap.items = calloc(rings->count + 1, sizeof(*rings->heap.items)));
 	TRY_ALLOC(rings->by_cpu = calloc(rings->count + 1, sizeof(*rings->by_cpu)));
 	for (uint32_t cpu = 0; cpu < rings->count; cpu++)
 		rings->by_cpu[cpu].fd = -1;
@@ -125,7 +127,7 @@ void rings_close(struct rings *rings)
 		page_release(&rings->by_cpu[cpu].page);
 	}
 	free(rings->by_cpu);
-	free(rings->heap);
+	free(rings->heap.items);
 	free(rings);
 }
 
@@ -214,25 +216,15 @@ static struct sdt_error *read_page(const struct rings *rings, struct ring *ring)
 	return NULL;
 }
 
-static void sift_down(struct rings *rings, uint32_t at)
+static inline struct ring *oldest_ring(const struct rings *rings)
 {
-	struct ring **heap = rings->heap, *moving = heap[at];
-
-	for (uint32_t child; (child = 2 * at + 1) < rings->queued; at = child) {
-		if (child + 1 < rings->queued &&
-		    heap[child + 1]->next.time_ns < heap[child]->next.time_ns)
-			child++;
-		if (moving->next.time_ns <= heap[child]->next.time_ns)
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = moving;
+	return (struct ring *)((char *)rings->heap.items[0] - offsetof(struct ring, next.time_ns));
 }
 
 /* Moves past the item that was last given out. */
 static inline struct sdt_error *advance(struct rings *rings)
 {
-	struct ring *ring = rings->heap[0];
+	struct ring *ring = oldest_ring(rings);
 
 	rings->top_taken = false;
 	if (likely(ring->next.record))
@@ -241,10 +233,7 @@ static inline struct sdt_error *advance(struct rings *rings)
 		take_record(ring);
 	else
 		TRY(read_page(rings, ring));
-	if (!ring->queued)
-		rings->heap[0] = rings->heap[--rings->queued];
-	if (rings->queued > 1)
-		sift_down(rings, 0);
+	time_heap_update_oldest(&rings->heap, ring->queued);
 	return NULL;
 }
 
@@ -259,10 +248,9 @@ struct sdt_error *rings_refill(struct rings *rings)
 			continue;
 		TRY(read_page(rings, ring));
 		if (ring->queued)
-			rings->heap[rings->queued++] = ring;
+			time_heap_append(&rings->heap, &ring->next.time_ns);
 	}
-	for (uint32_t at = rings->queued / 2; at-- > 0;)
-		sift_down(rings, at);
+	time_heap_order(&rings->heap);
 	return NULL;
 }
 
@@ -270,8 +258,8 @@ struct sdt_error *rings_next(struct rings *rings, uint64_t until_ns, const struc
 {
 	if (rings->top_taken)
 		TRY(advance(rings));
-	rings->top_taken = rings->queued && rings->heap[0]->next.time_ns <= until_ns;
-	*item = rings->top_taken ? &rings->heap[0]->next : NULL;
+	rings->top_taken = time_heap_is_due(&rings->heap, until_ns);
+	*item = rings->top_taken ? &oldest_ring(rings)->next : NULL;
 	return NULL;
 }
 
