@@ -21,3 +21,13 @@ static inline void json_signed(struct buf *out, const char *before, int64_t numb
 	buf_puts(out, before);
 	buf_signed(out, number);
 }
+
+/* The number of a process, a thread or a CPU. A negative one is not known, and gives null. */
+static inline void json_id(struct buf *out, const char *before, int32_t id)
+{
+	buf_puts(out, before);
+	if (id < 0)
+		buf_puts(out, "null");
+	else
+		buf_signed(out, id);
+}

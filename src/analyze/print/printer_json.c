@@ -20,20 +20,11 @@ static void put_label(const struct printer *printer, const struct trace_site *si
 	buf_putc(out, ':');
 }
 
-static void put_id(struct buf *out, const char *label, int32_t id)
-{
-	buf_puts(out, label);
-	if (id < 0)
-		buf_puts(out, "null");
-	else
-		buf_signed(out, id);
-}
-
 static void put_thread(const struct trace_event *event, struct buf *out)
 {
-	put_id(out, ",\"cpu\":", event->cpu);
-	put_id(out, ",\"pid\":", event->thread.pid);
-	put_id(out, ",\"tid\":", event->thread.tid);
+	json_id(out, ",\"cpu\":", event->cpu);
+	json_id(out, ",\"pid\":", event->thread.pid);
+	json_id(out, ",\"tid\":", event->thread.tid);
 	json_text(out, ",\"comm\":", event->thread.comm);
 }
 
@@ -129,7 +120,7 @@ static void put_hit(struct printer *printer, const struct trace_event *event)
 
 static void put_loss(struct buf *out, const struct trace_event *event)
 {
-	put_id(out, ",\"cpu\":", event->cpu);
+	json_id(out, ",\"cpu\":", event->cpu);
 	json_text(out, ",\"what\":", loss_kind_name(event->loss.kind));
 	buf_puts(out, ",\"count\":");
 	buf_unsigned(out, event->loss.count);
@@ -144,16 +135,16 @@ static void put_process_event(struct printer *printer, const struct trace_event 
 
 	printer_put_thread(printer, event);
 	if (event->type == TRACE_FORK) {
-		put_id(out, ",\"child_pid\":", event->child_pid);
+		json_id(out, ",\"child_pid\":", event->child_pid);
 	} else if (event->type == TRACE_EXEC) {
 		json_text(out, ",\"path\":", event->exec_path);
 	} else if (event->type == TRACE_RENAME) {
 		json_text(out, ",\"old_comm\":", event->old_comm);
 	} else {
-		put_id(out,
-		       ",\"status\":", event->exit.kind == EXIT_STATUS ? event->exit.number : -1);
-		put_id(out,
-		       ",\"signal\":", event->exit.kind == EXIT_SIGNAL ? event->exit.number : -1);
+		json_id(out,
+			",\"status\":", event->exit.kind == EXIT_STATUS ? event->exit.number : -1);
+		json_id(out,
+			",\"signal\":", event->exit.kind == EXIT_SIGNAL ? event->exit.number : -1);
 	}
 }
 
@@ -166,8 +157,8 @@ static void put_wait(struct printer *printer, const struct trace_event *event)
 	json_text(out, ",\"state\":", wait_kind_name(wait->kind));
 	json_unsigned(out, ",\"since_ns\":", wait->since_ns);
 	json_text(out, ",\"syscall\":", wait->syscall);
-	put_id(out, ",\"waker_pid\":", wait->waker.pid);
-	put_id(out, ",\"waker_tid\":", wait->waker.tid);
+	json_id(out, ",\"waker_pid\":", wait->waker.pid);
+	json_id(out, ",\"waker_tid\":", wait->waker.tid);
 }
 
 static void put_omitted(struct buf *out, const struct trace_omitted *omitted)

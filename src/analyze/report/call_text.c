@@ -3,19 +3,10 @@
 #include "analyze/print/render.h"
 #include "base/json.h"
 
-static void put_id(struct buf *out, const char *before, int32_t id)
-{
-	buf_puts(out, before);
-	if (id < 0)
-		buf_puts(out, "null");
-	else
-		buf_signed(out, id);
-}
-
 void thread_json(struct buf *out, const struct trace_thread *thread)
 {
-	put_id(out, "\"pid\":", thread->pid);
-	put_id(out, ",\"tid\":", thread->tid);
+	json_id(out, "\"pid\":", thread->pid);
+	json_id(out, ",\"tid\":", thread->tid);
 	json_text(out, ",\"comm\":", thread->comm);
 }
 
