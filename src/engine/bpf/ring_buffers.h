@@ -15,7 +15,7 @@ struct ring_record {
 
 /* `size` is what the user asked for, or 0. It is rounded up to what the kernel and records need. */
 struct sdt_error *ring_buffers_open(struct program *program, uint64_t size, uint32_t record_size,
-				    struct ring_buffers **rings);
+				    struct ring_buffers **out);
 void ring_buffers_close(struct ring_buffers *rings);
 uint64_t ring_buffers_size(const struct ring_buffers *rings);
 /* It is readable once a program has asked for sdt to be woken, until the next refill. */

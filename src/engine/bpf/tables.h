@@ -30,10 +30,10 @@ struct shared_state {
 	__u32 expects_events; /* each member should have inherited perf events that arm it */
 	__u32 wake_bytes;     /* a CPU wakes sdt each time that it has written so many */
 	__u64 escaped_ns;     /* when a member was first seen without them, or 0 */
-	__u64 births __attribute__((aligned(128))); /* of members */
 	/* A bit for each thread id of the first PID namespace. A new thread gets its parent's. */
-	__u64 members[THREAD_IDS / 64] __attribute__((aligned(128)));
+	__u64 members[THREAD_IDS / 64];
 	__u64 armed[THREAD_IDS / 64];
+	__u64 births; /* of members; it is written often, so it lies far from what hits read */
 };
 
 /* Those that no record has told of yet. */

@@ -35,8 +35,10 @@ bool latch_shows_unused(const struct tracefs *tracefs, const struct uprobe_event
 	AUTO_PTR(sdt_error) error = NULL;
 	AUTO_FD int opened = -1;
 
-	if (event->entries[0]->offset != LATCH_OFFSET ||
-	    (error = format_read(tracefs, event->group, event->name, &format)))
+	if (event->entries[0]->offset != LATCH_OFFSET)
+		return false;
+	error = format_read(tracefs, event->group, event->name, &format);
+	if (error)
 		return false;
 	attributes.config = format.id;
 	opened = (int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
