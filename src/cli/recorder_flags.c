@@ -53,8 +53,7 @@ const struct flag recorder_flags[] = {
 	{ FLAG_FOLLOW_LIBS, "follow-libs", NULL, "also arm the binaries that are loaded later" },
 	{ FLAG_NO_REUSE, "no-reuse", NULL, "never hold an event that someone else made" },
 	{ FLAG_BUFFER_SIZE, "buffer-size", "SIZE",
-	  "the kernel's buffer for each CPU (16M, or less\non a machine with many CPUs or little "
-	  "memory)" },
+	  "the kernel's buffer for each CPU (at most 16M\nby default, or 32M with -g)" },
 	{ FLAG_SIGNATURES, "signatures", "FILE",
 	  "names and types from a DTrace .d file; repeatable" },
 	{ FLAG_MAX_STRING, "max-string", "SIZE",

@@ -76,7 +76,7 @@ class Target(FamilyCase):
         self.finish(recorder)
         self.assertEqual(len(self.hits()), 2)
         gaps = [event["reason"] for event in self.events() if event["type"] == "lost"]
-        self.assertEqual(gaps, ["a process was not armed after a set-uid exec"] if SPARES_OTHERS else [])
+        self.assertEqual(gaps, ["a process was not armed, as after a set-uid exec"] if SPARES_OTHERS else [])
 
     def test_a_target_that_forks_while_it_is_armed_is_recorded_whole(self):
         server = self.serve()

@@ -341,7 +341,7 @@ static struct sdt_error *next(struct engine *base, uint64_t until_ns,
 		off_cpu_decode(&engine->off_cpu, record, &engine->item);
 	else
 		describe_loss(record, 0, engine->arming.for_all_ns,
-			      "a process was not armed after a set-uid exec", &engine->item);
+			      "a process was not armed, as after a set-uid exec", &engine->item);
 	return NULL;
 }
 
@@ -384,7 +384,7 @@ static struct sdt_error *final_loss(struct engine *base, uint32_t cpu, struct en
 
 const struct engine_type bpf_engine = {
 	.name = "bpf",
-	.cost = { .base_ns = 1700, .text_ns = 150, .stack_ns = 2000 },
+	.cost = { .base_ns = 1700, .text_ns = 250, .stack_ns = 2600 },
 	.open = open_engine,
 	.plan = plan,
 	.preview = preview,
