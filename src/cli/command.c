@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cli/output.h"
+#include "select/spec/nearest.h"
 
 #define HELP_COLUMN 28
 
@@ -77,7 +78,18 @@ static void print_help(const struct command *command, const struct flag **flags,
 	print_lines("  ", "  ", command->examples);
 }
 
-static struct sdt_error *bad_flag(int result, char **argv)
+static struct sdt_error *unknown_flag(const char *word, const struct option *options)
+{
+	struct sdt_error *error = error_new(ERROR_USAGE, "unknown flag '%s'", word);
+	const struct word typed = { word + 2, strcspn(word + 2, "=") };
+
+	for (; options->name && typed.size < NEAREST_NAME_SIZE; options++)
+		if (edit_distance(word_of(options->name), typed) <= typed.size / 4)
+			return error_hint(error, "did you mean '--%s'?", options->name);
+	return error;
+}
+
+static struct sdt_error *bad_flag(int result, char **argv, const struct option *options)
 {
 	const char *word = argv[optind - 1];
 
@@ -85,7 +97,8 @@ static struct sdt_error *bad_flag(int result, char **argv)
 		return error_new(ERROR_USAGE, "'%s' needs a value", word);
 	if (optopt && optopt < FLAG_LONG_ONLY && strncmp(word, "--", 2) != 0)
 		return error_new(ERROR_USAGE, "unknown flag '-%c'", optopt);
-	return error_new(ERROR_USAGE, optopt ? "'%s' takes no value" : "unknown flag '%s'", word);
+	return optopt ? error_new(ERROR_USAGE, "'%s' takes no value", word)
+		      : unknown_flag(word, options);
 }
 
 static const char *flag_name(const struct flag **flags, int id)
@@ -137,7 +150,7 @@ struct sdt_error *command_parse(const struct command *command, int argc, char **
 			exit(command_status(command, output_finish()));
 		}
 		if (id == '?' || id == ':')
-			return bad_flag(id, argv);
+			return bad_flag(id, argv, options);
 		error = handle(context, id, optarg);
 		if (error)
 			return blame_flag(error, flag_name(flags, id));

@@ -206,6 +206,9 @@ static struct sdt_error *check_bare_command(const struct words *words)
 	if (strchr(first, ':') && !strchr(first, '/'))
 		return error_hint(error_new(ERROR_USAGE, "unexpected word '%s'", first),
 				  "give each spec its own -e, or join them with commas");
+	if (*first && !first[strspn(first, "0123456789")])
+		return error_hint(error_new(ERROR_USAGE, "unexpected word '%s'", first),
+				  "to record that process, give -p %s", first);
 	for (int i = 1; i < words->count; i++)
 		if (words->items[i][0] == '-')
 			return error_hint(error_new(ERROR_USAGE, "is '%s' for sdt or for '%s'?",

@@ -216,6 +216,11 @@ static ERROR_RESULT no_preset(const struct probe_names *found)
 							      : "the target has none so far");
 	AUTO(buf) offer = { 0 };
 
+	if (!found->list.count)
+		return error_hint(
+			error, "if it loads a library with probes later, give -e PROVIDER:NAME or "
+			       "--preset NAME; otherwise it needs a build with probes, which is "
+			       "often called --enable-dtrace");
 	if (presets_offer_pairs(found, NULL, &offer))
 		return error_hint(error,
 				  "to time its calls, give %s; 'sdt list' shows all its probes",

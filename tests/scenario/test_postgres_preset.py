@@ -44,7 +44,17 @@ class PostgresPreset(KernelCase):
         recorder = self.start_recorder("-p", self.server.pid, "--slower-than", "1h")
         self.server.psql("select 1 / 0", "selekt", "begin", "rollback", "set force_parallel_mode = on",
                          "select count(*) from pgbench_accounts", status=None)
-        self.assertRegex(self.finish(recorder), r"; 0 of \d+ calls were slow")
+        messages = self.finish(recorder)
+        self.assertRegex(messages, r"; 0 of \d+ calls were slow")
+        self.assertNotIn("keeps nothing", messages)
+
+    def test_top_has_no_row_for_the_probe_that_marks_a_statement_as_done(self):
+        with open(self.folder / "top.txt", "w") as table:
+            top = self.start_recorder("-p", self.server.pid, command="top", stdout=table)
+        self.server.psql("select 'shown'")
+        self.finish(top)
+        self.assertIn("select ?", (self.folder / "top.txt").read_text())
+        self.assertNotIn("execute__done", (self.folder / "top.txt").read_text())
 
     def test_only_the_planted_slow_queries_are_kept_among_many(self):
         threshold = 0.4 * SLOWNESS

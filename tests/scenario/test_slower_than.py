@@ -38,6 +38,20 @@ class SlowerThan(KernelCase):
             done = self.sdt(*reader)
             self.assertIn("selection", done.stdout + done.stderr, reader)
 
+    def test_the_threshold_is_said_and_so_is_the_lack_of_a_pair(self):
+        service = self.start(build("requests.c"))
+        tell(service, "call 0 0 ready")
+        for probes, warns in ("app:note", True), ("app:note,app:disk__*", False):
+            recorder = self.start_recorder("-e", probes, "--slower-than", 20, "-p", service.pid)
+            wait_for(lambda log=recorder.log: "keeping the calls that take over 20" in log.read_text(), "the threshold")
+            tell(service, "note 1 0 /note")
+            self.assertEqual("keeps nothing" in self.finish(recorder), warns)
+        self.assertIn("no call is selected that took over 30", self.sdt("why", "--slower-than", 30).stdout)
+
+    def test_mistyped_words_get_a_hint(self):
+        self.assertIn("did you mean '--slower-than'?", self.sdt("record", "--slowerthan=1s", status=2).stderr)
+        self.assertIn("give -p 4321", self.sdt("record", 4321, "-d", 1, status=2).stderr)
+
     def test_a_stuck_call_reaches_the_file_while_it_is_stuck(self):
         service, recorder = self.attach()
         tell(service, "stick 0 0 /stuck")

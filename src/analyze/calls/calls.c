@@ -289,6 +289,15 @@ bool calls_uses(const struct calls *calls, const struct trace_hit *hit)
 	return false;
 }
 
+bool calls_marks_done(const struct calls *calls, const struct trace_hit *hit)
+{
+	for (const struct role *role = calls->pairs.sites.items[hit->site->id]->first; role;
+	     role = role->next)
+		if (role->marks_done)
+			return true;
+	return false;
+}
+
 struct call *calls_innermost(struct calls *calls, const struct trace_thread *ids)
 {
 	const struct thread *thread = thread_find(calls, ids);

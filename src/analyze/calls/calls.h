@@ -118,6 +118,8 @@ struct sdt_error *calls_finish(struct calls *calls);
 const struct pair *calls_pair(const struct calls *calls, size_t index);
 /* Whether a hit that was put is a begin or an end. */
 bool calls_uses(const struct calls *calls, const struct trace_hit *hit);
+/* Whether it tells that the work of a status was done. */
+bool calls_marks_done(const struct calls *calls, const struct trace_hit *hit);
 
 /*
  * The call that a hit or a wait of the thread falls in now, or the one around all those; or NULL.

@@ -18,7 +18,7 @@ struct slow_filter {
 	uint64_t call_count, slow_count; /* of outermost calls */
 	struct calls_options calls_options;
 	struct calls *calls;
-	bool has_waits, has_sites, has_checked_pairs;
+	bool has_waits, has_checked_pairs, has_said_threshold;
 
 	struct held_queue queue;
 	uint64_t omitted_ns;		   /* when the trace was last told */
@@ -176,9 +176,21 @@ static struct sdt_error *enqueue(struct slow_filter *filter, const struct trace_
 	return error;
 }
 
+/* The pairs are known from the first hit on, or at the end. */
+static void check_pairs(struct slow_filter *filter)
+{
+	if (!filter->has_checked_pairs && !calls_pair(filter->calls, 0))
+		notify(filter->options.notifier, NOTICE_WARNING,
+		       "--slower-than keeps nothing, as no two of the probes make a call; record a "
+		       "pair such as NAME__start and NAME__done, or declare one in a signature "
+		       "file");
+	filter->has_checked_pairs = true;
+}
+
 static struct sdt_error *finish(struct slow_filter *filter, const struct trace_event *end)
 {
 	TRY(calls_finish(filter->calls));
+	check_pairs(filter);
 	forget_touched(filter);
 	return held_queue_finish(&filter->queue, end);
 }
@@ -206,7 +218,8 @@ static struct sdt_error *take(struct slow_filter *filter, const struct trace_eve
 	if (event->type != TRACE_HEADER)
 		TRY(advance(filter));
 	TRY(calls_put(filter->calls, event));
-	filter->has_sites |= event->type == TRACE_SITE;
+	if (event->type == TRACE_HIT)
+		check_pairs(filter);
 	if (event->type == TRACE_HEADER)
 		return start(filter, event);
 	if (event->type == TRACE_SITE || event->type == TRACE_PAIR)
@@ -233,12 +246,10 @@ static struct sdt_error *flush(void *context)
 {
 	struct slow_filter *filter = context;
 
-	if (filter->has_sites && !filter->has_checked_pairs && !calls_pair(filter->calls, 0))
-		notify(filter->options.notifier, NOTICE_WARNING,
-		       "--slower-than keeps nothing, as no two of the probes make a call; record a "
-		       "pair such as NAME__start and NAME__done, or declare one in a signature "
-		       "file");
-	filter->has_checked_pairs = filter->has_sites;
+	if (!filter->has_said_threshold)
+		notify(filter->options.notifier, NOTICE_INFO, "keeping the calls that take over %s",
+		       format_duration(filter->options.slower_than_ns).text);
+	filter->has_said_threshold = true;
 	TRY(advance(filter));
 	return filter->queue.next.flush ? filter->queue.next.flush(filter->queue.next.context)
 					: NULL;

@@ -407,7 +407,10 @@ struct sdt_error *why_text(struct why *why, const struct report_style *style,
 
 	coverage_text(page.out, &why->coverage);
 	TRY(put_tables(&page));
-	if (!why->table.rows.count)
+	if (!why->table.rows.count && why->options->calls.slower_than_ns)
+		buf_printf(page.out, "\nno call is selected that took over %s\n",
+			   format_duration(why->options->calls.slower_than_ns).text);
+	else if (!why->table.rows.count)
 		buf_puts(page.out, "\n" NO_CALLS_TEXT "\n");
 	report_untimed(page.out, &why->untimed);
 	TRY(put_slowest(&page));
