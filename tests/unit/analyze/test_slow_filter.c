@@ -15,7 +15,8 @@ enum site_id {
 #define SITE(id_, name_)                                                                           \
 	{                                                                                          \
 		.id = (id_), .provider = "app", .name = (name_), .probe = "app:" name_,            \
-		.binary = "app", .arguments = { { "id", TYPE_U64 } }, .argument_count = 1          \
+		.binary = "app", .arguments = { { .name = "id", .type = TYPE_U64 } },              \
+		.argument_count = 1                                                                \
 	}
 
 static const struct trace_site sites[] = { SITE(BEGIN, "op__start"), SITE(END, "op__done"),
