@@ -153,6 +153,16 @@ static struct sdt_error *add_requests(struct perf_batch *batch, const struct per
 	return NULL;
 }
 
+void arming_warn(const struct arming *arming)
+{
+	if (arming->for_all_reason)
+		notify(arming->options->notifier, NOTICE_WARNING,
+		       "arming every process that maps the probed files, because %s; only the "
+		       "target is "
+		       "recorded",
+		       arming->for_all_reason);
+}
+
 /* The new armers are in place before those of the threads go, so no hit falls in between. */
 static struct sdt_error *switch_to_all(struct arming *arming, const char *reason)
 {
@@ -160,10 +170,6 @@ static struct sdt_error *switch_to_all(struct arming *arming, const char *reason
 
 	if (arming->is_for_all)
 		return NULL;
-	notify(arming->options->notifier, NOTICE_WARNING,
-	       "arming every process that maps the probed files, because %s; only the target is "
-	       "recorded",
-	       reason);
 	for (uint32_t i = 0; i < arming->events.count; i++)
 		if (arming->events.items[i].descriptors.count)
 			TRY(vec_push(&batch,
@@ -174,6 +180,9 @@ static struct sdt_error *switch_to_all(struct arming *arming, const char *reason
 	arming->is_for_all = true;
 	arming->program->shared->expects_events = false;
 	arming->for_all_ns = clock_ns(CLOCK_MONOTONIC);
+	arming->for_all_reason = reason;
+	if (arming->program->shared->is_on)
+		arming_warn(arming);
 	vec_each(request, &batch) {
 		struct perf_armed_event *event = &arming->events.items[request->event];
 		size_t replaced = event->descriptors.count - FIRST_ARMER - 1;

@@ -26,7 +26,8 @@ struct arming {
 	VEC(struct perf_armed_event) events;
 	bool is_for_all; /* every process that maps an armed file gets its breakpoints */
 	uint64_t for_all_ns;
-	size_t descriptor_count; /* of all events */
+	const char *for_all_reason; /* unless the whole system is recorded */
+	size_t descriptor_count;    /* of all events */
 	uint64_t births_at_count, next_count_ns;
 	size_t other_threads; /* at the last count */
 };
@@ -45,6 +46,12 @@ struct sdt_error *arming_check_binary(struct arming *arming, const struct binary
 /* Each is for `count` events from `first`, and passes over those that are in that state already. */
 struct sdt_error *arming_arm(struct arming *arming, size_t first, size_t count);
 void arming_disarm(struct arming *arming, size_t first, size_t count);
+
+/*
+ * Warns if other processes are armed too. Call it once hits are taken, since scripts take sdt's
+ * first line as the sign of that. A later change is told at once.
+ */
+void arming_warn(const struct arming *arming);
 
 /* Call it often: it arms the whole files once arming the target alone has stopped working well. */
 struct sdt_error *arming_keep_up(struct arming *arming);

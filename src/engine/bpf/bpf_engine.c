@@ -278,6 +278,7 @@ static struct sdt_error *start(struct engine *base)
 	if (engine->options.off_cpu)
 		TRY(off_cpu_start(&engine->off_cpu, &engine->program));
 	__atomic_store_n(&engine->program.shared->is_on, true, __ATOMIC_SEQ_CST);
+	arming_warn(&engine->arming);
 	return NULL;
 }
 
