@@ -186,8 +186,8 @@ static void run_texts(const char *text, size_t size)
 	AUTO_PTR(sdt_error) error = moment_parse(typed, &moment);
 
 	if (!error)
-		error = time_range_between(&moment, &moment,
-					   &(struct trace_event){ .header = &header }, &range);
+		error_free(time_range_between(&moment, &moment,
+					      &(struct trace_event){ .header = &header }, &range));
 	normalize_text(&key, text, size, size & 1);
 	if (key.size > size)
 		abort();

@@ -75,7 +75,7 @@ static void cut_story(bool compress, uint64_t dense)
 		LENGTH = 300
 	};
 	AUTO(scratch) file = scratch_new();
-	uint64_t ends[LENGTH], seed = 3;
+	uint64_t ends[LENGTH] = { 0 }, seed = 3;
 	size_t whole = LENGTH;
 
 	assert_ok(write_story(&file, SEED, LENGTH, compress, ends));
