@@ -83,8 +83,9 @@ def times_of_every_command(bench, workload, spec, job, count):
     """For `record` it is the CPU time, as the work sets how long it lasts."""
     runs = bench.contest(2, lambda: workload.ask(job, count), {"record": (tools.sdt, workload.target(spec))})["record"]
     readers = [["show"], ["show", "--json"], ["info"], ["report"], ["report", "--by", "tid"], ["report", "--by", "site"],
-               ["report", "--tree"], ["why"],
                *(["export", "--format", name] for name in ("perfetto", "chrome", "csv", "html"))]
+    if job != "sites":
+        readers += [["report", "--tree"], ["why"]]
     if job == "named":
         readers += [["report", "--by", "text"], [*LATENCY, "--by", "text"], ["why", "--by", "text"]]
     commands = {" ".join(words): [SDT, *words, runs[-1].file] for words in readers}
