@@ -58,7 +58,7 @@ static inline struct trace_thread thread_of(uint64_t pid, uint64_t tid, const ch
 {
 	struct trace_thread thread = { MAX((int32_t)pid, -1), MAX((int32_t)tid, -1), "" };
 
-	memcpy(thread.comm, comm, strnlen(comm, COMM_SIZE - 1));
+	memccpy(thread.comm, comm, 0, COMM_SIZE - 1);
 	return thread;
 }
 
