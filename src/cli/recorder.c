@@ -4,12 +4,12 @@
 #include <inttypes.h>
 #include <sys/wait.h>
 
-#include "analyze/calls/wait_filter.h"
 #include "base/escape.h"
 #include "base/units.h"
 #include "cli/live_count.h"
 #include "cli/output.h"
 #include "cli/signals.h"
+#include "record/keep/wait_filter.h"
 
 #define BINARIES_SHOWN 4
 /* The cost is told from this share of one core on, unless it is too little in all to matter. */

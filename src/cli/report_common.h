@@ -1,8 +1,8 @@
 /* What the commands that analyse a trace share: the flags for pairs and keys, and the reading. */
 #pragma once
 
-#include "analyze/report/report.h"
 #include "cli/view.h"
+#include "views/report/report.h"
 
 /* A command's own long flags stay below these. */
 #define ANALYSIS_FLAGS_FIRST (FLAG_LONG_ONLY + 50)

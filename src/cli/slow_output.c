@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "analyze/print/render.h"
 #include "base/units.h"
 #include "cli/output.h"
+#include "views/print/render.h"
 
 #define TIME_MAX_NS (365 * 86400 * NS_PER_S)
 

@@ -1,8 +1,8 @@
 /* --slower-than and --before, for `record` and `trace`: an output in front of the command's own. */
 #pragma once
 
-#include "analyze/live/slow_filter.h"
 #include "cli/recorder.h"
+#include "record/keep/slow_filter.h"
 
 /* A command's own long flags stay below these. */
 #define SLOW_FLAGS_FIRST (FLAG_LONG_ONLY + 50)

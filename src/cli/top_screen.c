@@ -3,12 +3,12 @@
 #include <curses.h>
 #include <wchar.h>
 
-#include "analyze/live/top_print.h"
-#include "analyze/why/why.h"
 #include "base/escape.h"
 #include "base/units.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
+#include "views/live/top_print.h"
+#include "views/why/why.h"
 
 #define MESSAGES_MAX 100
 #define KEY_ESCAPE 27

@@ -1,7 +1,7 @@
 /* sdt top on a terminal: the screen and its keys. */
 #pragma once
 
-#include "analyze/live/top.h"
+#include "views/live/top.h"
 
 struct top_screen;
 

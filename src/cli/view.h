@@ -1,8 +1,8 @@
 /* The SELECTION flags, and the reading of a trace through them. */
 #pragma once
 
-#include "analyze/selector.h"
 #include "cli/command.h"
+#include "views/selector.h"
 
 #define DEFAULT_TRACE "sdt.evtr"
 

@@ -1,9 +1,9 @@
 /* Turns the input into events for each analysis and export. No hit or time may go uncounted. */
-#include "analyze/aggregate/normalize.h"
-#include "analyze/export/export.h"
-#include "analyze/report/tree.h"
-#include "analyze/why/why.h"
 #include "base/cursor.h"
+#include "calls/key/normalize.h"
+#include "export/export.h"
+#include "views/report/tree.h"
+#include "views/why/why.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -3,11 +3,11 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include "analyze/print/printer.h"
-#include "analyze/report/summary.h"
 #include "base/io.h"
 #include "evtr/query.h"
 #include "trace/reader.h"
+#include "views/print/printer.h"
+#include "views/report/summary.h"
 
 /* A few compressed bytes can stand for a million events, which teach nothing more. */
 #define EVENTS_MAX 2000

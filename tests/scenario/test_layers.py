@@ -7,9 +7,9 @@ from collections import Counter
 from harness import ROOT
 
 ORDER = ["base", "probe-cache", "select", "filter", "reconcile", "evtr", "trace", "stack", "process", "engine",
-         "record", "analyze", "lib", "cli"]
+         "calls", "record", "sum", "views", "export", "lib", "cli"]
 # Its files share one private structure, in tracker.h.
-MODULE_OF_SEVERAL_FILES = "analyze/calls/"
+MODULE_OF_SEVERAL_FILES = "calls/"
 
 
 def sources():

@@ -1,6 +1,6 @@
-#include "analyze/diff/diff_print.h"
 #include "cli/output.h"
 #include "cli/report_common.h"
+#include "views/diff/diff_print.h"
 
 enum {
 	FLAG_JSON = FLAG_LONG_ONLY,

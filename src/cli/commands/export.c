@@ -1,4 +1,4 @@
-#include "analyze/export/export.h"
+#include "export/export.h"
 
 #include "base/escape.h"
 #include "cli/export_file.h"

@@ -1,6 +1,6 @@
-#include "analyze/report/tree.h"
 #include "cli/output.h"
 #include "cli/report_common.h"
+#include "views/report/tree.h"
 
 enum {
 	FLAG_JSON = FLAG_LONG_ONLY,

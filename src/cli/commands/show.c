@@ -1,6 +1,6 @@
-#include "analyze/print/printer.h"
 #include "cli/output.h"
 #include "cli/show_raw.h"
+#include "views/print/printer.h"
 
 enum {
 	FLAG_JSON = FLAG_LONG_ONLY,

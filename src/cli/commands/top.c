@@ -2,13 +2,13 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "analyze/live/top_print.h"
 #include "base/units.h"
 #include "cli/export_file.h"
 #include "cli/output.h"
 #include "cli/recorder.h"
 #include "cli/terminal.h"
 #include "cli/top_screen.h"
+#include "views/live/top_print.h"
 
 #define INTERVAL_MIN_NS (10 * NS_PER_MS)
 #define INTERVAL_MAX_NS (86400 * NS_PER_S)

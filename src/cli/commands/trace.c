@@ -1,6 +1,6 @@
-#include "analyze/print/printer.h"
 #include "cli/output.h"
 #include "cli/slow_output.h"
+#include "views/print/printer.h"
 
 enum {
 	FLAG_JSON = FLAG_LONG_ONLY,

@@ -1,4 +1,4 @@
-#include "analyze/why/why.h"
+#include "views/why/why.h"
 
 #include "cli/output.h"
 #include "cli/report_common.h"

@@ -1,2 +1,0 @@
-# The assembler embeds the page's files, so the compiler's own list of dependencies lacks them.
-$(BUILD)/obj/src/analyze/export/html/html.o: $(wildcard src/analyze/export/page/*)

@@ -1,0 +1,224 @@
+#include "calls/key/normalize.h"
+
+#include <strings.h>
+
+#include "calls/key/tokens.h"
+
+/* Brackets that lie deeper are copied as they are. */
+#define LEVELS_MAX 32
+
+/* Of the output, by offsets. */
+struct range {
+	size_t from, to;
+};
+
+/* What lies in one pair of brackets, or outside all. */
+struct level {
+	size_t opened;	  /* where its bracket is */
+	bool is_list;	  /* IN (...) or [...], which may have any length */
+	size_t item_from; /* where the item after the last comma starts */
+	struct range last_item;
+	struct range last_row; /* the last brackets that were closed in it */
+};
+
+struct shape {
+	struct buf *out;
+	size_t start;
+	struct level levels[LEVELS_MAX];
+	size_t depth;
+	struct word previous; /* the last token of the text */
+	bool has_gap;	      /* after that */
+	bool has_list;	      /* then the numbers of parameters, as in $7, depend on its length */
+};
+
+static bool is_keyword(struct word word, const char *keyword)
+{
+	return word.size == strlen(keyword) && strncasecmp(word.text, keyword, word.size) == 0;
+}
+
+static bool is_one_of(struct word word, const char *bytes)
+{
+	for (; word.size == 1 && *bytes; bytes++)
+		if (*bytes == word.text[0])
+			return true;
+	return false;
+}
+
+static struct word text_of(const struct shape *shape, struct range range)
+{
+	return word_trim((struct word){ shape->out->data + range.from, range.to - range.from });
+}
+
+/* Whether the output from the end of the level's last row up to `to` is just a comma. */
+static bool follows_row(const struct shape *shape, const struct level *level, size_t to)
+{
+	return level->last_row.to && level->last_row.to < to && to - level->last_row.to <= 2 &&
+	       word_is(text_of(shape, (struct range){ level->last_row.to, to }), ",");
+}
+
+/* Drops the output from `from` on if it repeats the earlier range, which it otherwise becomes. */
+static void drop_repeat(struct shape *shape, struct range *earlier, size_t from)
+{
+	struct range latest = { from, shape->out->size };
+
+	if (earlier->to && word_equal(text_of(shape, *earlier), text_of(shape, latest)))
+		shape->out->size = earlier->to;
+	else
+		*earlier = latest;
+}
+
+static void end_item(struct shape *shape, struct level *level)
+{
+	if (!level->is_list)
+		return;
+	drop_repeat(shape, &level->last_item, level->item_from);
+	level->item_from = shape->out->size + strlen(",");
+	level->last_row = (struct range){ 0 };
+}
+
+static void open_level(struct shape *shape, char bracket)
+{
+	size_t at = shape->out->size;
+	bool is_list = bracket == '[' || is_keyword(shape->previous, "in");
+
+	shape->has_list |= is_list || is_keyword(shape->previous, "values");
+	if (++shape->depth < LEVELS_MAX)
+		shape->levels[shape->depth] =
+			(struct level){ .opened = at, .is_list = is_list, .item_from = at + 1 };
+	buf_putc(shape->out, bracket);
+}
+
+/* Rows such as those of VALUES (?, ?), (?, ?) count once. */
+static void close_level(struct shape *shape, char bracket)
+{
+	struct level *level = shape->depth < LEVELS_MAX ? &shape->levels[shape->depth] : NULL;
+
+	if (level)
+		end_item(shape, level);
+	buf_putc(shape->out, bracket);
+	shape->depth--;
+	if (!level)
+		return;
+	if (!follows_row(shape, &level[-1], level->opened))
+		level[-1].last_row = (struct range){ 0 };
+	drop_repeat(shape, &level[-1].last_row, level->opened);
+}
+
+/* As a value, and not as in IS NULL. */
+static bool is_constant_word(const struct shape *shape, struct word word)
+{
+	if (word.text[0] == '$')
+		return shape->has_list && word.size > 1 && char_is_digit(word.text[1]);
+	return (word.size == 4 || word.size == 5) && is_one_of(shape->previous, "=,([") &&
+	       (is_keyword(word, "null") || is_keyword(word, "true") || is_keyword(word, "false"));
+}
+
+static void put_token(struct shape *shape, enum token_kind kind, struct word token)
+{
+	char byte = token.size == 1 ? token.text[0] : '\0';
+
+	if (shape->has_gap && shape->previous.size && !is_one_of(shape->previous, "([") &&
+	    !is_one_of(token, ",;)]"))
+		buf_putc(shape->out, ' ');
+	if (byte == ',' && shape->depth < LEVELS_MAX)
+		end_item(shape, &shape->levels[shape->depth]);
+	if (kind == TOKEN_CONSTANT || is_constant_word(shape, token))
+		buf_putc(shape->out, '?');
+	else if (byte == '(' || byte == '[')
+		open_level(shape, byte);
+	else if ((byte == ')' || byte == ']') && shape->depth)
+		close_level(shape, byte);
+	else
+		buf_put(shape->out, token.text, token.size);
+	shape->previous = token;
+	shape->has_gap = false;
+}
+
+/* Of a list or a row of values that was cut, only the bracket is certain. */
+static void drop_open_values(struct shape *shape)
+{
+	struct buf *out = shape->out;
+	struct level *level = &shape->levels[MIN(shape->depth, LEVELS_MAX - 1)];
+	size_t end = out->size;
+
+	for (; level > shape->levels; level--) {
+		size_t first = level->opened + 1;
+
+		if (first < out->size && out->data[first] != '?' && out->data[first] != '(')
+			break;
+		out->size = first;
+		end = level->opened;
+	}
+	if (follows_row(shape, level, end))
+		out->size = level->last_row.to;
+}
+
+/*
+ * Longer constants push more of a text past the cut. So keep only half of its size, which the texts
+ * of one shape share unless their constants take more than the other half. A cut at the end of a
+ * character may fall a few bytes early, which must not change that half.
+ */
+static void keep_certain_start(struct shape *shape, size_t size)
+{
+	size_t most = shape->start + MAX((size + 4) / 16 * 8, 8);
+	struct buf *out = shape->out;
+
+	drop_open_values(shape);
+	if (out->size <= most)
+		return;
+	for (out->size = most; out->size > shape->start && (out->data[out->size] & 0xc0) == 0x80;)
+		out->size--;
+}
+
+void normalize_text(struct buf *out, const char *text, size_t size, bool is_cut)
+{
+	struct scan scan = scan_start(text, size, is_cut);
+	struct shape shape;
+
+	/* No token grows. The levels are many, and each is set as it is opened. */
+	if (!size || !buf_reserve(out, size))
+		return;
+	shape.out = out;
+	shape.start = out->size;
+	shape.levels[0] = (struct level){ 0 };
+	shape.depth = 0;
+	shape.previous = (struct word){ 0 };
+	shape.has_gap = shape.has_list = false;
+	while (scan.at < scan.end) {
+		const char *from = scan.at;
+		enum token_kind kind = scan_token(&scan);
+		bool is_unfinished = is_cut && scan.at == scan.end && kind == TOKEN_OTHER &&
+				     shape.previous.size && *from != ')';
+
+		if (kind == TOKEN_GAP)
+			shape.has_gap = true;
+		else if (!is_unfinished)
+			put_token(&shape, kind, (struct word){ from, (size_t)(scan.at - from) });
+	}
+	if (is_cut)
+		keep_certain_start(&shape, size);
+}
+
+void normalizer_put(struct normalizer *last, struct buf *out, const char *text, size_t size,
+		    bool is_cut)
+{
+	if (is_cut != last->is_cut ||
+	    !word_equal((struct word){ text, size },
+			(struct word){ last->text.data, last->text.size })) {
+		last->text.size = last->key.size = 0;
+		last->is_cut = is_cut;
+		buf_put(&last->text, text, size);
+		normalize_text(&last->key, text, size, is_cut);
+	}
+	buf_put(out, last->key.data, last->key.size);
+	out->failed |= last->text.failed || last->key.failed;
+}
+
+void normalizer_free(struct normalizer *last)
+{
+	if (!last)
+		return;
+	buf_release(&last->text);
+	buf_release(&last->key);
+	free(last);
+}

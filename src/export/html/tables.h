@@ -1,0 +1,16 @@
+/*
+ * What `sdt report` and `sdt why` say, and the flame graphs, as JSON for the page. Each function
+ * appends members to an open object, with a comma before each. page/data.js has their types.
+ */
+#pragma once
+
+#include "export/profile.h"
+#include "views/why/why.h"
+
+struct sdt_error *html_report(struct report *report, struct output_buffer *output);
+struct sdt_error *html_why(struct why *why, struct output_buffer *output);
+struct sdt_error *html_flame(const char *member, const struct profile_node *root,
+			     struct output_buffer *output);
+/* A list whose items are in a buffer. */
+struct sdt_error *html_list(const char *member, const struct buf *items,
+			    struct output_buffer *output);

@@ -1,0 +1,80 @@
+/* Lays hits out on tracks, for the formats that draw them. Each is a slice's edge or an instant. */
+#pragma once
+
+#include "export/export.h"
+
+/* Stands for an id that is not known, since viewers take 0 for the idle task. */
+#define TRACK_UNKNOWN_ID INT32_MAX
+
+/* Slices on one track nest. */
+struct track {
+	uint32_t index; /* counts up from 0 */
+	enum track_kind {
+		TRACK_OF_THREAD,
+		TRACK_OF_OVERLAPS, /* for calls that would not nest, or change threads */
+		TRACK_OF_WAITS,
+	} kind;
+	struct trace_thread thread;
+	const struct track *owner; /* the thread's own track, or NULL if this is it */
+};
+
+/* A slice or an instant. Its texts are valid UTF-8 without controls. */
+struct mark {
+	const struct track *track;
+	const char *name;
+	const struct trace_event *event; /* the hit, a slice's begin, or the wait */
+	struct call *call;		 /* that the hit is of, or NULL */
+	const char *unpaired;		 /* why a begin or an end has no slice, or NULL */
+	const char *stack; /* of the hit, innermost first, a frame to a line; or NULL */
+};
+
+struct timeline_painter {
+	/* Before a track's first use, and again when its thread has a new name. */
+	struct sdt_error *(*track)(void *context, const struct track *track);
+	/* For each timed call, in the order of their ends. */
+	struct sdt_error *(*slice)(void *context, const struct mark *mark);
+	struct sdt_error *(*instant)(void *context, const struct mark *mark);
+	/* May be NULL. */
+	struct sdt_error *(*wait)(void *context, const struct mark *mark);
+};
+
+/* What a viewer shows beside a mark. */
+struct annotation {
+	const char *name;
+	enum value_type type;
+	struct value value;
+};
+
+typedef void annotation_writer(struct buf *out, const struct annotation *annotation);
+
+/* The category of what is not a hit. */
+#define LOSS_CATEGORY "sdt.lost"
+#define RESTART_CATEGORY "sdt.restart"
+
+struct timeline;
+
+struct sdt_error *timeline_new(struct report_options *options,
+			       const struct timeline_painter *painter, void *context,
+			       struct timeline **timeline);
+/* Accepts NULL. */
+void timeline_free(struct timeline *timeline);
+
+struct sdt_error *timeline_put(struct timeline *timeline, const struct trace_event *event);
+struct sdt_error *timeline_finish(struct timeline *timeline);
+
+/* The track of a thread, which is made if need be. */
+struct sdt_error *timeline_track(struct timeline *timeline, const struct trace_thread *ids,
+				 const struct track **track);
+/* Writes the arguments of a slice or an instant, and what else is to be said of it. */
+void timeline_annotate(struct timeline *timeline, const struct mark *mark, annotation_writer *write,
+		       struct buf *out);
+
+static inline struct annotation text_annotation(const char *name, const char *text)
+{
+	return (struct annotation){ name,
+				    TYPE_STR,
+				    { .bytes = text, .size = (uint32_t)strlen(text) } };
+}
+
+/* Such as "1,024 hits lost". */
+void timeline_loss_name(struct buf *out, const struct trace_loss *loss);
