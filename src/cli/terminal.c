@@ -10,7 +10,7 @@
 #include <termios.h>
 
 #include "base/buf.h"
-#include "reconcile/detached_child.h"
+#include "kernel/detached_child.h"
 
 #define ESCAPE_DELAY_MS 25
 

@@ -8,9 +8,9 @@
 #include <poll.h>
 
 #include "filter/filter.h"
+#include "kernel/tracefs.h"
 #include "process/family.h"
 #include "reconcile/request.h"
-#include "reconcile/tracefs.h"
 #include "select/wanted.h"
 #include "stack/unwinder.h"
 #include "trace/event.h"

@@ -9,8 +9,8 @@
 #include <sys/wait.h>
 
 #include "base/proc.h"
+#include "kernel/event_format.h"
 #include "process/perf_ring.h"
-#include "reconcile/event_format.h"
 
 struct global_ids {
 	struct perf_ring ring;

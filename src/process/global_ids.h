@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "reconcile/tracefs.h"
+#include "kernel/tracefs.h"
 
 /* PROC_PID_INIT_INO: the inode number of /proc/self/ns/pid there. */
 #define FIRST_PID_NAMESPACE 0xeffffffcU

@@ -3,8 +3,8 @@
 
 #include <poll.h>
 
+#include "kernel/tracefs.h"
 #include "process/cgroup.h"
-#include "reconcile/tracefs.h"
 
 enum task_event_type {
 	TASK_OTHER,

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "kernel/event_format.h"
 #include "process/task_events.h"
-#include "reconcile/event_format.h"
 
 enum tracepoint_kind {
 	TRACEPOINT_NEW_TASK,

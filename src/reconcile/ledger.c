@@ -12,8 +12,8 @@
 
 #include "base/units.h"
 #include "base/word.h"
+#include "kernel/retry.h"
 #include "reconcile/naming.h"
-#include "reconcile/retry.h"
 
 #define HEADER "sdt ledger 1\n"
 #define FILE_NAME "added"

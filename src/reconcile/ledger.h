@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/io.h"
-#include "reconcile/tracefs.h"
+#include "kernel/tracefs.h"
 
 #define LEDGER_FOLDER "/run/sdt"
 

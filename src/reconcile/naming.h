@@ -1,7 +1,7 @@
 /* The names and paths that sdt gives to the kernel. */
 #pragma once
 
-#include "reconcile/uprobe_table.h"
+#include "kernel/uprobe_table.h"
 
 #define PERSISTENT_PREFIX "sdt_"
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/map.h"
-#include "reconcile/uprobe_table.h"
+#include "kernel/uprobe_table.h"
 
 #define SIZE_CLASSES 4 /* scalars of 8, 4, 2 and 1 bytes */
 #define SITE_TEXT " " SITE_FIELD "=\\65535:u16"

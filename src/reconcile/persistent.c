@@ -5,10 +5,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "kernel/detached_child.h"
+#include "kernel/retry.h"
 #include "reconcile/candidates.h"
-#include "reconcile/detached_child.h"
 #include "reconcile/naming.h"
-#include "reconcile/retry.h"
 
 /* The ledger, locked, beside the kernel's listing. */
 struct ledger_view {

@@ -1,8 +1,8 @@
 /* Which existing events to reuse, and which sites to create. Pure: it touches no kernel. */
 #pragma once
 
+#include "kernel/tracefs.h"
 #include "reconcile/request.h"
-#include "reconcile/tracefs.h"
 
 /*
  * The kernel takes tens of milliseconds to disable each event, one after the other. More than

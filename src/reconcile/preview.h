@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/notice.h"
+#include "kernel/tracefs.h"
 #include "reconcile/request.h"
-#include "reconcile/tracefs.h"
 
 /* `reason` is a clause that names the entry that is reused, or says why none is. */
 typedef void preview_site(void *context, const struct site_request *request, bool reused,

@@ -1,8 +1,8 @@
 #include "record/follow.h"
 
 #include "base/units.h"
+#include "engine/semaphores.h"
 #include "record/armed_files.h"
-#include "record/semaphores.h"
 
 /* A program that moves its code first maps the copy, and is done with the move by this time. */
 #define MOVE_NS (100 * NS_PER_MS)

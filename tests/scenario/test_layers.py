@@ -6,7 +6,7 @@ from collections import Counter
 
 from harness import ROOT
 
-ORDER = ["base", "probe-cache", "select", "filter", "reconcile", "evtr", "trace", "stack", "process", "engine",
+ORDER = ["base", "probe-cache", "select", "filter", "kernel", "reconcile", "evtr", "trace", "stack", "process", "engine",
          "calls", "record", "sum", "views", "export", "lib", "cli"]
 # Its files share one private structure, in tracker.h.
 MODULE_OF_SEVERAL_FILES = "calls/"

@@ -17,7 +17,7 @@
 
 #include "base/map.h"
 #include "base/units.h"
-#include "reconcile/event_format.h"
+#include "kernel/event_format.h"
 
 /*
  * At each hit the kernel walks the armers until it finds one of the same process. With more

@@ -4,8 +4,8 @@
 #include <sched.h>
 #include <sys/mman.h>
 
+#include "kernel/detached_child.h"
 #include "process/perf_ring.h"
-#include "reconcile/detached_child.h"
 #include "reconcile/lease/perf_events.h"
 
 /*

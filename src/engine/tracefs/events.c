@@ -2,7 +2,7 @@
 
 #include "base/map.h"
 #include "engine/tracefs/kernel_filter.h"
-#include "reconcile/event_format.h"
+#include "kernel/event_format.h"
 #include "reconcile/inode_check.h"
 
 /* A kernel event, and the sites behind its records. */

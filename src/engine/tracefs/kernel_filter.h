@@ -6,7 +6,7 @@
 
 #include "engine/tracefs/capture.h"
 #include "filter/filter.h"
-#include "reconcile/event_format.h"
+#include "kernel/event_format.h"
 #include "reconcile/lease/lease.h"
 
 struct kernel_filter {

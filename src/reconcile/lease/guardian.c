@@ -8,9 +8,9 @@
 #include <sys/wait.h>
 
 #include "base/io.h"
-#include "reconcile/detached_child.h"
+#include "kernel/detached_child.h"
+#include "kernel/retry.h"
 #include "reconcile/lease/teardown.h"
-#include "reconcile/retry.h"
 
 #define NAME "sdt-guardian"
 #define PERSIST_MS 2000

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "base/notice.h"
+#include "kernel/tracefs.h"
 #include "reconcile/request.h"
-#include "reconcile/tracefs.h"
 
 struct lease;
 

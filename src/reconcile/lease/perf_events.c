@@ -5,8 +5,8 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "kernel/event_format.h"
 #include "reconcile/candidates.h"
-#include "reconcile/event_format.h"
 #include "reconcile/lease/lease_state.h"
 #include "reconcile/naming.h"
 

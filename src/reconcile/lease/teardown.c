@@ -9,8 +9,8 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "kernel/retry.h"
 #include "reconcile/lease/perf_events.h"
-#include "reconcile/retry.h"
 
 struct lease_event {
 	const struct uprobe_event *event;

@@ -8,7 +8,7 @@
 #include <sys/random.h>
 
 #include "base/word.h"
-#include "reconcile/retry.h"
+#include "kernel/retry.h"
 
 #define INSTANCES_LOCK_WAIT_MS 20000
 #define NAME_LENGTH (sizeof(TOKEN_PREFIX) - 1 + TOKEN_DIGITS)

@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "reconcile/tracefs.h"
+#include "kernel/tracefs.h"
 
 #define TOKEN_PREFIX "sdtrec_"
 #define TOKEN_DIGITS 16

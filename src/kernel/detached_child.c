@@ -1,4 +1,4 @@
-#include "reconcile/detached_child.h"
+#include "kernel/detached_child.h"
 
 #include <errno.h>
 #include <fcntl.h>

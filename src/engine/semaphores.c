@@ -8,7 +8,7 @@
  * process that it records, while all of its threads are stopped, and by mappings read during that
  * stop.
  */
-#include "record/semaphores.h"
+#include "engine/semaphores.h"
 
 #include <errno.h>
 #include <fcntl.h>

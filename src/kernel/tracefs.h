@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "reconcile/uprobe_table.h"
+#include "kernel/uprobe_table.h"
 
 struct tracefs;
 
@@ -20,7 +20,7 @@ struct sdt_error *tracefs_read(const struct tracefs *tracefs, const char *path, 
 /* Reads uprobe_events. Replaces the contents of the table. */
 struct sdt_error *tracefs_read_uprobes(const struct tracefs *tracefs, struct uprobe_table *table);
 
-/* The rest is for this folder. */
+/* The rest is for the reconciler. */
 
 #define INSTANCES "instances"
 /* An errno that the kernel lets out for an instruction that it cannot probe. */

@@ -1,4 +1,4 @@
-#include "reconcile/tracefs.h"
+#include "kernel/tracefs.h"
 #include "tests/unit/unit.h"
 
 #include "reconcile/field.h"

@@ -1,4 +1,4 @@
-#include "reconcile/event_format.h"
+#include "kernel/event_format.h"
 
 #include <event-parse.h>
 #include <stdio.h>

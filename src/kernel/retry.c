@@ -1,4 +1,4 @@
-#include "reconcile/retry.h"
+#include "kernel/retry.h"
 
 #include <errno.h>
 #include <sys/file.h>

@@ -1,4 +1,4 @@
-#include "reconcile/uprobe_table.h"
+#include "kernel/uprobe_table.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* A kernel event's format file, read with libtraceevent. */
 #pragma once
 
-#include "reconcile/tracefs.h"
+#include "kernel/tracefs.h"
 
 struct format {
 	struct tep_handle *parser;

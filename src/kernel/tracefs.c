@@ -1,4 +1,4 @@
-#include "reconcile/tracefs.h"
+#include "kernel/tracefs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,7 +13,7 @@
 #include "base/folder.h"
 #include "base/io.h"
 #include "base/units.h"
-#include "reconcile/detached_child.h"
+#include "kernel/detached_child.h"
 
 #define MOUNT_POINT "/sys/kernel/tracing"
 #define UPROBE_EVENTS "uprobe_events"
