@@ -377,5 +377,5 @@ void timeline_loss_name(struct buf *out, const struct trace_loss *loss)
 	else
 		buf_printf(out, "%s %s%s lost",
 			   loss->count ? format_count(loss->count).text : "uncounted",
-			   loss->kind == LOSS_HITS ? "hit" : "process event", plural(loss->count));
+			   loss_noun(loss->kind), plural(loss->count));
 }

@@ -63,6 +63,8 @@ enum sdt_event_type sdt_event_get_type(const struct sdt_event *event)
 
 	if (is(event, TRACE_LOST) && inner(event)->loss.kind == LOSS_PROCESS_EVENTS)
 		return SDT_EVENT_LOST_PROCESS_EVENTS;
+	if (is(event, TRACE_LOST) && inner(event)->loss.kind == LOSS_SAMPLES)
+		return 0;
 	if (is(event, TRACE_NOTE) && inner(event)->note.is_warning)
 		return SDT_EVENT_WARNING;
 	return inner(event)->type < ARRAY_SIZE(types) ? types[inner(event)->type] : 0;

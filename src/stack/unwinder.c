@@ -124,10 +124,10 @@ static struct sdt_error *describe(struct walk *walk, struct trace_frame *frame,
 		*cut = "code in a file that cannot be read";
 		return NULL;
 	}
-	*frame = (struct trace_frame){ point->address + walk->after_call, point->function,
-				       region->module->path,
-				       point->function ? point->function_offset + walk->after_call
-						       : 0 };
+	*frame = (struct trace_frame){
+		point->address + walk->after_call, point->function, region->module->path,
+		.function_offset = point->function ? point->function_offset + walk->after_call : 0
+	};
 	*rules = point->rules;
 	*cut = point->rules ? NULL : "code without call frame information";
 	return NULL;

@@ -5,6 +5,11 @@
 /* What an allocation costs beside its bytes: alignment, and a slot in a table. */
 #define OVERHEAD 32
 
+struct path {
+	struct trace_frame frame;
+	const struct path *caller; /* or NULL */
+};
+
 static void drop_reason(struct catalog *catalog, struct value *value)
 {
 	if (value->state != VALUE_UNAVAILABLE)
@@ -17,6 +22,7 @@ static void drop_reason(struct catalog *catalog, struct value *value)
 void catalog_forget(struct catalog *catalog)
 {
 	intmap_release(&catalog->stacks);
+	intmap_release(&catalog->paths);
 	arena_release(&catalog->passing);
 	catalog->size -= catalog->passing_size;
 	catalog->passing_size = 0;
@@ -254,6 +260,51 @@ struct sdt_error *catalog_add_stack(struct catalog *catalog, const union record_
 	stack->cut = text_or_null(fields[2].text);
 	catalog->next_frame_count = 0;
 	return intmap_put(&catalog->stacks, fields[0].number, stack);
+}
+
+struct sdt_error *catalog_add_line(struct catalog *catalog, const union record_field *fields)
+{
+	if (!catalog->next_frame_count)
+		return catalog_damage(catalog, "a line has no frame");
+	catalog->next_frames[catalog->next_frame_count - 1].line = (uint32_t)fields[0].number;
+	return NULL;
+}
+
+static struct sdt_error *find_path(struct catalog *catalog, uint64_t id, const struct path **path)
+{
+	*path = id ? intmap_get(&catalog->paths, id) : NULL;
+	return id && !*path ? catalog_damage(catalog, "a sample's stack is not defined") : NULL;
+}
+
+struct sdt_error *catalog_add_path(struct catalog *catalog, const union record_field *fields)
+{
+	struct path *path;
+
+	TRY(charge_passing(catalog, sizeof(*path) + OVERHEAD));
+	TRY_ALLOC(path = arena_alloc(&catalog->passing, 1, sizeof(*path)));
+	path->frame = (struct trace_frame){ fields[2].number, text_or_null(fields[3].text),
+					    text_or_null(fields[5].text), fields[4].number,
+					    (uint32_t)fields[6].number };
+	TRY(find_path(catalog, fields[1].number, &path->caller));
+	return intmap_put(&catalog->paths, fields[0].number, path);
+}
+
+struct sdt_error *catalog_follow_path(struct catalog *catalog, uint64_t id, const char *cut,
+				      const struct trace_stack **stack)
+{
+	const struct path *path;
+
+	if (catalog->next_frame_count)
+		return catalog_damage(catalog, "a stack does not have its frames");
+	TRY(find_path(catalog, id, &path));
+	catalog->sampled = (struct trace_stack){ catalog->next_frames, 0, text_or_null(cut) };
+	for (; path; path = path->caller) {
+		if (catalog->sampled.count == STACK_FRAMES_MAX)
+			return catalog_damage(catalog, "a stack has too many frames");
+		catalog->next_frames[catalog->sampled.count++] = path->frame;
+	}
+	*stack = &catalog->sampled;
+	return NULL;
 }
 
 static bool format_fits(const struct evtr_format *format, const struct trace_site *site)

@@ -35,9 +35,10 @@ struct catalog {
 	/* Forgotten together with the strings, to which they point. */
 	struct arena passing;
 	size_t passing_size;
-	struct intmap stacks;
+	struct intmap stacks, paths;
 	struct trace_frame next_frames[STACK_FRAMES_MAX];
 	uint32_t next_frame_count;
+	struct trace_stack sampled; /* its frames are next_frames */
 };
 
 void catalog_release(struct catalog *catalog);
@@ -61,6 +62,12 @@ struct sdt_error *catalog_add_site(struct catalog *catalog, const union record_f
 struct sdt_error *catalog_set_state(struct catalog *catalog, const union record_field *fields);
 struct sdt_error *catalog_add_frame(struct catalog *catalog, const union record_field *fields);
 struct sdt_error *catalog_add_stack(struct catalog *catalog, const union record_field *fields);
+struct sdt_error *catalog_add_line(struct catalog *catalog, const union record_field *fields);
+struct sdt_error *catalog_add_path(struct catalog *catalog, const union record_field *fields);
+
+/* The stack is valid until the next record. */
+struct sdt_error *catalog_follow_path(struct catalog *catalog, uint64_t id, const char *cut,
+				      const struct trace_stack **stack);
 
 /* Fills in the site and the values. */
 struct sdt_error *catalog_decode_hit(struct catalog *catalog, const struct evtr_event *record,

@@ -17,6 +17,7 @@ static struct sdt_error *read_header(struct trace_reader *reader, const union re
 		.version = header->version,
 		.engine = header->engine,
 		.has_waits = header->has_waits,
+		.sample_hz = header->sample_hz,
 		.sdt_version = fields[0].text,
 		.arch = fields[1].text,
 		.host = fields[2].text,
@@ -39,12 +40,15 @@ static struct sdt_error *read_header(struct trace_reader *reader, const union re
 
 static void read_loss(struct trace_reader *reader, const union record_field *fields)
 {
-	bool of_hits = strcmp(fields[1].text, loss_kind_name(LOSS_HITS)) == 0;
 	struct trace_event *event = give(reader, TRACE_LOST);
+	enum loss_kind kind = LOSS_PROCESS_EVENTS;
 
+	for (enum loss_kind each = LOSS_HITS; each <= LOSS_SAMPLES; each++)
+		if (strcmp(fields[1].text, loss_kind_name(each)) == 0)
+			kind = each;
 	event->cpu = MAX((int32_t)fields[0].number, -1);
-	event->loss = (struct trace_loss){ of_hits ? LOSS_HITS : LOSS_PROCESS_EVENTS,
-					   fields[2].number, fields[3].number, fields[4].text };
+	event->loss =
+		(struct trace_loss){ kind, fields[2].number, fields[3].number, fields[4].text };
 }
 
 static void read_process_event(struct trace_reader *reader, enum record_kind kind,
@@ -83,6 +87,16 @@ static void read_wait(struct trace_reader *reader, enum record_kind kind,
 	}
 }
 
+static struct sdt_error *read_sample(struct trace_reader *reader, const union record_field *fields)
+{
+	struct cpu_context context = context_of(fields);
+	struct trace_sample *sample = &give_in(reader, TRACE_SAMPLE, &context)->sample;
+
+	*sample = (struct trace_sample){ NULL, fields[4].number, fields[5].number };
+	return catalog_follow_path(&reader->catalog, fields[6].number, fields[7].text,
+				   &sample->stack);
+}
+
 static struct sdt_error *read_pair(struct trace_reader *reader, const union record_field *fields)
 {
 	struct trace_pair *pair;
@@ -116,12 +130,13 @@ static struct sdt_error *read_pair(struct trace_reader *reader, const union reco
 
 static struct sdt_error *read_end(struct trace_reader *reader, const union record_field *fields)
 {
-	struct trace_totals totals = { fields[0].number, fields[1].number, fields[2].number,
-				       fields[3].number, fields[4].number, fields[5].number };
+	/* The record does not count samples, which a reader is free to skip. */
+	const uint64_t stored[] = { fields[0].number, fields[1].number, fields[2].number,
+				    fields[3].number, fields[4].number, fields[5].number };
 
-	if (memcmp(&totals, &reader->totals, sizeof(totals)) != 0)
+	if (memcmp(stored, &reader->totals, sizeof(stored)) != 0)
 		return damage(reader, "the totals at its end do not match its events");
-	give(reader, TRACE_END)->end = (struct trace_end){ totals, fields[6].text };
+	give(reader, TRACE_END)->end = (struct trace_end){ reader->totals, fields[6].text };
 	reader->stage = AFTER_END;
 	return NULL;
 }
@@ -150,6 +165,15 @@ struct sdt_error *decode_record(struct trace_reader *reader, enum record_kind ki
 		return catalog_add_frame(&reader->catalog, fields);
 	case RECORD_STACK:
 		return catalog_add_stack(&reader->catalog, fields);
+	case RECORD_LINE:
+		return catalog_add_line(&reader->catalog, fields);
+	case RECORD_PATH:
+		return catalog_add_path(&reader->catalog, fields);
+	case RECORD_SAMPLE:
+		return read_sample(reader, fields);
+	case RECORD_SAMPLER:
+		reader->header.sample_hz = (uint32_t)fields[0].number;
+		return NULL;
 	case RECORD_WITH_STACK:
 		reader->stack = intmap_get(&reader->catalog.stacks, fields[0].number);
 		return reader->stack ? NULL : damage(reader, "a hit's stack is not defined");
@@ -162,6 +186,7 @@ struct sdt_error *decode_record(struct trace_reader *reader, enum record_kind ki
 		reader->true_time = fields[0].number;
 		return NULL;
 	case RECORD_LOST:
+	case RECORD_LOST_SAMPLES:
 		read_loss(reader, fields);
 		return NULL;
 	case RECORD_FORK:

@@ -6,7 +6,6 @@
 #include "trace/encoder.h"
 
 #define THREAD_LOAD 64
-#define STACK_LOAD 96
 #define NO_TEXT "(null)"
 
 static bool same_thread(const struct trace_thread *left, const struct trace_thread *right)
@@ -72,59 +71,6 @@ static struct sdt_error *update_state(struct encoder *encoder, struct encoded_si
 	site->unusual |= (is_null || reason || value->truncated) << index;
 	return ENCODE(encoder, RECORD_STATE, NUMBER(site->head.tag), NUMBER(index), NUMBER(is_null),
 		      NUMBER(value->truncated), TEXT(reason));
-}
-
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-	return hash * 31 + (text ? hash_bytes(text, strlen(text)) : 0);
-}
-
-/* The addresses themselves, and a hash of all that names them. */
-static void put_stack_key(struct buf *key, const struct trace_stack *stack)
-{
-	uint64_t hash = hash_text(0, stack->cut);
-
-	key->size = 0;
-	for (uint32_t i = 0; i < stack->count; i++) {
-		const struct trace_frame *frame = &stack->frames[i];
-
-		buf_put(key, &frame->address, sizeof(frame->address));
-		hash = hash_text(hash_text(hash, frame->function), frame->binary) +
-		       frame->function_offset;
-	}
-	buf_put(key, &hash, sizeof(hash));
-}
-
-static struct sdt_error *define_stack(struct encoder *encoder, const struct trace_stack *stack,
-				      uint64_t id)
-{
-	if (stack->count > STACK_FRAMES_MAX)
-		return error_new(ERROR_LIMIT, "a stack is over the limit of %d frames",
-				 STACK_FRAMES_MAX);
-	for (uint32_t i = 0; i < stack->count; i++) {
-		const struct trace_frame *frame = &stack->frames[i];
-
-		TRY(ENCODE(encoder, RECORD_FRAME, NUMBER(frame->address), TEXT(frame->function),
-			   NUMBER(frame->function_offset), TEXT(frame->binary)));
-	}
-	return ENCODE(encoder, RECORD_STACK, NUMBER(id), NUMBER(stack->count), TEXT(stack->cut));
-}
-
-static struct sdt_error *encode_stack(struct encoder *encoder, const struct trace_stack *stack)
-{
-	struct buf *key = &encoder->scratch;
-	uint64_t id;
-
-	put_stack_key(key, stack);
-	TRY(buf_check(key));
-	id = (uintptr_t)strmap_get(&encoder->stacks, key->data, key->size);
-	if (!id) {
-		id = ++encoder->last_stack_id;
-		TRY(define_stack(encoder, stack, id));
-		TRY(strmap_put(&encoder->stacks, key->data, key->size, (void *)(uintptr_t)id));
-		encoder->load += STACK_LOAD + key->size;
-	}
-	return ENCODE(encoder, RECORD_WITH_STACK, NUMBER(id));
 }
 
 /*

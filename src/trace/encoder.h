@@ -45,7 +45,7 @@ struct encoder {
 
 	/* All below is forgotten together with the strings. */
 	size_t load; /* roughly the bytes that threads and stacks take, here or in a reader */
-	struct strmap stacks;
+	struct strmap stacks; /* and paths, whose keys are of another size */
 	struct encoded_context contexts[EVTR_NO_CPU + 1];
 	struct trace_thread named[NAMED_THREADS];
 };
@@ -84,3 +84,7 @@ struct sdt_error *encode_site(struct encoder *encoder, const struct trace_site *
 
 /* encode_hit.c */
 struct sdt_error *encode_hit(struct encoder *encoder, const struct trace_event *event);
+
+/* encode_stack.c */
+struct sdt_error *encode_stack(struct encoder *encoder, const struct trace_stack *stack);
+struct sdt_error *encode_sample(struct encoder *encoder, const struct trace_event *event);

@@ -23,6 +23,7 @@ struct trace_header {
 	uint32_t part;	    /* 0, then counting up in the files that --rotate opens */
 	const char *engine; /* "tracefs" or "bpf"; NULL in a trace of release 0.1 */
 	bool has_waits;	    /* --off-cpu: a thread in a call is on a CPU unless a wait says not */
+	uint32_t sample_hz; /* of --on-cpu, or 0 */
 };
 
 /* A site that was armed. It stays valid, at one address, until its source is closed. */
@@ -39,11 +40,19 @@ struct trace_site {
 	bool late; /* armed after the recording began: earlier hits were not seen */
 };
 
+/* A frame of an interpreted function has a line and no address, and `binary` is its source file. */
 struct trace_frame {
 	uint64_t address;	       /* in the binary, or in the process if binary is NULL */
 	const char *function, *binary; /* or NULL */
-	uint64_t function_offset;
+	uint64_t function_offset;      /* also in a function that has no name; 0 if not known */
+	uint32_t line;		       /* or 0 */
 };
+
+/* With the binary, this tells one nameless function from another. */
+static inline uint64_t trace_frame_start(const struct trace_frame *frame)
+{
+	return frame->address - frame->function_offset;
+}
 
 struct trace_stack {
 	const struct trace_frame *frames; /* innermost first */
@@ -65,6 +74,13 @@ struct trace_hit {
 	const struct trace_stack *stack; /* or NULL */
 };
 
+/* Where a thread was when it had used another period of CPU time. */
+struct trace_sample {
+	const struct trace_stack *stack; /* of user code, also if the thread was in the kernel */
+	uint64_t period_ns;
+	bool in_kernel;
+};
+
 /*
  * It stands at the start of the time in which the events were lost. A count of 0 means that nobody
  * counted them: the recording was paused, or a rotated file is missing.
@@ -73,11 +89,17 @@ struct trace_loss {
 	enum loss_kind {
 		LOSS_HITS,
 		LOSS_PROCESS_EVENTS,
+		LOSS_SAMPLES,
 	} kind;
 	uint64_t count;
 	uint64_t until_ns;
 	const char *reason;
 };
+
+static inline const char *loss_noun(enum loss_kind kind)
+{
+	return kind == LOSS_HITS ? "hit" : kind == LOSS_SAMPLES ? "sample" : "process event";
+}
 
 /* The reason of a loss without a count, during which the probes were disarmed. */
 #define LOSS_PAUSED "the recording paused, as the probes fired faster than --max-rate"
@@ -145,6 +167,7 @@ struct trace_note {
 struct trace_totals {
 	uint64_t hits, lost_hits, lost_process_events;
 	uint64_t unavailable_values, truncated_values, cut_stacks;
+	uint64_t samples, lost_samples, cut_samples;
 };
 
 struct trace_end {
@@ -168,6 +191,7 @@ enum trace_event_type {
 	TRACE_PAIR,
 	TRACE_RESTART, /* the cgroup or unit that is recorded has started anew */
 	TRACE_OMITTED,
+	TRACE_SAMPLE,
 };
 
 /* What a selection such as -e or --since decided of an event. Files do not store it. */
@@ -202,11 +226,12 @@ struct trace_event {
 		const struct trace_pair *pair;
 		const char *restarted; /* the target's name */
 		struct trace_omitted omitted;
+		struct trace_sample sample;
 	};
 	enum trace_selection selection;
 };
 
-/* Adds a hit or a loss to the totals; other events leave them alone. */
+/* Adds a hit, a sample or a loss to the totals; other events leave them alone. */
 static inline void trace_totals_add(struct trace_totals *totals, const struct trace_event *event)
 {
 	if (event->type == TRACE_HIT) {
@@ -223,6 +248,11 @@ static inline void trace_totals_add(struct trace_totals *totals, const struct tr
 			totals->cut_stacks++;
 	} else if (event->type == TRACE_LOST && event->loss.kind == LOSS_HITS) {
 		totals->lost_hits += event->loss.count;
+	} else if (event->type == TRACE_SAMPLE) {
+		totals->samples++;
+		totals->cut_samples += event->sample.stack->cut != NULL;
+	} else if (event->type == TRACE_LOST && event->loss.kind == LOSS_SAMPLES) {
+		totals->lost_samples += event->loss.count;
 	} else if (event->type == TRACE_LOST) {
 		totals->lost_process_events += event->loss.count;
 	}

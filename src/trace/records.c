@@ -44,6 +44,12 @@ static const char *const formats[RECORD_HIT] = {
 	[RECORD_LABEL] = "sdt_label value=%#lx name=%s",
 	[RECORD_LABELS] = "sdt_labels id=%u count=%u flags=%u",
 	[RECORD_ARGUMENT_DETAILS] = "sdt_argument_details labels=%u further=%u",
+	[RECORD_LINE] = "sdt_line line=%u",
+	[RECORD_SAMPLER] = "sdt_sampler hz=%u",
+	[RECORD_PATH] =
+		"sdt_path id=%lu caller=%lu address=%#lx function=%s offset=%#lx binary=%s line=%u",
+	[RECORD_SAMPLE] = "sdt_sample " WHO " period=%lu kernel=%u path=%lu cut=%s",
+	[RECORD_LOST_SAMPLES] = "sdt_lost_samples cpu=%d what=%s count=%lu until=%lu reason=%s",
 };
 
 const char *record_format(enum record_kind kind)
@@ -67,7 +73,7 @@ enum record_kind record_kind_of(const char *format)
 
 const char *loss_kind_name(enum loss_kind kind)
 {
-	return kind == LOSS_HITS ? "hits" : "process_events";
+	return kind == LOSS_HITS ? "hits" : kind == LOSS_SAMPLES ? "samples" : "process_events";
 }
 
 const char *wait_kind_name(enum wait_kind kind)

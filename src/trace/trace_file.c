@@ -114,6 +114,7 @@ static bool is_bookkeeping(enum trace_event_type type)
 		return true;
 	case TRACE_HIT:
 	case TRACE_WAIT:
+	case TRACE_SAMPLE:
 	case TRACE_LOST:
 	case TRACE_FORK:
 	case TRACE_EXEC:

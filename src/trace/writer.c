@@ -72,6 +72,8 @@ static struct sdt_error *start_file(struct trace_writer *writer)
 	if (header->engine)
 		TRY(ENCODE(writer->encoder, RECORD_RECORDER, TEXT(header->engine),
 			   NUMBER(header->has_waits)));
+	if (header->sample_hz)
+		TRY(ENCODE(writer->encoder, RECORD_SAMPLER, NUMBER(header->sample_hz)));
 	return ENCODE(writer->encoder, RECORD_HEADER, TEXT(header->sdt_version), TEXT(header->arch),
 		      TEXT(header->host), TEXT(header->kernel), NUMBER(header->cpu_count),
 		      TEXT("monotonic"), NUMBER(header->start_ns), NUMBER(header->wall_ns),
@@ -117,9 +119,11 @@ static struct sdt_error *encode_other(struct encoder *encoder, const struct trac
 	case TRACE_SITE:
 		return encode_site(encoder, event->site);
 	case TRACE_LOST:
-		return ENCODE(encoder, RECORD_LOST, NUMBER(event->cpu),
-			      TEXT(loss_kind_name(event->loss.kind)), NUMBER(event->loss.count),
-			      NUMBER(event->loss.until_ns), TEXT(event->loss.reason));
+		return ENCODE(encoder,
+			      event->loss.kind == LOSS_SAMPLES ? RECORD_LOST_SAMPLES : RECORD_LOST,
+			      NUMBER(event->cpu), TEXT(loss_kind_name(event->loss.kind)),
+			      NUMBER(event->loss.count), NUMBER(event->loss.until_ns),
+			      TEXT(event->loss.reason));
 	case TRACE_FORK:
 		return ENCODE_PROCESS(encoder, RECORD_FORK, event, NUMBER(event->child_pid));
 	case TRACE_EXEC:
@@ -139,6 +143,8 @@ static struct sdt_error *encode_other(struct encoder *encoder, const struct trac
 		return ENCODE_PROCESS(encoder, RECORD_THREAD_END, event);
 	case TRACE_WAIT:
 		return encode_wait(encoder, event);
+	case TRACE_SAMPLE:
+		return encode_sample(encoder, event);
 	case TRACE_PAIR:
 		return encode_pair(encoder, event->pair);
 	case TRACE_RESTART:
@@ -159,12 +165,13 @@ static struct sdt_error *encode_other(struct encoder *encoder, const struct trac
  * The record that gives a late event its time. A reader that skips the event must skip that record
  * too, or it would give the time to the next event that it knows.
  */
-static enum record_kind time_record_for(enum trace_event_type type)
+static enum record_kind time_record_for(const struct trace_event *event)
 {
-	switch (type) {
+	switch (event->type) {
+	case TRACE_LOST:
+		return event->loss.kind == LOSS_SAMPLES ? RECORD_LATE : RECORD_TRUE_TIME;
 	case TRACE_SITE:
 	case TRACE_HIT:
-	case TRACE_LOST:
 	case TRACE_FORK:
 	case TRACE_EXEC:
 	case TRACE_RENAME:
@@ -184,7 +191,7 @@ static inline struct sdt_error *encode(struct encoder *encoder, const struct tra
 	encoder->cpu = cpu == EVTR_NO_CPU ? 0 : cpu;
 	TRY(encoder_forget_if_full(encoder));
 	if (unlikely(!evtr_writer_advance(encoder->evtr, event->time_ns)))
-		TRY(ENCODE(encoder, time_record_for(event->type), NUMBER(event->time_ns)));
+		TRY(ENCODE(encoder, time_record_for(event), NUMBER(event->time_ns)));
 	TRY(likely(event->type == TRACE_HIT) ? encode_hit(encoder, event)
 					     : encode_other(encoder, event));
 	trace_totals_add(&encoder->totals, event);

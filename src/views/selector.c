@@ -176,6 +176,7 @@ static enum trace_selection select_event(const struct selector *selector,
 	case TRACE_EXIT:
 	case TRACE_THREAD_END:
 	case TRACE_WAIT:
+	case TRACE_SAMPLE:
 		if (options->specs.count || options->filter || !is_in_scope(selector, event))
 			return EVENT_OUT_OF_SCOPE;
 		break;

@@ -45,14 +45,19 @@ class Script:
         self.lines.append(" ".join([f"hit {time} {pid} {tid or pid} {spell(comm)} {self.sites[name]}",
                                     *map(spell, values)]))
 
+    def sample(self, time, stack=(), kernel=False, period=10_000_000, pid=10, tid=None):
+        self.time = time
+        self.lines += [f"frame {spell(function)}" for function in stack]
+        self.add("sample", time, pid, tid or pid, period, int(kernel))
+
     def add(self, *words):
         self.lines.append(" ".join(map(str, words)))
 
 
 class MadeUpCase(Case):
-    def write(self, script, end=None, whole=True, off_cpu=False):
+    def write(self, script, end=None, whole=True, off_cpu=False, on_cpu=False):
         """Writes sdt.evtr."""
         lines = script.lines + [f"end {end or script.time}"] * whole
         with open(self.folder / "sdt.evtr", "wb") as trace:
-            subprocess.run([composer(), *["off-cpu"] * off_cpu], input="\n".join(lines).encode() + b"\n", stdout=trace,
-                           check=True)
+            subprocess.run([composer(), *["on-cpu"] * on_cpu, *["off-cpu"] * off_cpu],
+                           input="\n".join(lines).encode() + b"\n", stdout=trace, check=True)

@@ -25,6 +25,7 @@ static const char **text_of(struct trace_event *event)
 	case TRACE_HEADER:
 	case TRACE_SITE:
 	case TRACE_HIT:
+	case TRACE_SAMPLE:
 	case TRACE_FORK:
 	case TRACE_EXIT:
 	case TRACE_THREAD_END:
@@ -80,6 +81,8 @@ size_t event_copy_size(const struct trace_event *event)
 {
 	const char **text = text_of((struct trace_event *)event);
 
+	if (event->type == TRACE_SAMPLE)
+		return stack_size(event->sample.stack);
 	if (event->type != TRACE_HIT)
 		return text ? text_size(*text) : 0;
 	return hit_copy_size(&event->hit) + (event->hit.stack ? stack_size(event->hit.stack) : 0);
@@ -94,6 +97,8 @@ void event_copy(struct trace_event *copy, void *room, const struct trace_event *
 		text = text_of(copy);
 		if (text)
 			move_text(text, room);
+		if (event->type == TRACE_SAMPLE)
+			copy->sample.stack = copy_stack(event->sample.stack, room);
 	} else if (event->hit.stack) {
 		hit_copy(copy, (void *)((char *)room + stack_size(event->hit.stack)), event);
 		copy->hit.stack = copy_stack(event->hit.stack, room);

@@ -74,11 +74,13 @@ static void put_stack(struct buf *out, const struct trace_stack *stack)
 
 		json_text(out, i ? ",{\"function\":" : "{\"function\":", frame->function);
 		buf_puts(out, ",\"offset\":");
-		if (frame->function)
+		if (frame->function && !frame->line)
 			buf_unsigned(out, frame->function_offset);
 		else
 			buf_puts(out, "null");
 		json_text(out, ",\"binary\":", frame->binary);
+		if (frame->line)
+			json_unsigned(out, ",\"line\":", frame->line);
 		buf_puts(out, ",\"address\":\"");
 		buf_hex(out, frame->address);
 		buf_puts(out, "\"}");
@@ -161,6 +163,16 @@ static void put_wait(struct printer *printer, const struct trace_event *event)
 	json_id(out, ",\"waker_tid\":", wait->waker.tid);
 }
 
+static void put_sample(struct printer *printer, const struct trace_event *event)
+{
+	struct buf *out = &printer->out;
+
+	printer_put_thread(printer, event);
+	json_unsigned(out, ",\"period_ns\":", event->sample.period_ns);
+	buf_puts(out, event->sample.in_kernel ? ",\"in_kernel\":true" : ",\"in_kernel\":false");
+	put_stack(out, event->sample.stack);
+}
+
 static void put_omitted(struct buf *out, const struct trace_omitted *omitted)
 {
 	json_text(out, ",\"pair\":", omitted->pair);
@@ -175,7 +187,7 @@ static void put_other(struct printer *printer, const struct trace_event *event)
 		[TRACE_SITE] = "armed",	     [TRACE_LOST] = "lost",	[TRACE_FORK] = "fork",
 		[TRACE_EXEC] = "exec",	     [TRACE_RENAME] = "rename", [TRACE_EXIT] = "exit",
 		[TRACE_NOTE] = "warning",    [TRACE_WAIT] = "wait",	[TRACE_RESTART] = "restart",
-		[TRACE_OMITTED] = "omitted",
+		[TRACE_OMITTED] = "omitted", [TRACE_SAMPLE] = "sample",
 	};
 	struct buf *out = &printer->out;
 
@@ -190,6 +202,8 @@ static void put_other(struct printer *printer, const struct trace_event *event)
 		put_loss(out, event);
 	else if (event->type == TRACE_WAIT)
 		put_wait(printer, event);
+	else if (event->type == TRACE_SAMPLE)
+		put_sample(printer, event);
 	else if (event->type == TRACE_RESTART)
 		json_text(out, ",\"target\":", event->restarted);
 	else if (event->type == TRACE_OMITTED)

@@ -109,14 +109,17 @@ static void put_time(struct printer *printer, uint64_t time_ns)
 static void put_frame(struct buf *out, const struct trace_frame *frame)
 {
 	buf_puts(out, FRAME_INDENT);
-	if (frame->function) {
+	if (frame->function)
 		put_escaped(out, frame->function);
+	if (frame->function && !frame->line)
 		buf_putc(out, '+');
-	}
-	buf_hex(out, frame->function ? frame->function_offset : frame->address);
+	if (!frame->line)
+		buf_hex(out, frame->function ? frame->function_offset : frame->address);
 	if (frame->binary) {
 		buf_puts(out, " (");
 		put_escaped(out, frame->binary);
+		if (frame->line)
+			buf_printf(out, ":%u", frame->line);
 		buf_putc(out, ')');
 	}
 	buf_putc(out, '\n');
@@ -158,7 +161,7 @@ static void put_loss(struct buf *out, const struct trace_event *event)
 	const struct trace_loss *loss = &event->loss;
 
 	buf_printf(out, "LOST %s %s%s", loss->count ? format_count(loss->count).text : "uncounted",
-		   loss->kind == LOSS_HITS ? "hit" : "process event", plural(loss->count));
+		   loss_noun(loss->kind), plural(loss->count));
 	if (loss->until_ns > event->time_ns)
 		buf_printf(out, " in the next %s",
 			   format_duration(loss->until_ns - event->time_ns).text);
@@ -227,6 +230,10 @@ static void put_what(struct buf *out, const struct trace_event *event)
 	case TRACE_WAIT:
 		put_wait(out, event);
 		break;
+	case TRACE_SAMPLE:
+		buf_printf(out, "on CPU for %s%s", format_duration(event->sample.period_ns).text,
+			   event->sample.in_kernel ? ", in the kernel" : "");
+		break;
 	case TRACE_RESTART:
 		put_quoted(out, "restart target=", event->restarted);
 		break;
@@ -254,6 +261,8 @@ static void put_other(struct printer *printer, const struct trace_event *event)
 	put_what(&printer->out, event);
 	paint(printer, PLAIN, &printer->out);
 	buf_putc(&printer->out, '\n');
+	if (event->type == TRACE_SAMPLE)
+		put_stack(&printer->out, event->sample.stack);
 }
 
 const struct printer_style printer_text_style = { put_label, put_thread, put_hit, put_other };

@@ -131,6 +131,10 @@ static void put_recorder(const struct summary *summary, struct buf *out)
 	put_text(out, "engine", summary->header->engine);
 	put_bool(out, "off_cpu", summary->header->has_waits);
 	put_number(out, "waits", summary->waits);
+	put_number(out, "sample_hz", summary->header->sample_hz);
+	put_number(out, "samples", summary->totals.samples);
+	put_number(out, "lost_samples", summary->totals.lost_samples);
+	put_number(out, "cut_samples", summary->totals.cut_samples);
 	put_number(out, "restarts", summary->restarts);
 	put_number(out, "omitted_calls", summary->omitted_calls);
 	if (summary->slower_than_ns)

@@ -69,6 +69,9 @@ static void put_counts(const struct summary *summary, struct buf *out)
 	put_line(out, "hits", "%s", format_count(totals->hits).text);
 	if (summary->header->has_waits)
 		put_line(out, "waits", "%s", format_count(summary->waits).text);
+	if (summary->header->sample_hz)
+		put_line(out, "samples", "%s, at %u Hz", format_count(totals->samples).text,
+			 summary->header->sample_hz);
 	if (summary->restarts)
 		put_line(out, "restarts", "%s", format_count(summary->restarts).text);
 	if (summary->slower_than_ns)
@@ -80,11 +83,11 @@ static void put_counts(const struct summary *summary, struct buf *out)
 	vec_each(loss, &summary->losses)
 		put_line(out, "lost", "%s %s%s: %s",
 			 loss->count ? format_count(loss->count).text : "uncounted",
-			 loss->kind == LOSS_HITS ? "hit" : "process event", plural(loss->count),
-			 loss->reason);
+			 loss_noun(loss->kind), plural(loss->count), loss->reason);
 	put_flaw(out, "unavailable", totals->unavailable_values, "value");
 	put_flaw(out, "truncated", totals->truncated_values, "value");
 	put_flaw(out, "truncated", totals->cut_stacks, "stack");
+	put_flaw(out, "truncated", totals->cut_samples, "sample");
 	vec_each(warning, &summary->warnings)
 		put_line(out, "warning", "%s", *warning);
 	put_flaw(out, "and", summary->warning_count - summary->warnings.count, "more warning");

@@ -52,23 +52,26 @@ static inline void assert_same_value(enum value_type type, const struct value *g
 		require(got->u == put->u || (type == TYPE_F32 && isnan(got->f) && isnan(put->f)));
 }
 
+static inline void assert_same_stack(const struct trace_stack *got, const struct trace_stack *put)
+{
+	require(got->count == put->count);
+	require(same_text(got->cut, put->cut));
+	for (uint32_t i = 0; i < put->count; i++) {
+		const struct trace_frame *one = &got->frames[i], *other = &put->frames[i];
+
+		require(one->address == other->address && same_text(one->binary, other->binary));
+		require(same_text(one->function, other->function));
+		require(one->function_offset == other->function_offset && one->line == other->line);
+	}
+}
+
 static inline void assert_same_hit(const struct trace_hit *got, const struct trace_hit *put)
 {
 	require(got->site->id == put->site->id && !got->stack == !put->stack);
 	for (uint8_t i = 0; i < put->site->argument_count; i++)
 		assert_same_value(put->site->arguments[i].type, &got->values[i], &put->values[i]);
-	if (!put->stack || !got->stack)
-		return;
-	require(got->stack->count == put->stack->count);
-	require(same_text(got->stack->cut, put->stack->cut));
-	for (uint32_t i = 0; i < put->stack->count; i++) {
-		const struct trace_frame *one = &got->stack->frames[i],
-					 *other = &put->stack->frames[i];
-
-		require(one->address == other->address && same_text(one->binary, other->binary));
-		require(same_text(one->function, other->function));
-		require(one->function_offset == other->function_offset);
-	}
+	if (put->stack && got->stack)
+		assert_same_stack(got->stack, put->stack);
 }
 
 static inline void assert_same_pair(const struct trace_pair *got, const struct trace_pair *put)
@@ -93,6 +96,7 @@ static inline void assert_same_event(const struct trace_event *got, const struct
 		require(got->header->cpu_count == put->header->cpu_count);
 		require(same_text(got->header->engine, put->header->engine));
 		require(got->header->has_waits == put->header->has_waits);
+		require(got->header->sample_hz == put->header->sample_hz);
 		break;
 	case TRACE_SITE:
 		assert_same_site(got->site, put->site);
@@ -128,6 +132,11 @@ static inline void assert_same_event(const struct trace_event *got, const struct
 			got->wait.since_ns == put->wait.since_ns);
 		require(same_text(got->wait.syscall, put->wait.syscall));
 		require(memcmp(&got->wait.waker, &put->wait.waker, sizeof(put->wait.waker)) == 0);
+		break;
+	case TRACE_SAMPLE:
+		require(got->sample.period_ns == put->sample.period_ns);
+		require(got->sample.in_kernel == put->sample.in_kernel);
+		assert_same_stack(got->sample.stack, put->sample.stack);
 		break;
 	case TRACE_PAIR:
 		assert_same_pair(got->pair, put->pair);

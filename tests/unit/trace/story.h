@@ -145,6 +145,7 @@ static inline const struct trace_stack *story_stack(struct story *story)
 		frames[i].function = story_maybe_text(story, &story->passing, 4097);
 		frames[i].binary = story_draw(story, 2) ? "libc" : NULL;
 		frames[i].function_offset = story_draw(story, 2);
+		frames[i].line = (uint32_t)story_draw(story, 2);
 	}
 	*stack = (struct trace_stack){ frames, count, story_draw(story, 2) ? "too deep" : NULL };
 	return stack;
@@ -189,7 +190,7 @@ static inline enum trace_event_type story_type(struct story *story)
 		return story->told ? TRACE_SITE : TRACE_HEADER;
 	if (story->told + 1 == story->length)
 		return TRACE_END;
-	return type > TRACE_OMITTED || type == TRACE_END ||
+	return type > TRACE_SAMPLE || type == TRACE_END ||
 			       (type == TRACE_SITE && story->site_count == STORY_SITES)
 		       ? TRACE_HIT
 		       : type;
@@ -229,7 +230,8 @@ static inline void story_fill(struct story *story, struct trace_event *event)
 						    6,
 						    0,
 						    "bpf",
-						    true };
+						    true,
+						    99 };
 	const char *text = story_text(story, &story->passing, 8193);
 	uint64_t number = story_draw(story, 1000);
 
@@ -240,7 +242,7 @@ static inline void story_fill(struct story *story, struct trace_event *event)
 	else if (event->type == TRACE_HIT)
 		story_hit(story, &event->hit);
 	else if (event->type == TRACE_LOST)
-		event->loss = (struct trace_loss){ number % 2, number << 30, story->now + 9, text };
+		event->loss = (struct trace_loss){ number % 3, number << 30, story->now + 9, text };
 	else if (event->type == TRACE_FORK)
 		event->child_pid = (int32_t)number;
 	else if (event->type == TRACE_EXEC)
@@ -257,6 +259,9 @@ static inline void story_fill(struct story *story, struct trace_event *event)
 		event->wait = (struct trace_wait){
 			WAIT_BLOCKED, number, number % 4 ? "read" : NULL, { 3, 4, "waker" }
 		};
+	else if (event->type == TRACE_SAMPLE)
+		event->sample =
+			(struct trace_sample){ story_stack(story), number << 30, number % 2 };
 	else if (event->type == TRACE_PAIR)
 		event->pair = story_pair(story);
 	else if (event->type == TRACE_RESTART)
@@ -281,7 +286,8 @@ static inline const struct trace_event *story_next(struct story *story)
 	if (story->told++ && !story_draw(story, 20))
 		event->time_ns = story_draw(story, story->now + 1);
 	if ((event->type >= TRACE_HIT && event->type <= TRACE_EXIT) ||
-	    event->type == TRACE_THREAD_END || event->type == TRACE_WAIT)
+	    event->type == TRACE_THREAD_END || event->type == TRACE_WAIT ||
+	    event->type == TRACE_SAMPLE)
 		story_place(story, event);
 	story_fill(story, event);
 	return event;
