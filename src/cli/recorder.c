@@ -50,7 +50,7 @@ static void print_step(void *context, const struct site_preview *step)
 {
 	AUTO(buf) line = { 0 };
 
-	buf_printf(&line, "%-6s  %s  %s:0x%" PRIx64 "  %s", step->reused ? "reuse" : "create",
+	buf_printf(&line, "%-6s  %s  %s:0x%" PRIx64 "  %s", step->is_shared ? "reuse" : "create",
 		   step->probe, step->path, step->offset, step->reason);
 	escape_terminal(context, line.data, line.size);
 	buf_putc(context, '\n');
@@ -167,12 +167,13 @@ static void put_savings(struct buf *line, const struct recording_options *option
 			const struct recording_status *status)
 {
 	const struct recording_cost *cost = &status->cost;
-	bool is_tracefs = strcmp(status->engine, tracefs_engine.name) == 0;
 
+	if (cost->advice && MAX(cost->stack_ns, cost->text_ns) > cost->total_ns / 3)
+		buf_printf(line, "%s, ", cost->advice);
 	if (cost->stack_ns > cost->total_ns / 3)
-		buf_puts(line, is_tracefs ? "use --engine bpf, leave out -g, " : "leave out -g, ");
+		buf_puts(line, "leave out -g, ");
 	else if (cost->text_ns > cost->total_ns / 3)
-		buf_puts(line, "use --engine bpf, lower --max-string, ");
+		buf_puts(line, "lower --max-string, ");
 	if (!options->specs.count || options->presets.count)
 		buf_puts(line, "narrow the preset with -e");
 	else if (status->probes > 1 && cost->dearest_probe)

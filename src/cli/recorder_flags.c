@@ -2,7 +2,6 @@
 
 #include "base/escape.h"
 #include "base/units.h"
-#include "record/engine_setup.h"
 
 #define PAUSE_MIN_NS (100 * NS_PER_MS)
 #define PAUSE_MAX_NS (NS_PER_S * 24 * 3600)

@@ -1,6 +1,6 @@
 #include "engine/bpf_check.h"
 
-#include "engine/engine.h"
+#include "engine/uprobes.h"
 
 /* Opening the engine loads its program, which tries each feature that it needs. */
 struct sdt_error *bpf_engine_check(bool *spares_others)

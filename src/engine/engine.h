@@ -1,16 +1,17 @@
 /*
- * An engine arms sites and gives back their hits. It owns its resources in the kernel, the decoding
- * of records, their order across its buffers, and the part of a filter that it can run early. The
- * recorder owns the sites' ids, the processes, the final filter, unwinding, limits and the sink.
+ * An engine arms sites and gives back their hits, task events and losses. It owns its resources in
+ * the kernel, the decoding of records, their order across its buffers, and the part of a filter
+ * that it can run early. The recorder owns the sites' ids, the processes, the final filter,
+ * unwinding, limits and the sink.
  */
 #pragma once
 
 #include <poll.h>
 
 #include "filter/filter.h"
-#include "kernel/tracefs.h"
+#include "process/cgroup.h"
 #include "process/family.h"
-#include "reconcile/request.h"
+#include "process/launch.h"
 #include "select/wanted.h"
 #include "stack/unwinder.h"
 #include "trace/event.h"
@@ -19,24 +20,26 @@
 #define STACK_SIZE_MIN 1024
 #define STACK_SIZE_MAX (256 * 1024)
 
+struct task_options;
+struct task_sources;
+
 struct engine_options {
 	uint32_t max_string;
 	bool stack;
 	uint32_t stack_size;  /* the most bytes of a stack that are copied, or 0 for the default */
 	bool off_cpu;	      /* also give the waits of the threads that have had hits */
 	uint64_t buffer_size; /* for each CPU, or 0 for the default */
-	bool reuse;	      /* an event that someone else made may serve a site */
+	bool may_share;	      /* a site may be served by what another tracer has set up */
 	bool may_arm_file;    /* for all processes, where that makes the target's hits cheaper */
 	bool filter_early;    /* hits that the filter rejects need not be passed on */
-	struct tracefs *tracefs;
 	const struct notifier *notifier;
 };
 
 /* A site of a recording. The recorder owns it, and it stays at one address. */
 struct armed_site {
-	/* It is a binary's site, or else an entry of uprobe_events that bears the probe's name. */
+	/* It is a binary's site, or else another tracer's entry that bears the probe's name. */
 	const struct wanted_site *wanted;
-	const struct uprobe_entry *entry;
+	const struct named_entry *named;
 	struct trace_site trace;     /* `plan` adds the arguments of an entry */
 	struct bound_filter *filter; /* or NULL */
 
@@ -48,7 +51,7 @@ struct armed_site {
 	const char *no_stack; /* why its hits get no stacks, though they are asked for; or NULL */
 	void *plan;	      /* the engine's own */
 
-	bool is_armed, is_reused;
+	bool is_armed, is_shared;
 	uint64_t armed_ns;    /* of a late site */
 	uint64_t outdated_ns; /* when its file was overwritten, or 0 */
 	uint64_t hits;
@@ -58,6 +61,7 @@ struct armed_site {
 struct engine_target {
 	const struct ids *roots; /* these and their descendants; none for the whole system */
 	struct global_ids *global_ids;
+	const struct cgroup *cgroup; /* or NULL; there are then no roots */
 };
 
 /* All that an item points to is valid until the next one is taken. */
@@ -81,7 +85,7 @@ struct engine_item {
 struct site_preview {
 	const char *probe, *path;
 	uint64_t offset;
-	bool reused;
+	bool is_shared;
 	const char *reason;
 };
 
@@ -101,17 +105,27 @@ struct hit_cost {
 	uint32_t base_ns;
 	uint32_t text_ns, text_limit_ns; /* for each text, and for each byte that it may have */
 	uint32_t stack_ns;
+	const char *advice; /* how texts and stacks come cheaper, as a clause; or NULL */
 };
 
 /* The operations, in the order of a recording. The first three leave the kernel as it is. */
 struct engine_type {
 	const char *name;
 	struct hit_cost cost;
+	/*
+	 * The kernel then raises the semaphores, and a binary that is loaded late runs for a moment
+	 * before it is armed. Without, a process waits until its TASK_MAP is popped from
+	 * PASS_EARLY.
+	 */
+	bool sets_breakpoints;
 	struct sdt_error *(*open)(const struct engine_options *options, struct engine **engine);
 	struct sdt_error *(*plan)(struct engine *engine, struct armed_site *site);
 	struct sdt_error *(*preview)(struct engine *engine, struct armed_site *const *sites,
 				     size_t count, preview_handler *show, void *context);
 
+	/* Opens the sources of task events. The caller closes them, and before the engine. */
+	struct sdt_error *(*watch)(struct engine *engine, const struct task_options *options,
+				   struct task_sources *sources);
 	/* Makes the buffers, and gives the threads that are covered so far. */
 	struct sdt_error *(*set_target)(struct engine *engine, const struct engine_target *target,
 					struct family *family);
@@ -123,6 +137,8 @@ struct engine_type {
 	/* Undoes that. Neither minds a site that is as wanted already. */
 	struct sdt_error *(*rearm)(struct engine *engine, struct armed_site *site);
 	struct sdt_error *(*start)(struct engine *engine);
+	/* Or NULL. Changes what the held command will start with. */
+	struct sdt_error *(*prepare_launch)(struct engine *engine, struct launch *launch);
 
 	/* Fills in `poll_count` descriptors. One is readable when a buffer is filling. */
 	void (*poll_set)(const struct engine *engine, struct pollfd *set);
@@ -145,20 +161,4 @@ struct engine_type {
 	struct sdt_error *(*close)(struct engine *engine);
 };
 
-/* The second fails to open, and says why, where the kernel or the build lacks what it needs. */
-extern const struct engine_type tracefs_engine, bpf_engine;
-
 #define LOSS_BUFFER_FULL "the kernel's buffer was full"
-
-/* The site of a binary, as the reconciler wants it asked for; without fields. */
-static inline struct site_request request_for(const struct wanted_site *wanted)
-{
-	return (struct site_request){
-		.probe = wanted->probe,
-		.path = wanted->binary->path,
-		.fd = wanted->binary->fd,
-		.file = wanted->binary->id,
-		.offset = wanted->site->offset,
-		.semaphore_offset = wanted->site->semaphore_offset,
-	};
-}

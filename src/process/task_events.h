@@ -1,10 +1,11 @@
-/* Forks, execs, renames, exits and new code of all processes, from perf's dummy event. */
+/* Forks, execs, renames, exits and new code of processes, as an engine supplies them. */
 #pragma once
 
 #include <poll.h>
 
-#include "kernel/tracefs.h"
 #include "process/cgroup.h"
+#include "process/exits.h"
+#include "process/global_ids.h"
 
 enum task_event_type {
 	TASK_OTHER,
@@ -50,34 +51,51 @@ enum task_pass {
 };
 
 struct task_options {
-	uint32_t cpu_count;
-	bool global_ids; /* sdt is inside a PID namespace */
-	bool prompt;	 /* wake the poll at every event */
-	bool cgroups;	 /* also tell of new cgroups, and of moves between them */
+	bool prompt;  /* wake the poll at every event */
+	bool cgroups; /* also tell of new cgroups, and of moves between them */
 };
 
-struct task_events;
+/* A source embeds this as its first member. */
+struct task_events {
+	const struct task_events_type *type;
+	size_t poll_count;
+	/*
+	 * Grows whenever events may have been lost. TASK_LOST alone would not do: the kernel writes
+	 * it only with the next event on that CPU, which may never come.
+	 */
+	uint64_t troubles;
+};
 
-struct sdt_error *task_events_open(const struct tracefs *tracefs,
-				   const struct task_options *options, struct task_events **out);
-void task_events_close(struct task_events *events);
+struct task_events_type {
+	/* The oldest event up to that time, or NULL. It is valid until the next call. */
+	const struct task_event *(*peek)(struct task_events *events, enum task_pass pass,
+					 uint64_t until_ns);
+	/* Moves past the event last peeked at. */
+	void (*pop)(struct task_events *events, enum task_pass pass);
+	/* Fills in `poll_count` descriptors. */
+	void (*poll_set)(const struct task_events *events, struct pollfd *set);
+	/* Or NULL. Starts to listen on CPUs that have come online, and says whether there were any.
+	 */
+	struct sdt_error *(*follow_cpus)(struct task_events *events, bool *changed);
+	/* Once all is read: the events lost on this CPU that no TASK_LOST has told of. */
+	uint64_t (*untold)(struct task_events *events, uint32_t cpu);
+	void (*close)(struct task_events *events);
+};
 
-/* Fills in one descriptor for each CPU number. */
-void task_events_poll_set(const struct task_events *events, struct pollfd *set);
-/* Starts to listen on CPUs that have come online, and says whether there were any. */
-struct sdt_error *task_events_follow_cpus(struct task_events *events, bool *changed);
+static inline const struct task_event *task_events_peek(struct task_events *events,
+							enum task_pass pass, uint64_t until_ns)
+{
+	return events->type->peek(events, pass, until_ns);
+}
 
-/* The oldest event up to that time, or NULL. It is valid until the next call. */
-const struct task_event *task_events_peek(struct task_events *events, enum task_pass pass,
-					  uint64_t until_ns);
-/* Moves past the event last peeked at. */
-void task_events_pop(struct task_events *events, enum task_pass pass);
+static inline void task_events_pop(struct task_events *events, enum task_pass pass)
+{
+	events->type->pop(events, pass);
+}
 
-/*
- * Grows whenever events may have been lost. TASK_LOST alone would not do: the kernel writes it
- * only with the next event on that CPU, which may never come.
- */
-uint64_t task_events_troubles(const struct task_events *events);
-
-/* Once all is read: the events lost on this CPU that no TASK_LOST has told of. */
-uint64_t task_events_untold(struct task_events *events, uint32_t cpu);
+/* All that tells what happens to processes. An engine leaves alone what it has no use for. */
+struct task_sources {
+	struct task_events *tasks;
+	struct global_ids *global_ids; /* NULL if hits bear the ids of sdt's own PID namespace */
+	struct exits exits;
+};

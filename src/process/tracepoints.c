@@ -31,12 +31,11 @@ static struct sdt_error *find(const struct tracefs *tracefs, enum tracepoint_kin
 	return find_field(&format, names[kind].path, &found->path);
 }
 
-struct sdt_error *tracepoints_find(const struct tracefs *tracefs,
-				   const struct task_options *options,
-				   struct tracepoint found[TRACEPOINT_COUNT])
+struct sdt_error *tracepoints_find(const struct tracefs *tracefs, bool cgroups,
+				   bool in_pid_namespace, struct tracepoint found[TRACEPOINT_COUNT])
 {
 	for (enum tracepoint_kind kind = 0; kind < TRACEPOINT_COUNT; kind++)
-		if (options->cgroups || (options->global_ids && kind == TRACEPOINT_NEW_TASK))
+		if (cgroups || (in_pid_namespace && kind == TRACEPOINT_NEW_TASK))
 			TRY(find(tracefs, kind, &found[kind]));
 	return NULL;
 }

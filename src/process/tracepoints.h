@@ -17,9 +17,9 @@ struct tracepoint {
 	struct format_field pid, clone_flags, hierarchy, path;
 };
 
-/* Finds those that the options call for. */
-struct sdt_error *tracepoints_find(const struct tracefs *tracefs,
-				   const struct task_options *options,
+/* Finds those that a cgroup as the target, or a PID namespace, calls for. */
+struct sdt_error *tracepoints_find(const struct tracefs *tracefs, bool cgroups,
+				   bool in_pid_namespace,
 				   struct tracepoint found[TRACEPOINT_COUNT]);
 
 /* Gives the event its type and details, from the raw data of a sample. */

@@ -25,7 +25,7 @@ struct recording_cost cost_estimate(const struct sites *sites, const struct hit_
 {
 	uint64_t stack_price = stacks ? prices->stack_ns : 0;
 	uint64_t hits = 0, text_ns = 0, dearest_ns = 0;
-	struct recording_cost cost = { 0 };
+	struct recording_cost cost = { .advice = prices->advice };
 
 	for (size_t i = 0; i < sites_count(sites); i++) {
 		const struct armed_site *site = sites_all(sites)[i];

@@ -7,6 +7,7 @@ struct recording_cost {
 	uint64_t total_ns;	    /* of CPU time in the target's threads */
 	uint64_t text_ns, stack_ns; /* the parts that went into copying */
 	const char *dearest_probe;  /* the one with the largest part, or NULL */
+	const char *advice;	    /* as in struct hit_cost */
 };
 
 /* A lost hit has cost as much as any, and is priced as the average one. */

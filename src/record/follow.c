@@ -92,7 +92,8 @@ static struct sdt_error *note_new_sites(struct follower *follower)
 
 		if (!wanted)
 			continue;
-		TRY(semaphores_add(follower->semaphores, wanted));
+		if (sites_engine(follower->sites)->sets_breakpoints)
+			TRY(semaphores_add(follower->semaphores, wanted));
 		if (wanted->binary != last)
 			TRY(armed_files_add(follower->files, wanted->binary));
 		last = wanted->binary;
@@ -113,6 +114,8 @@ static void arm_mapping(struct follower *follower, const struct task_event *even
 	if (error)
 		notify(follower->notifier, NOTICE_WARNING, "'%s' is not armed%s: %s",
 		       event->mapping.path, added ? " in full" : "", error->message);
+	if (!sites_engine(follower->sites)->sets_breakpoints)
+		return;
 	if (added && !event->time_ns)
 		notify(follower->notifier, NOTICE_WARNING,
 		       "armed %zu site%s in %s, which was loaded while process events were lost; "
@@ -167,7 +170,7 @@ static struct sdt_error *take_move(struct follower *follower, const struct task_
 
 	if (!cgroup_shares_hierarchy(target->cgroup, move->cgroup.where))
 		return NULL;
-	pid = local_pid_of(target->global_ids, move->cgroup.global_id);
+	pid = local_pid_of(target->sources.global_ids, move->cgroup.global_id);
 	if (!pid || cgroup_has_moved(target->cgroup, pid, move->cgroup.where) != MEMBER)
 		return NULL;
 	TRY(intmap_put(&follower->newborn, (uint64_t)pid, follower));
@@ -202,7 +205,7 @@ static struct sdt_error *note_event(struct follower *follower, const struct task
 
 struct sdt_error *follower_read(struct follower *follower, uint64_t until_ns, bool *any)
 {
-	struct task_events *tasks = follower->target->tasks;
+	struct task_events *tasks = follower->target->sources.tasks;
 
 	*any = false;
 	TRY(armed_files_check(follower->files, false));

@@ -16,7 +16,7 @@
 
 /* A repair reads /proc for every process of the target. */
 #define REPAIR_PAUSE_NS (100 * NS_PER_MS)
-/* The command's and the follower's, before those for each CPU. */
+/* The command's and the follower's, before those of the task events and the engine. */
 #define SINGLE_DESCRIPTORS 2
 
 struct loop {
@@ -85,7 +85,7 @@ static struct sdt_error *merge(struct loop *loop)
 	loop->round_ns = loop->now_ns + loop->period_ns;
 	/* What was held back as too recent, which may fill a buffer, and a status on its way. */
 	if (loop->now_ns < loop->listen_ns ||
-	    task_events_peek(loop->target->tasks, PASS_MERGE, UINT64_MAX) ||
+	    task_events_peek(loop->target->sources.tasks, PASS_MERGE, UINT64_MAX) ||
 	    processes_deadline(loop->target->processes) != UINT64_MAX)
 		merge_soon(loop);
 	TRY(note_queue_flush(loop->parts.notes, &loop->parts.sink, loop->status->last_ns));
@@ -98,7 +98,7 @@ static struct sdt_error *merge(struct loop *loop)
 
 static struct sdt_error *repair_table(struct loop *loop, bool in_any_case)
 {
-	uint64_t troubles = task_events_troubles(loop->target->tasks);
+	uint64_t troubles = loop->target->sources.tasks->troubles;
 	AUTO(family) family = { 0 };
 
 	if (!in_any_case && troubles == loop->repaired_troubles)
@@ -114,11 +114,13 @@ static struct sdt_error *repair_table(struct loop *loop, bool in_any_case)
 static struct sdt_error *do_chores(struct loop *loop)
 {
 	size_t survivors = processes_count(loop->target->processes);
-	bool new_cpus;
+	struct task_events *tasks = loop->target->sources.tasks;
+	bool new_cpus = false;
 
 	loop->chores_ns = loop->now_ns + CHORES_NS;
 	TRY(follower_check_files(loop->parts.follower));
-	TRY(task_events_follow_cpus(loop->target->tasks, &new_cpus));
+	if (tasks->type->follow_cpus)
+		TRY(tasks->type->follow_cpus(tasks, &new_cpus));
 	if (new_cpus)
 		notify(&loop->parts.notes->notifier, NOTICE_WARNING,
 		       "a CPU came online: its process events of up to a second were not seen");
@@ -173,6 +175,7 @@ static size_t pack_poll_set(struct pollfd *set, size_t count)
 static struct sdt_error *sleep_until_needed(struct loop *loop)
 {
 	const struct engine *engine = loop->parts.engine;
+	const struct task_events *tasks = loop->target->sources.tasks;
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), wait_ns;
 	uint64_t wake_ns = MIN(loop->round_ns, MIN(loop->grace_ns, loop->end_ns));
 	struct pollfd *set = loop->set;
@@ -181,8 +184,8 @@ static struct sdt_error *sleep_until_needed(struct loop *loop)
 	set[0] = (struct pollfd){ .fd = loop->target->launch->pidfd, .events = POLLIN };
 	set[1] = (struct pollfd){ .fd = follower_descriptor(loop->parts.follower),
 				  .events = POLLIN };
-	task_events_poll_set(loop->target->tasks, set + SINGLE_DESCRIPTORS);
-	others = pack_poll_set(set, SINGLE_DESCRIPTORS + engine->cpu_count);
+	tasks->type->poll_set(tasks, set + SINGLE_DESCRIPTORS);
+	others = pack_poll_set(set, SINGLE_DESCRIPTORS + tasks->poll_count);
 	/* Right after it woke us, a buffer may still be full of records too recent to merge. */
 	if (now_ns >= loop->listen_ns) {
 		engine->type->poll_set(engine, set + others);
@@ -228,8 +231,9 @@ struct sdt_error *loop_run(const struct loop_parts *parts, enum stop_cause *caus
 {
 	const struct recording_options *options = parts->options;
 	const struct engine *engine = parts->engine;
-	AUTO_FREE struct pollfd *set =
-		calloc(SINGLE_DESCRIPTORS + engine->cpu_count + engine->poll_count, sizeof(*set));
+	AUTO_FREE struct pollfd *set = calloc(
+		SINGLE_DESCRIPTORS + parts->target->sources.tasks->poll_count + engine->poll_count,
+		sizeof(*set));
 	struct loop loop = {
 		.parts = *parts,
 		.target = parts->target,

@@ -76,7 +76,7 @@ static struct sdt_error *put_process_event(void *context, const struct trace_eve
 	struct merge *merge = context;
 
 	if (event->type == TRACE_EXIT && event->exit.kind == EXIT_SIGNAL &&
-	    event->exit.number == SIGTRAP)
+	    event->exit.number == SIGTRAP && merge->options.engine->type->sets_breakpoints)
 		explain_trap(merge, &event->thread);
 	return event->time_ns < merge->options.start_ns ? NULL : put_in_order(merge, *event);
 }
@@ -283,11 +283,11 @@ static struct sdt_error *merge_task_event(struct merge *merge, const struct task
 			     (struct trace_loss){ LOSS_PROCESS_EVENTS, event->lost, 0,
 						  LOSS_BUFFER_FULL }));
 	TRY(processes_apply(merge->options.target->processes, event));
-	task_events_pop(merge->options.target->tasks, PASS_MERGE);
+	task_events_pop(merge->options.target->sources.tasks, PASS_MERGE);
 	/* The note of a loss may come long after it, and a full buffer is the first sign. */
-	if (!is_loss && merge->troubles != task_events_troubles(merge->options.target->tasks))
+	if (!is_loss && merge->troubles != merge->options.target->sources.tasks->troubles)
 		processes_lose_mappings(merge->options.target->processes);
-	merge->troubles = task_events_troubles(merge->options.target->tasks);
+	merge->troubles = merge->options.target->sources.tasks->troubles;
 	return NULL;
 }
 
@@ -296,8 +296,9 @@ static struct sdt_error *merge_step(struct merge *merge, uint64_t until_ns, uint
 				    bool *arrived)
 {
 	const struct task_event *task =
-		task_events_peek(merge->options.target->tasks, PASS_MERGE, until_ns);
-	const struct exit_report *report = exits_peek(&merge->options.target->exits, until_ns);
+		task_events_peek(merge->options.target->sources.tasks, PASS_MERGE, until_ns);
+	const struct exit_report *report =
+		exits_peek(&merge->options.target->sources.exits, until_ns);
 	struct exit_report command = merge->options.target->command_exit;
 	uint64_t deadline = processes_deadline(merge->options.target->processes),
 		 site = next_site_time(merge);
@@ -316,7 +317,7 @@ static struct sdt_error *merge_step(struct merge *merge, uint64_t until_ns, uint
 	if (task && task->time_ns == next)
 		return merge_task_event(merge, task);
 	if (report && report->time_ns == next) {
-		merge->options.target->exits.has_next = false;
+		merge->options.target->sources.exits.has_next = false;
 		return processes_report_exit(merge->options.target->processes, report);
 	}
 	if (command.pid && command.time_ns == next) {
@@ -340,7 +341,8 @@ struct sdt_error *merge_advance(struct merge *merge, uint64_t until_ns, bool *ar
 
 static struct sdt_error *put_untold(struct merge *merge, uint32_t cpu, uint64_t stop_ns)
 {
-	uint64_t tasks = task_events_untold(merge->options.target->tasks, cpu);
+	struct task_events *source = merge->options.target->sources.tasks;
+	uint64_t tasks = source->type->untold(source, cpu);
 	struct engine_item last;
 
 	TRY(merge->options.engine->type->final_loss(merge->options.engine, cpu, &last));

@@ -3,6 +3,7 @@
 
 #include "base/proc.h"
 #include "engine/choice.h"
+#include "engine/engine.h"
 #include "process/launch.h"
 #include "select/spec/spec.h"
 
@@ -25,6 +26,11 @@ struct recording_options {
 	uint64_t duration_ns, buffer_size, max_rate; /* 0 for none, or the default */
 	uint64_t pause_ns; /* what passing max_rate brings; 0 for the end of the recording */
 };
+
+/* What the command line alone says to the choice of an engine, and to the engine. */
+struct engine_facts engine_facts_of(const struct recording_options *options);
+struct engine_options engine_options_of(const struct recording_options *options,
+					const struct notifier *notifier);
 
 static inline void recording_options_release(struct recording_options *options)
 {

@@ -3,9 +3,10 @@
 #include <sys/utsname.h>
 
 #include "base/units.h"
-#include "record/engine_setup.h"
+#include "engine/setup.h"
 #include "record/environment.h"
 #include "record/loop.h"
+#include "select/signature/preset.h"
 
 /* Its parts, in the order in which they are made. */
 struct recording {
@@ -15,7 +16,6 @@ struct recording {
 	struct filter *filter;
 	struct search search;
 	struct target target;
-	struct tracefs *tracefs;
 	struct engine_setup setup;
 	struct engine *engine; /* NULL once the kernel is released */
 	struct sites *sites;
@@ -44,6 +44,8 @@ struct sdt_error *recording_new(const struct recording_options *options,
 	recording->target = TARGET_NONE;
 	recording->target.launch = launch;
 	note_queue_init(&recording->notes, observer->notifier);
+	recording->setup.facts = engine_facts_of(options);
+	recording->setup.options = engine_options_of(options, &recording->notes.notifier);
 	if (options->filter)
 		TRY(filter_parse(options->filter, &recording->filter));
 	return search_init(&recording->search, options);
@@ -56,7 +58,7 @@ static struct sdt_error *find_target(struct recording *recording)
 
 	if (options->command.argv)
 		TRY(launch_prepare(target->launch, &options->command));
-	TRY(tracefs_open(&recording->tracefs));
+	TRY(engine_setup_check(&recording->setup));
 	TRY(environment_prepare());
 	if (options->command.argv)
 		return vec_push(&target->roots, target->launch->pid);
@@ -74,13 +76,25 @@ static bool can_spare_others(void *context)
 	return engine_setup_spares_others(context);
 }
 
+static void add_wishes_of_presets(struct engine_setup *setup, const struct signatures *signatures)
+{
+	if (setup->facts.target == TARGET_SYSTEM)
+		return;
+	setup->facts.wants_waits = presets_want_waits(signatures);
+	setup->options.off_cpu |= setup->facts.wants_waits;
+}
+
 static struct sdt_error *open_engine(struct recording *recording)
 {
-	TRY(engine_setup_open(&recording->setup, &recording->search, recording->target.launch->pid,
-			      &recording->engine));
+	struct engine_facts *facts = &recording->setup.facts;
+
+	facts->has_named_entry = recording->search.named.taken.count;
+	facts->has_guessed_binary = recording->search.has_guess;
+	TRY(engine_setup_open(&recording->setup, recording->search.selection,
+			      recording->target.launch->pid, &recording->engine));
 	recording->engine_type = recording->engine->type;
 	recording->header.engine = recording->engine_type->name;
-	recording->header.has_waits = recording->setup.engine_options.off_cpu;
+	recording->header.has_waits = recording->setup.options.off_cpu;
 	return NULL;
 }
 
@@ -107,11 +121,10 @@ struct sdt_error *recording_search(struct recording *recording)
 	struct search_scope scope;
 
 	TRY(find_target(recording));
-	scope = (struct search_scope){ &target->roots,	 target->launch->path, recording->tracefs,
-				       notifier,	 target->cgroup,       can_spare_others,
-				       &recording->setup };
+	scope = (struct search_scope){ &target->roots, target->launch->path, notifier,
+				       target->cgroup, can_spare_others,     &recording->setup };
 	TRY(search_choose(&recording->search, &scope));
-	engine_setup_init(&recording->setup, &recording->search, recording->tracefs, notifier);
+	add_wishes_of_presets(&recording->setup, recording->search.signatures);
 	TRY(search_run(&recording->search, &scope));
 	search_mention_presets(&recording->search, recording->observer->notifier);
 	TRY(declared_pairs_init(&recording->pairs, recording->search.signatures));
@@ -140,7 +153,6 @@ struct sdt_error *recording_preview(struct recording *recording, preview_handler
 struct sdt_error *recording_arm(struct recording *recording)
 {
 	const struct target_options options = {
-		.tracefs = recording->tracefs,
 		.prompt = recording->target.roots.count || follower_is_urgent(recording->follower),
 		.stacks = recording->options->stack,
 		.notifier = &recording->notes.notifier,
@@ -158,6 +170,10 @@ struct sdt_error *recording_arm(struct recording *recording)
 
 struct sdt_error *recording_launch(struct recording *recording)
 {
+	struct engine *engine = recording->engine;
+
+	if (engine->type->prepare_launch)
+		TRY(engine->type->prepare_launch(engine, recording->target.launch));
 	return follower_launch(recording->follower);
 }
 
@@ -255,7 +271,7 @@ static struct sdt_error *give_final_warnings(struct recording *recording)
 		notify(notifier, NOTICE_WARNING, "%s hit%s no pid: %s",
 		       format_count(status->nameless).text,
 		       status->nameless == 1 ? " has" : "s have",
-		       recording->target.global_ids && !lost_events
+		       recording->target.sources.global_ids && !lost_events
 			       ? "the process is outside sdt's PID namespace"
 			       : "the thread's start was lost, and it had ended before sdt looked");
 	if (!follower_saw_no_use(recording->follower) || status->totals.hits || lost_events)
@@ -370,7 +386,7 @@ struct recording_status recording_status(const struct recording *recording)
 	for (size_t i = 0; i < status.sites; i++) {
 		const struct armed_site *site = sites_all(recording->sites)[i];
 
-		status.reused_sites += site->is_reused;
+		status.reused_sites += site->is_shared;
 		error_free(
 			strmap_put(&names, site->trace.probe, strlen(site->trace.probe), &names));
 	}
@@ -401,7 +417,6 @@ void recording_free(struct recording *recording)
 	sites_auto_free(&recording->sites);
 	declared_pairs_release(&recording->pairs);
 	engine_setup_release(&recording->setup);
-	tracefs_auto_free(&recording->tracefs);
 	target_release(&recording->target);
 	search_release(&recording->search);
 	filter_auto_free(&recording->filter);

@@ -26,7 +26,7 @@ enum stop_cause {
 
 struct recording_status {
 	const char *engine, *engine_reason;
-	const char *fallback; /* what it costs that tracefs stands in for BPF, or NULL */
+	const char *fallback; /* what it costs that this engine stands in for another, or NULL */
 	const char *cgroup;   /* the name of the cgroup or unit that is the target, or NULL */
 	size_t sites, reused_sites, probes;
 	struct trace_totals totals;

@@ -112,11 +112,12 @@ static struct sdt_error *search_elsewhere(struct search *search, const struct se
 	struct named_entries *named = &search->named;
 	AUTO(ids) pids = { 0 };
 
-	*named = (struct named_entries){ .options = search->options,
+	*named = (struct named_entries){ .may_take = !search->options->no_reuse,
+					 .wants_stacks = search->options->stack,
 					 .specs = &search->specs,
 					 .selection = search->selection,
 					 .notifier = scope->notifier };
-	TRY(named_entries_read(named, scope->tracefs));
+	TRY(named_entries_read(named));
 	if (is_running(scope)) {
 		TRY(list_processes(scope, &pids));
 		TRY(named_entries_confine(named, &pids));

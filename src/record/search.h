@@ -1,8 +1,8 @@
 /* Where a recording looks for the wanted probes, in which order, and what it found. */
 #pragma once
 
+#include "engine/named_entries.h"
 #include "process/cgroup.h"
-#include "record/named_entries.h"
 #include "record/options.h"
 #include "select/search/selection.h"
 
@@ -32,7 +32,6 @@ void search_release(struct search *search);
 struct search_scope {
 	const struct ids *roots;
 	const char *program; /* the command's, or NULL */
-	const struct tracefs *tracefs;
 	const struct notifier *notifier;
 	const struct cgroup *cgroup; /* or NULL */
 	/* Whether a binary can be armed for the target alone. Only then is one armed on a guess. */

@@ -141,7 +141,7 @@ static struct sdt_error *add_entry(struct sites *sites, const struct named_entry
 					  .binary = named->entry.path,
 					  .address = named->entry.offset };
 
-	return add(sites, &(struct armed_site){ .entry = &named->entry, .trace = trace });
+	return add(sites, &(struct armed_site){ .named = named, .trace = trace });
 }
 
 /* One site that fails does not keep the others from being taken. */
@@ -187,6 +187,11 @@ struct sdt_error *sites_disarm(struct sites *sites, const struct binary *binary,
 		TRY(sites->engine->type->disarm(sites->engine, *site));
 	}
 	return NULL;
+}
+
+const struct engine_type *sites_engine(const struct sites *sites)
+{
+	return sites->engine->type;
 }
 
 size_t sites_count(const struct sites *sites)

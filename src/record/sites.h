@@ -23,6 +23,7 @@ struct sdt_error *sites_arm(struct sites *sites, bool late);
 /* The binary was overwritten at that time. Hits from then on are counted as lost. */
 struct sdt_error *sites_disarm(struct sites *sites, const struct binary *binary, uint64_t time_ns);
 
+const struct engine_type *sites_engine(const struct sites *sites);
 size_t sites_count(const struct sites *sites);
 /* By their ids. Those of one binary are adjacent. */
 struct armed_site *const *sites_all(const struct sites *sites);

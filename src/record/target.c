@@ -26,28 +26,29 @@ struct sdt_error *target_add_process(struct target *target, int32_t pid,
 struct sdt_error *target_watch(struct target *target, struct engine *engine,
 			       const struct target_options *options, struct family *family)
 {
-	TRY(global_ids_open(options->tracefs, &target->global_ids));
-	TRY(task_events_open(options->tracefs,
-			     &(struct task_options){ cpu_number_limit(), target->global_ids,
-						     options->prompt, target->cgroup },
-			     &target->tasks));
-	if (!target->global_ids)
-		exits_open(&target->exits);
+	TRY(engine->type->watch(engine, &(struct task_options){ options->prompt, target->cgroup },
+				&target->sources));
 	if (options->stacks)
 		TRY(unwinder_new(&target->unwinder));
-	TRY(engine->type->set_target(
-		engine, &(struct engine_target){ &target->roots, target->global_ids }, family));
+	TRY(engine->type->set_target(engine,
+				     &(struct engine_target){ &target->roots,
+							      target->sources.global_ids,
+							      target->cgroup },
+				     family));
 	return processes_new(&(struct processes_options){ &target->roots, target->launch->pid,
-							  target->exits.socket >= 0,
-							  target->global_ids, target->unwinder,
-							  target->cgroup },
+							  target->sources.exits.socket >= 0,
+							  target->sources.global_ids,
+							  target->unwinder, target->cgroup },
 			     family, &target->processes);
 }
 
 void target_stop_watching(struct target *target)
 {
-	task_events_close(TAKE(target->tasks));
-	exits_close(&target->exits);
+	struct task_events *tasks = TAKE(target->sources.tasks);
+
+	if (tasks)
+		tasks->type->close(tasks);
+	exits_close(&target->sources.exits);
 }
 
 void target_release(struct target *target)
@@ -55,7 +56,7 @@ void target_release(struct target *target)
 	target_stop_watching(target);
 	processes_free(target->processes);
 	unwinder_free(target->unwinder);
-	global_ids_close(target->global_ids);
+	global_ids_close(target->sources.global_ids);
 	cgroup_free(target->cgroup);
 	ids_release(&target->roots);
 }

@@ -12,15 +12,13 @@ struct target {
 	struct launch *launch; /* the caller's; its pid is 0 unless there is a command */
 
 	/* From target_watch() on. */
-	struct global_ids *global_ids; /* NULL in the first PID namespace */
-	struct task_events *tasks;
-	struct exits exits;
+	struct task_sources sources;
 	struct unwinder *unwinder; /* or NULL */
 	struct processes *processes;
 	struct exit_report command_exit; /* still to be merged, if its pid is set */
 };
 
-#define TARGET_NONE ((struct target){ .exits.socket = -1 })
+#define TARGET_NONE ((struct target){ .sources.exits.socket = -1 })
 
 static inline bool target_is_whole_system(const struct target *target)
 {
@@ -32,13 +30,12 @@ struct sdt_error *target_add_process(struct target *target, int32_t pid,
 				     const struct notifier *notifier);
 
 struct target_options {
-	struct tracefs *tracefs;
 	bool prompt; /* wake the recorder at every task event */
 	bool stacks;
 	const struct notifier *notifier;
 };
 
-/* Starts to listen to the kernel, has the engine cover the target, and gives its threads. */
+/* Has the engine watch and cover the target, and gives its threads. */
 struct sdt_error *target_watch(struct target *target, struct engine *engine,
 			       const struct target_options *options, struct family *family);
 /* Closes the sources. The process table stays. */

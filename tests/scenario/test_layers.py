@@ -54,6 +54,13 @@ class Layers(unittest.TestCase):
                      for header in headers if rank(header) > rank(source)]
         self.assertEqual(backwards, [])
 
+    def test_the_recorder_reaches_the_kernel_only_through_an_engine(self):
+        self.assertNotRegex(sources()["engine/engine.h"], r"(?i)tracefs|uprobe|reuse")
+        below = re.compile(r"kernel/|reconcile/|engine/(uprobes|\w+/)|process/perf_")
+        self.assertTrue(any(map(below.match, includes()["engine/uprobes.c"])))
+        self.assertEqual([f"{source} includes {header}" for source, headers in includes().items()
+                          for header in headers if source.startswith("record/") and below.match(header)], [])
+
     def test_no_folder_has_over_twenty_sources(self):
         sizes = Counter(source.rpartition("/")[0] for source in includes() if source.endswith(".c"))
         self.assertEqual({folder: size for folder, size in sizes.items() if size > 20}, {})

@@ -1,5 +1,5 @@
 /* Stands in for the BPF engine in a build without it. */
-#include "engine/engine.h"
+#include "engine/uprobes.h"
 
 static struct sdt_error *refuse(const struct engine_options *options, struct engine **engine)
 {

@@ -81,7 +81,7 @@ struct sdt_error *arming_find_event(struct arming *arming, const struct site_bin
 					    "the BPF engine arms at most %d kernel events",
 					    EVENTS_MAX),
 				  "select probes in fewer binaries, or give --engine tracefs");
-	TRY(format_read(arming->options->tracefs, binding->group, binding->event, &format));
+	TRY(format_read(arming->tracefs, binding->group, binding->event, &format));
 	return vec_push(&arming->events,
 			(struct perf_armed_event){ binding->event, probe, .id = format.id });
 }

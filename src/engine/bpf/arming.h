@@ -18,6 +18,7 @@ struct arming {
 	/* The caller sets these, and leaves the rest all zeros. */
 	const struct engine_options *options;
 	struct program *program;
+	struct tracefs *tracefs;
 	struct lease *lease;
 	int latch;
 	struct engine_target target;

@@ -7,6 +7,8 @@
 #include "engine/bpf/arming.h"
 #include "engine/bpf/filter_plan.h"
 #include "engine/bpf/off_cpu.h"
+#include "engine/named_entries.h"
+#include "engine/uprobes.h"
 #include "reconcile/inode_check.h"
 
 #define DEFAULT_STACK_SIZE (128 * KIB)
@@ -58,6 +60,7 @@ static struct sdt_error *close_engine(struct engine *base)
 	ring_buffers_close(engine->rings);
 	program_release(&engine->program);
 	error = lease_release(engine->arming.lease);
+	tracefs_close(engine->arming.tracefs);
 	filter_tables_release(&engine->filters);
 	wide_texts_release(&engine->texts);
 	vec_free(&engine->sites);
@@ -99,7 +102,7 @@ static struct sdt_error *plan(struct engine *base, struct armed_site *site)
 		return error_hint(error_new(ERROR_FAILED,
 					    "the BPF engine cannot use the entry %s/%s, which is "
 					    "not its own",
-					    site->entry->group, site->entry->event),
+					    site->named->entry.group, site->named->entry.event),
 				  "name the binary with -b, or give --engine tracefs");
 	TRY_ALLOC(site->plan = arena_alloc(&engine->arena, 1, sizeof(struct site_plan)));
 	return fetch_plan_make(site, engine->options.max_string, &engine->program.constants,
@@ -127,7 +130,8 @@ static struct sdt_error *set_target(struct engine *base, const struct engine_tar
 	const struct engine_options *options = &engine->options;
 
 	engine->arming.target = *target;
-	TRY(lease_acquire(options->tracefs, options->notifier, &engine->arming.lease));
+	TRY(tracefs_open(&engine->arming.tracefs));
+	TRY(lease_acquire(engine->arming.tracefs, options->notifier, &engine->arming.lease));
 	TRY(latch_new(&engine->arming.latch));
 	TRY(ring_buffers_open(&engine->program, &engine->rings));
 	base->cpu_count = engine->program.cpu_count;
@@ -375,9 +379,11 @@ static struct sdt_error *final_loss(struct engine *base, uint32_t cpu, struct en
 const struct engine_type bpf_engine = {
 	.name = "bpf",
 	.cost = { .base_ns = 1600, .text_ns = 180, .stack_ns = 2600 },
+	.sets_breakpoints = true,
 	.open = open_engine,
 	.plan = plan,
 	.preview = preview,
+	.watch = uprobes_watch,
 	.set_target = set_target,
 	.arm = arm,
 	.disarm = disarm,

@@ -1,7 +1,7 @@
 /* From a wanted site to the fields that tracefs must fetch there. */
 #pragma once
 
-#include "engine/engine.h"
+#include "engine/uprobes.h"
 
 /* tracefs has no index registers, so this many elements are fetched and sdt picks one. */
 #define WINDOW_ELEMENTS 64

@@ -51,7 +51,7 @@ static struct sdt_error *find_event(struct armed_events *events, const struct ar
 	TRY_ALLOC(*found = event = arena_alloc(&events->arena, 1, sizeof(*event)));
 	TRY(vec_push(&events->list, event));
 	event->binding = binding;
-	TRY(format_read(events->options->tracefs, binding->group, binding->event, &event->format));
+	TRY(format_read(events->tracefs, binding->group, binding->event, &event->format));
 	TRY(find_field(event, "common_pid", sizeof(int32_t), &event->thread));
 	TRY(find_field(event, "__probe_ip", sizeof(uint64_t), &event->address));
 	if (binding->is_numbered)
@@ -112,7 +112,7 @@ static struct sdt_error *provide(struct armed_events *events, struct lease *leas
 			*binding = bindings[next++];
 		else
 			TRY(lease_enable_named(lease, binding->group, binding->event));
-		sites[i]->is_reused = binding->reused;
+		sites[i]->is_shared = binding->reused;
 		TRY(bind_site(events, sites[i]));
 	}
 	return NULL;

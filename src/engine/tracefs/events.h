@@ -17,9 +17,10 @@ static inline struct site_plan *plan_of(const struct armed_site *site)
 	return site->plan;
 }
 
-/* All zeros but for the options is an empty set. */
+/* All zeros but for the first two is an empty set. */
 struct armed_events {
 	const struct engine_options *options;
+	const struct tracefs *tracefs;
 	VEC(struct armed_event *) list, by_id;
 	struct strmap by_name;
 	struct arena arena;

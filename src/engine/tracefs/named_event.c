@@ -84,7 +84,7 @@ static struct sdt_error *take_fields(const struct uprobe_entry *entry, struct ar
 struct sdt_error *named_event_plan(struct armed_site *site, const struct notifier *notifier,
 				   struct arena *arena)
 {
-	const struct uprobe_entry *entry = site->entry;
+	const struct uprobe_entry *entry = &site->named->entry;
 
 	plan_of(site)->binding = (struct site_binding){ .group = entry->group,
 							.event = entry->event,

@@ -6,12 +6,14 @@
 #include "engine/tracefs/named_event.h"
 #include "engine/tracefs/rings.h"
 #include "engine/tracefs/thread_filter.h"
+#include "engine/uprobes.h"
 #include "reconcile/preview.h"
 
 struct tracefs_engine {
 	struct engine engine;
 	struct engine_options options;
 	struct engine_target target;
+	struct tracefs *tracefs;
 	struct lease *lease;
 	struct rings *rings;
 	struct armed_events events;
@@ -32,9 +34,12 @@ static struct tracefs_engine *own(const struct engine *engine)
 
 static struct sdt_error *open_engine(const struct engine_options *options, struct engine **out)
 {
-	struct tracefs_engine *engine = calloc(1, sizeof(*engine));
+	AUTO_PTR(tracefs) tracefs = NULL;
+	struct tracefs_engine *engine;
 
-	TRY_ALLOC(engine);
+	TRY(tracefs_open(&tracefs));
+	TRY_ALLOC(engine = calloc(1, sizeof(*engine)));
+	engine->events.tracefs = engine->tracefs = TAKE(tracefs);
 	engine->engine.type = &tracefs_engine;
 	engine->options = *options;
 	engine->events.options = &engine->options;
@@ -97,12 +102,12 @@ static struct sdt_error *preview(struct engine *base, struct armed_site *const *
 			continue;
 		}
 		reason.size = 0;
-		buf_printf(&reason, "%s/%s has that name", sites[i]->entry->group,
-			   sites[i]->entry->event);
+		buf_printf(&reason, "%s/%s has that name", sites[i]->named->entry.group,
+			   sites[i]->named->entry.event);
 		show(context, &(struct site_preview){ trace->probe, trace->binary, trace->address,
 						      true, buf_text(&reason) });
 	}
-	return preview_plan(options->tracefs, requests, request_count, options->reuse,
+	return preview_plan(own(base)->tracefs, requests, request_count, options->may_share,
 			    relay_preview, &(struct preview_relay){ show, context });
 }
 
@@ -113,7 +118,7 @@ static struct sdt_error *set_target(struct engine *base, const struct engine_tar
 	const struct engine_options *options = &engine->options;
 
 	engine->target = *target;
-	TRY(lease_acquire(options->tracefs, options->notifier, &engine->lease));
+	TRY(lease_acquire(engine->tracefs, options->notifier, &engine->lease));
 	TRY(lease_write(engine->lease, "tracing_on", "0"));
 	TRY(rings_open(engine->lease, options->buffer_size, &engine->rings));
 	base->poll_count = base->cpu_count = rings_cpu_count(engine->rings);
@@ -129,7 +134,7 @@ static struct sdt_error *arm(struct engine *base, struct armed_site *const *site
 	struct tracefs_engine *engine = own(base);
 
 	return armed_events_add(&engine->events, engine->lease, sites, count,
-				engine->options.reuse && !engine->has_started);
+				engine->options.may_share && !engine->has_started);
 }
 
 static struct sdt_error *disarm(struct engine *base, struct armed_site *site)
@@ -264,6 +269,7 @@ static struct sdt_error *close_engine(struct engine *base)
 
 	rings_close(engine->rings);
 	error = lease_release(engine->lease);
+	tracefs_close(engine->tracefs);
 	armed_events_release(&engine->events);
 	wide_texts_release(&engine->decoded.wide);
 	arena_release(&engine->arena);
@@ -273,10 +279,15 @@ static struct sdt_error *close_engine(struct engine *base)
 
 const struct engine_type tracefs_engine = {
 	.name = "tracefs",
-	.cost = { .base_ns = 1950, .text_limit_ns = 9, .stack_ns = 26000 },
+	.cost = { .base_ns = 1950,
+		  .text_limit_ns = 9,
+		  .stack_ns = 26000,
+		  .advice = "use --engine bpf" },
+	.sets_breakpoints = true,
 	.open = open_engine,
 	.plan = plan,
 	.preview = preview,
+	.watch = uprobes_watch,
 	.set_target = set_target,
 	.arm = arm,
 	.disarm = disarm,

@@ -1,8 +1,6 @@
 /*
  * A recording without a kernel. The engine and the task events are read from a script, and what
  * the merge puts out is kept as lines of text. Times are in microseconds from the start.
- *
- * The functions of task_events.h are defined here, so the linker leaves out the real ones.
  */
 #pragma once
 
@@ -19,7 +17,8 @@
 #define ID(n) (ID_BASE + (n))
 #define ROOT 1
 
-struct task_events {
+struct scripted_tasks {
+	struct task_events base;
 	VEC(struct task_event) list;
 	size_t next;
 	uint64_t untold[CPUS];
@@ -31,7 +30,7 @@ struct script {
 	size_t next_item;
 	struct value value;
 	uint64_t untold_hits[CPUS];
-	struct task_events tasks;
+	struct scripted_tasks tasks;
 
 	uint64_t start_ns;
 	struct specs specs;
@@ -44,9 +43,11 @@ struct script {
 	size_t room; /* the hits that the sink still takes */
 };
 
-const struct task_event *task_events_peek(struct task_events *events, enum task_pass pass,
-					  uint64_t until_ns)
+static const struct task_event *scripted_peek(struct task_events *source, enum task_pass pass,
+					      uint64_t until_ns)
 {
+	const struct scripted_tasks *events = (struct scripted_tasks *)source;
+
 	assert_int_equal(pass, PASS_MERGE);
 	if (events->next == events->list.count ||
 	    events->list.items[events->next].time_ns > until_ns)
@@ -54,22 +55,19 @@ const struct task_event *task_events_peek(struct task_events *events, enum task_
 	return &events->list.items[events->next];
 }
 
-void task_events_pop(struct task_events *events, enum task_pass pass)
+static void scripted_pop(struct task_events *source, enum task_pass pass)
 {
 	assert_int_equal(pass, PASS_MERGE);
-	events->next++;
+	((struct scripted_tasks *)source)->next++;
 }
 
-uint64_t task_events_troubles(const struct task_events *events)
+static uint64_t scripted_untold(struct task_events *source, uint32_t cpu)
 {
-	(void)events;
-	return 0;
+	return ((struct scripted_tasks *)source)->untold[cpu];
 }
 
-uint64_t task_events_untold(struct task_events *events, uint32_t cpu)
-{
-	return events->untold[cpu];
-}
+static const struct task_events_type scripted_source = { scripted_peek, scripted_pop,
+							 .untold = scripted_untold };
 
 static struct sdt_error *scripted_plan(struct engine *engine, struct armed_site *site)
 {
@@ -207,9 +205,10 @@ static int script_begin(void **state)
 	script->room = SIZE_MAX;
 	script->launch = LAUNCH_NONE;
 	target = &script->target;
-	target->exits.socket = -1;
+	target->sources.exits.socket = -1;
 	target->launch = &script->launch;
-	target->tasks = &script->tasks;
+	script->tasks.base.type = &scripted_source;
+	target->sources.tasks = &script->tasks.base;
 	assert_ok(vec_push(&target->roots, root.pid));
 	assert_ok(processes_new(&(struct processes_options){ .roots = &target->roots },
 				&(struct family){ &root, 1, 1 }, &target->processes));

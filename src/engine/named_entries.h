@@ -2,7 +2,6 @@
 #pragma once
 
 #include "reconcile/ledger.h"
-#include "record/options.h"
 #include "select/search/selection.h"
 
 /* One that is recorded as it is. Its path is the best that is known. */
@@ -11,9 +10,9 @@ struct named_entry {
 	const char *provider, *name, *probe;
 };
 
-/* All zeros but for the first four is an empty set. */
+/* All zeros but for the first five is an empty set. */
 struct named_entries {
-	const struct recording_options *options;
+	bool may_take, wants_stacks;
 	const struct specs *specs;
 	struct selection *selection;
 	const struct notifier *notifier;
@@ -27,7 +26,8 @@ struct named_entries {
 	struct arena arena;
 };
 
-struct sdt_error *named_entries_read(struct named_entries *entries, const struct tracefs *tracefs);
+/* There are none where sdt cannot use uprobes. */
+struct sdt_error *named_entries_read(struct named_entries *entries);
 /* Takes only entries in the files of these processes, since others would slow only strangers. */
 struct sdt_error *named_entries_confine(struct named_entries *entries, const struct ids *pids);
 void named_entries_release(struct named_entries *entries);

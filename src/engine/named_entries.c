@@ -1,4 +1,4 @@
-#include "record/named_entries.h"
+#include "engine/named_entries.h"
 
 #define PERF_PREFIX "sdt_"
 #define NAME_SIZE 64
@@ -29,8 +29,13 @@ static bool entry_matches(const struct spec *spec, const struct uprobe_entry *en
 	return spec_matches(spec, found->provider, found->name);
 }
 
-struct sdt_error *named_entries_read(struct named_entries *entries, const struct tracefs *tracefs)
+struct sdt_error *named_entries_read(struct named_entries *entries)
 {
+	AUTO_PTR(tracefs) tracefs = NULL;
+	AUTO_PTR(sdt_error) no_uprobes = tracefs_open(&tracefs);
+
+	if (no_uprobes)
+		return NULL;
 	error_free(ledger_read(&entries->ledger)); /* it only improves on the listed paths */
 	return tracefs_read_uprobes(tracefs, &entries->table);
 }
@@ -133,7 +138,7 @@ static bool asks_for_entries(const struct named_entries *entries, const struct s
 	vec_each(entry, &entries->table)
 		if (entry_matches(spec, entry, &found) && !fits_a_trace(entry))
 			return false;
-	return spec->perf_spelling && !spec->has_arguments && !entries->options->stack;
+	return spec->perf_spelling && !spec->has_arguments && !entries->wants_stacks;
 }
 
 struct sdt_error *named_entries_take(struct named_entries *entries, bool only_if_asked)
@@ -141,7 +146,7 @@ struct sdt_error *named_entries_take(struct named_entries *entries, bool only_if
 	struct entry_name found;
 
 	vec_each(spec, entries->specs) {
-		if (entries->options->no_reuse || selection_is_matched(entries->selection, spec) ||
+		if (!entries->may_take || selection_is_matched(entries->selection, spec) ||
 		    (only_if_asked && !asks_for_entries(entries, spec)))
 			continue;
 		vec_each(entry, &entries->table)

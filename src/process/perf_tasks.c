@@ -1,4 +1,4 @@
-#include "process/task_events.h"
+#include "process/perf_tasks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,19 +32,25 @@ struct counters {
 	uint64_t count, enabled_ns, lost;
 };
 
-struct task_events {
+struct perf_tasks {
+	struct task_events base;
 	struct task_options options;
+	uint32_t cpu_count;
 	struct task_ring *by_cpu;
 	size_t ring_size;
 	uint32_t next_checked;
-	uint64_t troubles;
 	struct tracepoint tracepoints[TRACEPOINT_COUNT];
 	struct buf online; /* the kernel's list of CPUs, when last seen */
 	struct perf_record record;
 	struct task_event event;
 };
 
-static int open_dummy(const struct task_events *events, uint32_t cpu)
+static struct perf_tasks *own(const struct task_events *events)
+{
+	return (struct perf_tasks *)events;
+}
+
+static int open_dummy(const struct perf_tasks *events, uint32_t cpu)
 {
 	struct perf_event_attr attributes = {
 		.type = PERF_TYPE_SOFTWARE,
@@ -69,7 +75,7 @@ static int open_dummy(const struct task_events *events, uint32_t cpu)
 }
 
 /* Its samples go into the same ring, so that of a new task follows perf's record of the fork. */
-static struct sdt_error *add_tracepoint(const struct task_events *events, uint32_t cpu,
+static struct sdt_error *add_tracepoint(const struct perf_tasks *events, uint32_t cpu,
 					enum tracepoint_kind kind)
 {
 	struct task_ring *ring = &events->by_cpu[cpu];
@@ -104,7 +110,7 @@ static void close_ring(struct task_ring *ring)
 }
 
 /* A CPU that goes offline stops its events for good, so one that returns needs new ones. */
-static struct sdt_error *listen_on(struct task_events *events, uint32_t cpu, bool *started)
+static struct sdt_error *listen_on(struct perf_tasks *events, uint32_t cpu, bool *started)
 {
 	struct task_ring *ring = &events->by_cpu[cpu];
 	AUTO_FD int fd = open_dummy(events, cpu);
@@ -124,7 +130,7 @@ static struct sdt_error *listen_on(struct task_events *events, uint32_t cpu, boo
 	return NULL;
 }
 
-static bool online_cpus_changed(struct task_events *events)
+static bool online_cpus_changed(struct perf_tasks *events)
 {
 	AUTO(buf) now = { 0 };
 	struct buf before = events->online;
@@ -135,9 +141,9 @@ static bool online_cpus_changed(struct task_events *events)
 	return strcmp(buf_text(&now), buf_text(&events->online)) != 0;
 }
 
-static struct sdt_error *listen_on_all(struct task_events *events, bool *started)
+static struct sdt_error *listen_on_all(struct perf_tasks *events, bool *started)
 {
-	for (uint32_t cpu = 0; cpu < events->options.cpu_count; cpu++)
+	for (uint32_t cpu = 0; cpu < events->cpu_count; cpu++)
 		TRY(listen_on(events, cpu, started));
 	return NULL;
 }
@@ -151,13 +157,13 @@ static struct counters read_counters(const struct task_ring *ring)
 }
 
 /* A CPU may have left and returned unseen, as in a suspend. Its event's clock then stands still. */
-static bool find_stopped(struct task_events *events, uint32_t count)
+static bool find_stopped(struct perf_tasks *events, uint32_t count)
 {
 	bool any = false;
 
 	while (count--) {
 		struct task_ring *ring =
-			&events->by_cpu[events->next_checked++ % events->options.cpu_count];
+			&events->by_cpu[events->next_checked++ % events->cpu_count];
 		uint64_t before_ns = ring->enabled_ns;
 
 		if (!ring->online)
@@ -169,48 +175,29 @@ static bool find_stopped(struct task_events *events, uint32_t count)
 	return any;
 }
 
-struct sdt_error *task_events_follow_cpus(struct task_events *events, bool *changed)
+static struct sdt_error *follow_cpus(struct task_events *base, bool *changed)
 {
-	bool stopped = find_stopped(events, MIN(events->options.cpu_count, CHECKED_AT_ONCE));
+	struct perf_tasks *events = own(base);
+	bool stopped = find_stopped(events, MIN(events->cpu_count, CHECKED_AT_ONCE));
 
 	*changed = false;
 	return online_cpus_changed(events) || stopped ? listen_on_all(events, changed) : NULL;
 }
 
-struct sdt_error *task_events_open(const struct tracefs *tracefs,
-				   const struct task_options *options, struct task_events **out)
+static void close_tasks(struct task_events *base)
 {
-	struct task_events *events = *out = calloc(1, sizeof(*events));
-	bool started;
-
-	TRY_ALLOC(events);
-	TRY_ALLOC(events->by_cpu = calloc(options->cpu_count, sizeof(*events->by_cpu)));
-	events->options = *options;
-	for (uint32_t cpu = 0; cpu < options->cpu_count; cpu++)
-		clear_ring(&events->by_cpu[cpu]);
-	events->ring_size = RING_MAX;
-	while (events->ring_size > RING_MIN &&
-	       events->ring_size * (size_t)sysconf(_SC_NPROCESSORS_ONLN) > RINGS_TOTAL)
-		events->ring_size /= 2;
-	TRY(tracepoints_find(tracefs, options, events->tracepoints));
-	online_cpus_changed(events);
-	return listen_on_all(events, &started);
-}
-
-void task_events_close(struct task_events *events)
-{
-	if (!events)
-		return;
-	for (uint32_t cpu = 0; cpu < events->options.cpu_count; cpu++)
+	struct perf_tasks *events = own(base);
+	for (uint32_t cpu = 0; cpu < events->cpu_count; cpu++)
 		close_ring(&events->by_cpu[cpu]);
 	buf_release(&events->online);
 	free(events->by_cpu);
 	free(events);
 }
 
-void task_events_poll_set(const struct task_events *events, struct pollfd *set)
+static void poll_set(const struct task_events *base, struct pollfd *set)
 {
-	for (uint32_t cpu = 0; cpu < events->options.cpu_count; cpu++) {
+	const struct perf_tasks *events = own(base);
+	for (uint32_t cpu = 0; cpu < events->cpu_count; cpu++) {
 		const struct task_ring *ring = &events->by_cpu[cpu];
 
 		set[cpu] = (struct pollfd){ .fd = ring->online ? ring->ring.fd : -1,
@@ -255,7 +242,7 @@ static void parse_mapping(struct cursor *body, struct task_event *event)
 		mapping->path = "";
 }
 
-static void parse(struct task_events *events)
+static void parse(struct perf_tasks *events)
 {
 	const struct perf_event_header *header = &events->record.header;
 	struct cursor body = perf_record_body(&events->record), trailer = body;
@@ -294,7 +281,7 @@ static void parse(struct task_events *events)
 		event->type = TASK_OTHER;
 }
 
-static bool load(struct task_events *events, const struct task_ring *ring, enum task_pass pass)
+static bool load(struct perf_tasks *events, const struct task_ring *ring, enum task_pass pass)
 {
 	if (!perf_ring_read(&ring->ring, ring->position[pass], &events->record))
 		return false;
@@ -303,12 +290,13 @@ static bool load(struct task_events *events, const struct task_ring *ring, enum 
 	return true;
 }
 
-const struct task_event *task_events_peek(struct task_events *events, enum task_pass pass,
-					  uint64_t until_ns)
+static const struct task_event *peek(struct task_events *base, enum task_pass pass,
+				     uint64_t until_ns)
 {
+	struct perf_tasks *events = own(base);
 	const struct task_ring *oldest = NULL;
 
-	for (uint32_t cpu = 0; cpu < events->options.cpu_count; cpu++) {
+	for (uint32_t cpu = 0; cpu < events->cpu_count; cpu++) {
 		struct task_ring *ring = &events->by_cpu[cpu];
 
 		if (pass == PASS_MERGE && ring->position[pass] == ring->position[PASS_EARLY])
@@ -323,8 +311,9 @@ const struct task_event *task_events_peek(struct task_events *events, enum task_
 	return &events->event;
 }
 
-void task_events_pop(struct task_events *events, enum task_pass pass)
+static void pop(struct task_events *base, enum task_pass pass)
 {
+	struct perf_tasks *events = own(base);
 	struct task_ring *ring = &events->by_cpu[events->event.cpu];
 
 	ring->position[pass] += events->record.header.size;
@@ -333,19 +322,41 @@ void task_events_pop(struct task_events *events, enum task_pass pass)
 		return;
 	if (events->event.type == TASK_LOST)
 		ring->lost += events->event.lost;
-	events->troubles += events->event.type == TASK_LOST || perf_ring_is_full(&ring->ring);
+	events->base.troubles += events->event.type == TASK_LOST || perf_ring_is_full(&ring->ring);
 	perf_ring_consume(&ring->ring, ring->position[pass]);
 }
 
-uint64_t task_events_troubles(const struct task_events *events)
+static uint64_t untold(struct task_events *base, uint32_t cpu)
 {
-	return events->troubles;
-}
-
-uint64_t task_events_untold(struct task_events *events, uint32_t cpu)
-{
+	struct perf_tasks *events = own(base);
 	const struct task_ring *ring = &events->by_cpu[cpu];
 	uint64_t lost = ring->online ? read_counters(ring).lost : 0;
 
 	return lost > ring->lost ? lost - ring->lost : 0;
+}
+
+struct sdt_error *perf_tasks_open(const struct tracefs *tracefs, const struct task_options *options,
+				  bool in_pid_namespace, struct task_events **out)
+{
+	static const struct task_events_type type = { peek,	   pop,	   poll_set,
+						      follow_cpus, untold, close_tasks };
+	struct perf_tasks *events = calloc(1, sizeof(*events));
+	uint32_t cpu_count = cpu_number_limit();
+	bool started;
+
+	TRY_ALLOC(events);
+	events->base = (struct task_events){ &type, .poll_count = cpu_count };
+	*out = &events->base;
+	TRY_ALLOC(events->by_cpu = calloc(cpu_count, sizeof(*events->by_cpu)));
+	events->cpu_count = cpu_count;
+	events->options = *options;
+	for (uint32_t cpu = 0; cpu < cpu_count; cpu++)
+		clear_ring(&events->by_cpu[cpu]);
+	events->ring_size = RING_MAX;
+	while (events->ring_size > RING_MIN &&
+	       events->ring_size * (size_t)sysconf(_SC_NPROCESSORS_ONLN) > RINGS_TOTAL)
+		events->ring_size /= 2;
+	TRY(tracepoints_find(tracefs, options->cgroups, in_pid_namespace, events->tracepoints));
+	online_cpus_changed(events);
+	return listen_on_all(events, &started);
 }

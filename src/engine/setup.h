@@ -1,12 +1,15 @@
 /* Gathers the facts that the choice of an engine needs, and opens that engine. */
 #pragma once
 
+#include "engine/choice.h"
 #include "engine/engine.h"
-#include "record/search.h"
+#include "select/search/selection.h"
 
 struct engine_setup {
-	const struct recording_options *options;
-	struct engine_options engine_options;
+	/* The caller fills these in, and leaves the rest all zeros. */
+	struct engine_facts facts;
+	struct engine_options options;
+
 	/* BPF is tried at most once, and only if it is wanted. */
 	struct engine *bpf;
 	struct sdt_error *bpf_refusal;
@@ -16,17 +19,13 @@ struct engine_setup {
 	char *fallback;	    /* what it costs that tracefs stands in for BPF, or NULL */
 };
 
-/* The facts that the command line gives. */
-struct engine_facts engine_facts_of(const struct recording_options *options);
-
-/* Once the search has chosen its presets. */
-void engine_setup_init(struct engine_setup *setup, const struct search *search,
-		       struct tracefs *tracefs, const struct notifier *notifier);
+/* Before the search: fails if no engine could serve what the command line asks for. */
+struct sdt_error *engine_setup_check(const struct engine_setup *setup);
 void engine_setup_release(struct engine_setup *setup);
 
 /* Whether a binary can be armed without touching any process outside the target. */
 bool engine_setup_spares_others(struct engine_setup *setup);
 
 /* Opens the engine for what the search found. `command_pid` is that of the held command, or 0. */
-struct sdt_error *engine_setup_open(struct engine_setup *setup, const struct search *search,
+struct sdt_error *engine_setup_open(struct engine_setup *setup, const struct selection *selection,
 				    int32_t command_pid, struct engine **engine);

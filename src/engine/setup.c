@@ -1,50 +1,12 @@
-#include "record/engine_setup.h"
+#include "engine/setup.h"
 
 #include "base/same_file.h"
-#include "select/signature/preset.h"
+#include "engine/uprobes.h"
 
-static enum target_kind target_kind_of(const struct recording_options *options)
+struct sdt_error *engine_setup_check(const struct engine_setup *setup)
 {
-	if (options->command.argv)
-		return TARGET_COMMAND;
-	return options->pids.count || options->cgroup || options->unit ? TARGET_RUNNING
-								       : TARGET_SYSTEM;
-}
-
-struct engine_facts engine_facts_of(const struct recording_options *options)
-{
-	return (struct engine_facts){
-		.asked = options->engine,
-		.off_cpu = options->off_cpu,
-		.stacks = options->stack,
-		.has_stack_size = options->stack_size,
-		.max_string = options->max_string,
-		.target = target_kind_of(options),
-	};
-}
-
-void engine_setup_init(struct engine_setup *setup, const struct search *search,
-		       struct tracefs *tracefs, const struct notifier *notifier)
-{
-	const struct recording_options *options = search->options;
-	bool preset_waits =
-		presets_want_waits(search->signatures) && target_kind_of(options) != TARGET_SYSTEM;
-
-	setup->options = options;
-	setup->engine_options = (struct engine_options){
-		.max_string = options->max_string,
-		.stack = options->stack,
-		.stack_size = options->stack_size,
-		.off_cpu = options->off_cpu || preset_waits,
-		.buffer_size = options->buffer_size,
-		/* Another tracer's event stays enabled to the end, so it cannot pause. */
-		.reuse = !options->no_reuse && !options->pause_ns,
-		.may_arm_file = options->engine == ENGINE_AUTO,
-		/* --max-rate must see the hits that the filter drops: they cost as much. */
-		.filter_early = !options->max_rate,
-		.tracefs = tracefs,
-		.notifier = notifier,
-	};
+	(void)setup;
+	return uprobes_check();
 }
 
 static void close_bpf(struct engine_setup *setup)
@@ -65,7 +27,7 @@ static bool try_bpf(struct engine_setup *setup)
 	struct engine *engine;
 
 	if (!setup->bpf && !setup->bpf_refusal) {
-		setup->bpf_refusal = bpf_engine.open(&setup->engine_options, &engine);
+		setup->bpf_refusal = bpf_engine.open(&setup->options, &engine);
 		setup->bpf = setup->bpf_refusal ? NULL : engine;
 	}
 	return setup->bpf;
@@ -73,8 +35,7 @@ static bool try_bpf(struct engine_setup *setup)
 
 bool engine_setup_spares_others(struct engine_setup *setup)
 {
-	return setup->options->engine != ENGINE_TRACEFS && try_bpf(setup) &&
-	       setup->bpf->spares_others;
+	return setup->facts.asked != ENGINE_TRACEFS && try_bpf(setup) && setup->bpf->spares_others;
 }
 
 static bool is_miscounted(const struct site *site)
@@ -97,7 +58,7 @@ static bool has_hard_argument(const struct armed_site *site)
 
 static void note_reuse(void *context, const struct site_preview *preview)
 {
-	*(bool *)context |= preview->reused;
+	*(bool *)context |= preview->is_shared;
 }
 
 /* Plans each site for tracefs, to learn what that engine would make of it. */
@@ -163,32 +124,28 @@ static struct sdt_error *find_sharer(const struct selection *selection, int32_t 
 }
 
 /* Each fact is sought only while the choice is still tracefs, since the later ones cost more. */
-static struct sdt_error *choose(const struct engine_setup *setup, const struct search *search,
+static struct sdt_error *choose(const struct engine_setup *setup, const struct selection *selection,
 				int32_t command_pid, struct engine_choice *choice)
 {
-	struct engine_facts facts = engine_facts_of(setup->options);
+	struct engine_facts facts = setup->facts;
 	struct engine *trial;
 	struct sdt_error *error;
 
-	facts.has_named_entry = search->named.taken.count;
-	facts.wants_waits = setup->engine_options.off_cpu;
-	facts.has_guessed_binary = search->has_guess;
 	*choice = engine_choose(&facts);
 	if (facts.asked != ENGINE_AUTO || engine_flag_needing_bpf(&facts) || facts.has_named_entry)
 		return NULL;
-	TRY(tracefs_engine.open(&setup->engine_options, &trial));
-	error = ask_tracefs(trial, search->selection, &facts);
+	TRY(tracefs_engine.open(&setup->options, &trial));
+	error = ask_tracefs(trial, selection, &facts);
 	TRY(error_first(error, tracefs_engine.close(trial)));
 	if (facts.target == TARGET_COMMAND && engine_choose(&facts).kind == ENGINE_TRACEFS)
-		TRY(find_sharer(search->selection, command_pid, &facts.has_shared_binary));
+		TRY(find_sharer(selection, command_pid, &facts.has_shared_binary));
 	*choice = engine_choose(&facts);
 	return NULL;
 }
 
 static struct sdt_error *refuse(struct engine_setup *setup)
 {
-	struct engine_facts facts = engine_facts_of(setup->options);
-	const char *flag = engine_flag_needing_bpf(&facts);
+	const char *flag = engine_flag_needing_bpf(&setup->facts);
 	struct sdt_error *error = TAKE(setup->bpf_refusal);
 
 	error = flag ? error_context(error, "%s needs the BPF engine, which cannot run", flag)
@@ -198,13 +155,13 @@ static struct sdt_error *refuse(struct engine_setup *setup)
 					flag ? flag : "--engine bpf");
 }
 
-struct sdt_error *engine_setup_open(struct engine_setup *setup, const struct search *search,
+struct sdt_error *engine_setup_open(struct engine_setup *setup, const struct selection *selection,
 				    int32_t command_pid, struct engine **engine)
 {
 	AUTO(buf) text = { 0 };
 	struct engine_choice choice;
 
-	TRY(choose(setup, search, command_pid, &choice));
+	TRY(choose(setup, selection, command_pid, &choice));
 	setup->reason = choice.reason;
 	if (choice.kind == ENGINE_BPF && try_bpf(setup)) {
 		*engine = TAKE(setup->bpf);
@@ -219,6 +176,6 @@ struct sdt_error *engine_setup_open(struct engine_setup *setup, const struct sea
 		TRY_ALLOC(setup->fallback = strdup(buf_text(&text)));
 	}
 	close_bpf(setup);
-	setup->engine_options.off_cpu = false;
-	return tracefs_engine.open(&setup->engine_options, engine);
+	setup->options.off_cpu = false;
+	return tracefs_engine.open(&setup->options, engine);
 }
