@@ -129,6 +129,8 @@ static struct sdt_error *record(struct recorder *recorder)
 	if (signals_interruption()->number)
 		return error_new(ERROR_FAILED, "interrupted before the recording began");
 	TRY(start(recorder, &sink));
+	if (recorder->settings->literals == LITERALS_MASK)
+		sink = masks_sink(&recorder->settings->masks, sink);
 	if (recording_status(recorder->recording).has_waits) {
 		TRY(wait_filter_new(sink, &recorder->wait_filter));
 		sink = wait_filter_sink(recorder->wait_filter);

@@ -21,6 +21,7 @@ enum {
 	FLAG_STACK_SIZE,
 	FLAG_OFF_CPU,
 	FLAG_PAUSE,
+	FLAG_LITERALS,
 };
 
 const struct flag recorder_flags[] = {
@@ -57,6 +58,9 @@ const struct flag recorder_flags[] = {
 	  "names and types from a DTrace .d file; repeatable" },
 	{ FLAG_MAX_STRING, "max-string", "SIZE",
 	  "cut text at this size (256; at most 64K, and over\n2048 only with the BPF engine)" },
+	{ FLAG_LITERALS, "literals", "keep|mask",
+	  "mask the literals of statements everywhere, or\nnowhere; by default in metrics and slow "
+	  "lines" },
 	{ FLAG_MAX_RATE, "max-rate", "HITS", "disarm if there are more hits in one second" },
 	{ FLAG_PAUSE, "pause", "TIME",
 	  "with --max-rate, arm again after this long, and\ndo not stop" },
@@ -189,6 +193,8 @@ struct sdt_error *recorder_take_flag(struct recorder_settings *settings, int id,
 	case FLAG_OFF_CPU:
 		options->off_cpu = true;
 		return NULL;
+	case FLAG_LITERALS:
+		return literals_parse(value, &settings->literals);
 	case FLAG_NO_REUSE:
 		options->no_reuse = true;
 		return NULL;
@@ -273,4 +279,5 @@ void recorder_settings_release(struct recorder_settings *settings)
 {
 	recording_options_release(&settings->options);
 	buf_release(&settings->command_line);
+	masks_release(&settings->masks);
 }

@@ -1,6 +1,7 @@
 /* The flags that `record` and `trace` share. */
 #pragma once
 
+#include "calls/key/mask.h"
 #include "cli/command.h"
 #include "record/options.h"
 
@@ -12,6 +13,8 @@ extern const struct flag recorder_flags[];
 struct recorder_settings {
 	struct recording_options options;
 	bool all, dry_run;
+	enum literals literals;
+	struct masks masks; /* of "--literals mask" */
 	struct buf command_line;
 };
 

@@ -20,15 +20,15 @@ struct sdt_error *key_parse(struct key *key, const char *text)
 {
 	for (const char *at = text;; at++) {
 		size_t size = strcspn(at, ",");
+		struct word name = word_trim((struct word){ at, size });
 
-		if (!size || size >= KEY_NAME_SIZE)
+		if (!name.size || name.size >= KEY_NAME_SIZE)
 			return error_new(ERROR_USAGE, "'%s' is not a name or a list of names",
 					 text);
 		if (key->count == KEY_PARTS_MAX)
 			return error_new(ERROR_USAGE, "a key has at most %d parts", KEY_PARTS_MAX);
-		key->positional |= (argument_position((struct word){ at, size }) >= 0)
-				   << key->count;
-		memcpy(key->names[key->count++], at, size);
+		key->positional |= (argument_position(name) >= 0) << key->count;
+		memcpy(key->names[key->count++], name.text, name.size);
 		at += size;
 		if (!*at)
 			return NULL;
@@ -157,6 +157,12 @@ static void put_text(struct buf *out, const char *text, size_t size, unsigned in
 	else
 		buf_put(out, text, size);
 	close_text(out, start);
+}
+
+void key_encode_text(struct buf *out, const struct value *text)
+{
+	put_text(out, text->bytes, text->size, TYPE_STR | (text->truncated ? TAG_TRUNCATED : 0),
+		 NULL);
 }
 
 static void put_site(struct buf *out, const struct trace_site *site)

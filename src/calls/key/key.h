@@ -61,6 +61,12 @@ bool key_encode_numbers(const struct key *key, const struct trace_event *hit, st
 bool key_encode_part(const struct key *key, uint8_t part, const struct trace_event *hit,
 		     struct buf *out);
 
+/* Appends a part that is this text. */
+void key_encode_text(struct buf *out, const struct value *text);
+
+/* An encoded key of any length whose parts are all unavailable. */
+#define KEY_UNAVAILABLE "\x1d\x1d\x1d\x1d"
+
 static inline bool key_has_part(const struct key *key, uint8_t part, const struct trace_event *hit)
 {
 	return key->sources.items[hit->hit.site->id][part] != SOURCE_NONE;

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "calls/key/secrets.h"
 #include "calls/key/tokens.h"
 
 /* Brackets that lie deeper are copied as they are. */
@@ -170,7 +171,7 @@ static void keep_certain_start(struct shape *shape, size_t size)
 		out->size--;
 }
 
-void normalize_text(struct buf *out, const char *text, size_t size, bool is_cut)
+static void put_shape(struct buf *out, const char *text, size_t size, bool is_cut, bool is_key)
 {
 	struct scan scan = scan_start(text, size, is_cut);
 	struct shape shape;
@@ -195,8 +196,19 @@ void normalize_text(struct buf *out, const char *text, size_t size, bool is_cut)
 		else if (!is_unfinished)
 			put_token(&shape, kind, (struct word){ from, (size_t)(scan.at - from) });
 	}
-	if (is_cut)
+	if (is_cut && is_key)
 		keep_certain_start(&shape, size);
+	secrets_remove(out, shape.start, NULL);
+}
+
+void normalize_text(struct buf *out, const char *text, size_t size, bool is_cut)
+{
+	put_shape(out, text, size, is_cut, true);
+}
+
+void normalize_literals(struct buf *out, const char *text, size_t size, bool is_cut)
+{
+	put_shape(out, text, size, is_cut, false);
 }
 
 void normalizer_put(struct normalizer *last, struct buf *out, const char *text, size_t size,

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/stat.h>
 
@@ -101,7 +102,21 @@ static void say_notice(void *context, enum notice_level level, const char *text)
 		notify(&say_notifier, level, "%s", text);
 }
 
-/* node_exporter reads the file as another user, and must never see half of it. */
+/* That of the file that it replaces, or else what the umask allows. */
+static void give_access(const struct destination *file)
+{
+	mode_t mask = umask(0077);
+	struct stat old;
+
+	umask(mask);
+	if (fstatat(file->folder, file->name, &old, AT_SYMLINK_NOFOLLOW) < 0)
+		old.st_mode = 0666 & ~mask;
+	else if (fchown(file->fd, old.st_uid, old.st_gid) < 0)
+		old.st_mode &= 0707;
+	fchmod(file->fd, old.st_mode & 0666);
+}
+
+/* node_exporter must never see half of the file. */
 static struct sdt_error *write_metrics(struct top_command *command, bool only_check)
 {
 	AUTO(export_file) file = EXPORT_FILE_NONE;
@@ -115,7 +130,7 @@ static struct sdt_error *write_metrics(struct top_command *command, bool only_ch
 		return NULL;
 	metrics_print(&command->metrics, &text);
 	TRY(buf_check(&text));
-	fchmod(file.destination.fd, 0644);
+	give_access(&file.destination);
 	TRY(export_file_write(&file, text.data, text.size));
 	return export_file_commit(&file);
 }
@@ -230,6 +245,8 @@ static int run(const struct command *self, int argc, char **argv)
 
 	if (!error && command.options.calls.by.normalize && !command.options.calls.by.count)
 		error = error_new(ERROR_USAGE, "--normalize needs --by");
+	if (!error)
+		error = masks_add_key(&command.settings.masks, &command.options.calls.by);
 	command.wants_screen = !command.json && terminal_is_usable();
 	/* Waking often costs more than the hits do, and only keys and short intervals need it. */
 	command.settings.options.live =
