@@ -9,9 +9,9 @@ $(BUILD)/unit/%: tests/unit/%.c $(BUILD)/core.a
 .PHONY: test-programs test test-sanitized lint lint-scripts format
 test-programs: $(BUILD)/sdt $(UNIT_TESTS)
 
-# ONLY=word runs the tests whose names contain the word.
+# ONLY=word runs the tests whose names contain the word, and JOBS=N runs N at a time.
 test: all test-programs
-	$(SUDO) $(PYTHON) -B tests/run.py --build $(BUILD) $(ONLY)
+	$(SUDO) $(PYTHON) -B tests/run.py --build $(BUILD) $(JOBS:%=--jobs %) $(ONLY)
 
 test-sanitized:
 	$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' \

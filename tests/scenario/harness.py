@@ -1,5 +1,6 @@
 """What the scenario tests share: fixtures, the command, and a check that the kernel ends as it began."""
 import atexit
+import contextlib
 import fcntl
 import functools
 import json
@@ -23,8 +24,10 @@ SDT = BUILD / "sdt"
 SANITIZED = b"__asan_init" in SDT.read_bytes()
 KERNEL = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
 TRACEFS = Path("/sys/kernel/tracing")
-# The kernel's tracing state is one for the whole machine, so test runs take turns.
+# The kernel's tracing state is one for the whole machine, so all test runs share this lock.
 KERNEL_LOCK = "/run/lock/sdt-tests.lock"
+# The name of a recorder's instance and of its group of events.
+TOKEN = re.compile(r"sdtrec_[0-9a-f]{16}")
 # Stretches every time limit, for emulated machines.
 SLOWNESS = float(os.environ.get("SDT_TEST_SLOWNESS", 1))
 # The prefix for a command that searches all processes.
@@ -36,7 +39,7 @@ M32 = "-m32", "-I/usr/include/x86_64-linux-gnu"
 
 @functools.cache
 def run_folder():
-    """A folder that lasts for the whole run, and that any user can enter."""
+    """A folder that lasts for the whole run, and that any user can enter. Each worker has its own."""
     folder = Path(tempfile.mkdtemp(prefix="sdt-tests-"))
     folder.chmod(0o755)
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
@@ -52,7 +55,10 @@ def need(*programs):
 
 @functools.cache
 def build(source, *flags, cc="gcc"):
-    """Compiles tests/fixtures/SOURCE once in a run, at -O2 unless the flags say otherwise."""
+    """Compiles tests/fixtures/SOURCE at -O2 unless the flags say otherwise.
+
+    Each worker does so once, for itself: tests that run side by side must not probe the same file.
+    """
     need(cc)
     folder = Path(tempfile.mkdtemp(dir=run_folder()))
     folder.chmod(0o755)
@@ -96,6 +102,32 @@ def json_lines(text):
 def kernel_state():
     instances = sorted(path.name for path in (TRACEFS / "instances").iterdir())
     return (TRACEFS / "uprobe_events").read_bytes(), instances
+
+
+def kernel_names():
+    """The lines of uprobe_events, and the instances."""
+    listing, instances = kernel_state()
+    return {*listing.decode(errors="surrogateescape").splitlines(), *instances}
+
+
+def abandoned(names):
+    """Of these names, those that are still there and that no running recorder has a lock for."""
+    locks = Path("/proc/locks").read_text()
+
+    def locked(token):
+        try:
+            folder = (TRACEFS / "instances" / token).stat()
+        except FileNotFoundError:
+            return False
+        return f" {os.major(folder.st_dev):02x}:{os.minor(folder.st_dev):02x}:{folder.st_ino} " in locks
+
+    return {name for name in names & kernel_names() if not locked(TOKEN.search(name)[0])}
+
+
+def alone(test):
+    """A decorator for a test or a class that no other test may use the kernel beside."""
+    test.alone = True
+    return test
 
 
 def both_engines(case):
@@ -195,20 +227,60 @@ class Case(unittest.TestCase):
 
 
 class KernelCase(Case):
-    """A test on the real kernel, which must end as it began."""
+    """A test on the real kernel, which must end as it began. Others run beside it, unless it is marked @alone."""
+
+    alone = False
+
+    def must_be_alone(self):
+        marked = getattr(getattr(self, self._testMethodName), "alone", self.alone)
+        return marked or bool(os.environ.get("SDT_TEST_GUEST"))
+
+    def take_turn(self):
+        """Whoever waits holds the queue, so that a test that must be alone is not overtaken for ever."""
+        started = time.monotonic()
+        lock = open(KERNEL_LOCK, "a")
+        self.addCleanup(lock.close)
+        with open(f"{KERNEL_LOCK}.queue", "a") as queue:
+            fcntl.flock(queue, fcntl.LOCK_EX)
+            fcntl.flock(lock, fcntl.LOCK_EX if self.must_be_alone() else fcntl.LOCK_SH)
+        self.queued_seconds = time.monotonic() - started
 
     def setUp(self):
         if os.geteuid() != 0 or not (TRACEFS / "uprobe_events").exists():
             self.skipTest("needs root, and a kernel with uprobes")
-        lock = open(KERNEL_LOCK, "a")
-        self.addCleanup(lock.close)
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        self.take_turn()
         super().setUp()
-        self.kernel_before = kernel_state()
+        self.names_before = kernel_names()
+        if self.must_be_alone():
+            self.kernel_before = kernel_state()
         self.addCleanup(self.assert_kernel_as_before)
 
+    def guardians(self):
+        """Those of this test's recorders. Each lives from before its recorder's first change until after the last."""
+        found = []
+        for pid in filter(str.isdigit, os.listdir("/proc")):
+            with contextlib.suppress(OSError), open(f"/proc/{pid}/comm", "rb") as comm:
+                if comm.read() == b"sdt-guardian\n" and bytes(self.folder) in Path(f"/proc/{pid}/environ").read_bytes():
+                    found.append(int(pid))
+        return found
+
     def assert_kernel_as_before(self):
-        self.assertEqual(kernel_state(), self.kernel_before)
+        if self.must_be_alone():
+            self.assertEqual(kernel_state(), self.kernel_before)
+            return
+        # This test has no recorder left. So what is new is another test's, and is locked or about to go.
+        self.assertEqual(self.guardians(), [])
+        now = kernel_names()
+        self.assertEqual({name for name in now ^ self.names_before if not TOKEN.search(name)}, set())
+        left, deadline = now - self.names_before, time.monotonic() + 30 * SLOWNESS
+        while left and (left := abandoned(left)):
+            self.assertLess(time.monotonic(), deadline, f"left behind: {left}")
+            time.sleep(0.02)
+
+    def wait_for_guardians(self):
+        """For a recorder that was killed, or that left the removal to its guardian."""
+        wait_for(lambda: not self.guardians(), "the guardian")
+        self.assert_kernel_as_before()
 
     def start_recorder(self, *words, command="record", prefix=(), **options):
         """Starts `sdt record`, and returns once all is armed. Its messages go to the file `.log`."""

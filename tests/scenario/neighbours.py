@@ -8,7 +8,7 @@ import threading
 from collections import namedtuple
 from pathlib import Path
 
-from harness import SDT, TRACEFS, KernelCase, build, kernel_state, need, tell, wait_for
+from harness import SDT, TRACEFS, KernelCase, alone, build, kernel_state, need, tell, wait_for
 
 Site = namedtuple("Site", "offset semaphore fields")
 RECORDERS_GROUP = re.compile(r"p:(sdtrec_[0-9a-f]{16})/")
@@ -53,6 +53,7 @@ def children(pid):
     return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
+@alone
 class SharedCase(KernelCase):
     """Has a ticker of its own at self.ticker, which it may replace."""
 
@@ -74,6 +75,7 @@ class SharedCase(KernelCase):
 
     def define(self, event, *sites, path=None, fields=None):
         """Makes an event by hand, by default with the site's registers."""
+        self.assertTrue(self.must_be_alone())
         for site in sites:
             semaphore = f"({site.semaphore:#x})" if site.semaphore else ""
             arguments = site.fields if fields is None else fields

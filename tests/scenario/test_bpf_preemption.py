@@ -1,4 +1,5 @@
 """A BPF program's thread can lose its CPU to another thread that runs the same program."""
+import platform
 import re
 from pathlib import Path
 
@@ -18,6 +19,10 @@ class Preemption(KernelCase):
         code = self.execute(build("bpf/machine_code.c", "-lbpf"), program).stdout
         self.assertGreater(len(code), 1000)
         self.assertFalse(PER_CPU_STACK in code, "the program has one stack for each CPU")
+
+    def test_the_search_finds_the_stack_of_a_program_that_takes_no_care(self):
+        code = self.execute(build("bpf/machine_code.c", "-lbpf")).stdout
+        self.assertEqual(PER_CPU_STACK in code, KERNEL >= (6, 13) and platform.machine() == "x86_64", code)
 
     def test_hits_that_are_under_way_on_one_cpu_keep_their_own_values(self):
         sleepers = self.start(build("bpf/sleepers.c"))

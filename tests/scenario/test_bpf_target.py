@@ -7,7 +7,7 @@ import signal
 import subprocess
 import time
 
-from harness import KERNEL, SDT, KernelCase, build, kernel_state, need, tell, wait_for
+from harness import KERNEL, SDT, KernelCase, alone, build, need, tell, wait_for
 from neighbours import recorders_entries
 
 HIT = "family:hit"
@@ -142,7 +142,7 @@ class Endings(FamilyCase):
             time.sleep(lifetime * draw.random())
             victim.kill()
             victim.wait()
-            wait_for(lambda: kernel_state() == self.kernel_before, "the guardian")
+            self.wait_for_guardians()
         self.assert_spared(watcher, messages)
 
     def test_a_kill_lowers_the_semaphore_and_unloads_the_program(self):
@@ -155,11 +155,12 @@ class Endings(FamilyCase):
         programs = set(re.findall(r"prog_id:\s*(\d+)", details))
         self.assertTrue(programs)
         recorder.kill()
-        wait_for(lambda: kernel_state() == self.kernel_before, "the guardian")
+        self.wait_for_guardians()
         self.assertEqual(tell(ticker, "sem"), "0 0")
         wait_for(lambda: not programs & set(re.findall(r"^(\d+):", self.execute("bpftool", "prog").stdout, re.M)),
                  "the programs to go")
 
+    @alone
     def test_an_event_that_perf_has_joined_is_left_in_place(self):
         need("perf")
         server = self.serve()

@@ -4,7 +4,7 @@ import shutil
 import signal
 from pathlib import Path
 
-from harness import KernelCase, both_engines, build, only_with, tell, wait_for
+from harness import KernelCase, alone, both_engines, build, only_with, tell, wait_for
 from neighbours import SharedCase
 
 TICK = "-e", "ticker:tick"
@@ -12,6 +12,8 @@ LIBRARY = "-shared", "-fPIC"
 
 
 class FileCase(SharedCase):
+    alone = False
+
     def run_ticker(self, path):
         process = self.start(path)
         tell(process, "sem")
@@ -63,6 +65,7 @@ class Overlays(FileCase):
         self.assertEqual([event["type"] for event in self.events()].count("armed"), 0)
 
     @only_with("tracefs")
+    @alone
     def test_an_event_in_another_mount_is_reused(self):
         self.define("hand/tick", *self.sites("tick"), path=self.one)
         self.assertIn("reuse", self.sdt("record", "-n", *TICK, "-b", self.two).stdout)
@@ -101,6 +104,7 @@ class NewBuilds(FileCase):
         shutil.copyfile(self.new, self.ticker)
         self.await_message(recorder, "was overwritten")
 
+    @alone
     def test_an_overwritten_file_is_disarmed(self):
         site, = self.sites("tick")
         for reused in (False, True) if self.engine == "tracefs" else (False,):

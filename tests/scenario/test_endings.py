@@ -4,7 +4,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from harness import SDT, SLOWNESS, KernelCase, build, kernel_state, tell, wait_for
+from harness import SDT, SLOWNESS, KernelCase, build, tell, wait_for
 
 
 class Endings(KernelCase):
@@ -70,7 +70,7 @@ class Endings(KernelCase):
         recorder = self.start_recorder("-e", "ticker:tick", "-d", "0.5", "--", build("ticker.c"), 1, 50000,
                                        command="trace")
         self.assertIn("nothing reads the output", self.finish(recorder, sending=None, status=125))
-        wait_for(lambda: kernel_state() == self.kernel_before, "the guardian")
+        self.wait_for_guardians()
 
     def test_ctrl_c_on_a_pipeline_lets_the_reader_finish(self):
         for words, expected in [(["report"], "3 hits in"), (["info"], "whole"), (["show"], "ticker:tick"),

@@ -2,7 +2,7 @@
 import re
 import shutil
 
-from harness import OWN_PID_NAMESPACE, SDT, KernelCase, build, need, tell, wait_for
+from harness import OWN_PID_NAMESPACE, SDT, KernelCase, alone, build, need, tell, wait_for
 
 TICK = "-e", "ticker:tick"
 # As under a seccomp profile that forbids bpf().
@@ -41,6 +41,7 @@ class Choice(ChoiceCase):
         two_long_texts = "-e", "ticker:text(one:str,two:str)", "--max-string", "2048"
         self.assertEqual(self.planned(*two_long_texts, "-b", self.ticker), "bpf")
 
+    @alone
     def test_a_running_target_takes_bpf_unless_an_event_is_reused(self):
         ticker = self.start_ticker()
         self.assertEqual(self.planned(*TICK, "-p", ticker.pid, prefix=()), "bpf")

@@ -15,7 +15,7 @@ from harness import need
 from made_up import UNAVAILABLE, Cut, MadeUpCase, Script
 from programs import FLAMEGRAPH
 
-FORMATS = "perfetto", "chrome", "folded", "csv", "html"
+FORMATS = "perfetto", "chrome", "folded", "csv", "html", "pprof"
 
 
 def protobuf(data):
@@ -168,7 +168,7 @@ class Output(ExportCase):
         self.write(self.script)
 
     def test_the_file_is_private_and_its_ending_gives_the_format(self):
-        for format_, ending in zip(FORMATS, [".pftrace", ".json", ".folded", ".csv", ".html"]):
+        for format_, ending in zip(FORMATS, [".pftrace", ".json", ".folded", ".csv", ".html", ".pb.gz"], strict=True):
             path = self.folder / f"out{ending}"
             path.write_text("earlier")
             self.sdt("export", "-o", path, env={"SUDO_UID": "65534", "SUDO_GID": "65534"})

@@ -1,7 +1,7 @@
 """--filter gives the same hits in the kernel, in the recorder and on a stored trace."""
 import re
 
-from harness import TRACEFS, KernelCase, both_engines, build, only_with
+from harness import TRACEFS, KernelCase, alone, alone, both_engines, build, only_with
 
 SPEC = "numbers:row(n,big,low,parity:str)"
 FILTERS = {
@@ -25,6 +25,7 @@ class Filter(KernelCase):
         return TRACEFS / "instances" / name
 
     @only_with("tracefs")
+    @alone
     def test_the_kernel_accepts_every_form_of_the_translation(self):
         recorder = self.start_recorder("-e", SPEC, "-b", build("numbers.c", "-O2"), "--filter",
                                        "(n > -5 && big < -7 || big == 1) && !(low & 0x81)")
@@ -46,6 +47,7 @@ class Filter(KernelCase):
                     self.assertEqual(self.numbers("--filter", text, "all.evtr"), expected)
 
     @only_with("tracefs")
+    @alone
     def test_the_kernel_keeps_refused_hits_out_of_the_buffer(self):
         ticker = self.start(build("ticker.c"))
         recorder = self.start_recorder("-e", "ticker:tick", "--filter", "arg0 == 0 && arg1 >= 49990", "-p", ticker.pid)

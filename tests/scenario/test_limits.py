@@ -5,7 +5,7 @@ import re
 import signal
 
 import evtr_rules
-from harness import (SDT, SLOWNESS, TRACEFS, KernelCase, both_engines, build, kernel_state, need, only_with, tell,
+from harness import (SDT, SLOWNESS, TRACEFS, KernelCase, alone, both_engines, build, need, only_with, tell,
                      wait_for)
 
 
@@ -57,6 +57,7 @@ class Limits(KernelCase):
         self.assertGreater(self.info()["lost"], 0)
 
     @only_with("tracefs")
+    @alone
     def test_hits_that_leave_the_buffer_unseen_are_counted(self):
         ticker, recorder = self.attach()
         self.execute("taskset", "-pc", "0", ticker.pid)
@@ -104,7 +105,7 @@ class Limits(KernelCase):
         ticker, recorder = self.attach("-d", "0.5", "-o", "-")
         tell(ticker, 50000)
         self.assertIn("nothing reads the output", self.finish(recorder, sending=None, status=1))
-        wait_for(lambda: kernel_state() == self.kernel_before, "the guardian")
+        self.wait_for_guardians()
 
     @only_with("tracefs")
     def test_trace_that_is_being_written_is_not_replaced(self):

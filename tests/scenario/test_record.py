@@ -8,7 +8,7 @@ import stat
 
 import evtr_rules
 import programs
-from harness import OWN_PID_NAMESPACE, SDT, TRACEFS, KernelCase, both_engines, build, json_lines, need, only_with, tell, wait_for
+from harness import OWN_PID_NAMESPACE, SDT, TRACEFS, KernelCase, alone, both_engines, build, json_lines, need, only_with, tell, wait_for
 
 
 @both_engines
@@ -111,6 +111,7 @@ class MainPath(KernelCase):
         self.assertIsNone(recorder.poll())
 
 
+@alone
 class AddedProbes(KernelCase):
     def test_their_binary_is_found_wherever_it_lies(self):
         self.folder.chmod(0o777)  # so that the entry names a descriptor

@@ -1,7 +1,7 @@
 """Rotated recordings through restarts and crashes, and while they rotate."""
 import signal
 
-from harness import SDT, KernelCase, build, json_lines, kernel_state, tell, wait_for
+from harness import SDT, KernelCase, build, json_lines, tell, wait_for
 
 
 class Rotation(KernelCase):
@@ -103,6 +103,6 @@ class Rotation(KernelCase):
             self.assertIn("is still being written", self.sdt("report", status=1).stderr)
             self.assertEqual([self.info(status=1)[key] for key in ("recording", "complete")], [True, False])
             self.finish(recorder, sending=signal.SIGKILL, status=-signal.SIGKILL)
-            wait_for(lambda: kernel_state() == self.kernel_before, "the guardian")
+            self.wait_for_guardians()
             self.assertIn("is cut short", self.sdt("report", status=1).stderr)
             self.assertEqual([self.info(status=1)[key] for key in ("recording", "complete")], [False, False])

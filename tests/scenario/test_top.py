@@ -6,7 +6,7 @@ import signal
 import subprocess
 from collections import Counter
 
-from harness import SDT, KernelCase, build, json_lines, kernel_state, need, tell, wait_for
+from harness import SDT, KernelCase, build, json_lines, need, tell, wait_for
 
 FLAGS = "-e", "app:request__*(path:str),app:disk__*,app:note(path:str)", "--by", "path"
 
@@ -128,7 +128,7 @@ class OnATerminal(TopCase):
         self.tmux("new-session", "-d", "-x", 80, "-y", 24, "sh", "-c",
                   f"trap : INT; stty -g >before; echo the old screen; {top}; echo status $?; "
                   "read _; stty -g >after; read _")
-        self.addCleanup(wait_for, lambda: kernel_state() == self.kernel_before, "the release")
+        self.addCleanup(self.wait_for_guardians)
         self.addCleanup(subprocess.run, ["tmux", "-S", self.folder / "socket", "kill-server"])
         self.see("CALLS/S")
 

@@ -3,7 +3,7 @@ import random
 import struct
 
 from elf_notes import assemble, note, on_x86_64
-from harness import both_engines, only_with
+from harness import KERNEL, both_engines, only_with
 from value_case import ValueCase
 
 SAVED = {8: "rbx rbp r12 r13 r14 r15".split(), 4: "ebx ebp esi edi".split()}
@@ -175,12 +175,11 @@ class Notes(ValueCase):
         program = assemble(self, note("hit", "4@$1", code=".byte 0x0f, 0x1f, 0x44, 0, 0"))
         self.assertEqual(self.values("app:hit", program), [[1]])
 
-    def test_a_nop_with_prefixes_gives_its_hit_or_an_error(self):
-        """Linux 6.12 and earlier refuse to probe it."""
+    def test_a_nop_with_prefixes_gives_its_hit_where_the_kernel_can_probe_it(self):
+        """Linux takes the prefix 0x2e from 7.3 on."""
         program = assemble(self, note("hit", "4@$1", code=".byte 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0"))
-        done = self.sdt("record", "-e", "app:hit", "--", program, status=None)
-        if done.returncode:
-            self.assertEqual(done.returncode, 125)
+        done = self.sdt("record", "-e", "app:hit", "--", program, status=125 if KERNEL < (7, 3) else 0)
+        if KERNEL < (7, 3):
             self.assertIn("cannot arm app:hit: this kernel refuses its long nop", done.stderr)
         else:
             self.assertEqual([hit["args"] for hit in self.hits()], [{"arg0": 1}])
