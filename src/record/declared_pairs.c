@@ -3,18 +3,10 @@
 struct sdt_error *declared_pairs_init(struct declared_pairs *pairs,
 				      const struct signatures *signatures)
 {
-	const struct pair_declaration *declared;
+	const struct trace_pair *declared;
 
 	for (size_t i = 0; (declared = signatures_pair(signatures, i)); i++) {
-		struct waiting_pair waiting = { .pair = { .name = declared->name,
-							  .begin = declared->begin,
-							  .ends = declared->ends,
-							  .failing_ends = declared->failing_ends,
-							  .identity = declared->identity,
-							  .key = declared->key,
-							  .normalize = declared->normalize,
-							  .done = declared->done,
-							  .undone_name = declared->undone_name } };
+		struct waiting_pair waiting = { .pair = *declared };
 
 		TRY(vec_push(&pairs->all, waiting));
 		TRY(specs_parse(&pairs->all.items[i].probes, declared->begin));

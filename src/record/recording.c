@@ -197,6 +197,7 @@ static struct sdt_error *open_trace(struct recording *recording, const char *com
 	header->host = recording->system.nodename;
 	header->kernel = recording->system.release;
 	header->command_line = command_line;
+	header->secret_words = signatures_secret_words(recording->search.signatures);
 	header->cpu_count = recording->engine->cpu_count;
 	TRY(recording->sink.put(recording->sink.context, &event));
 	return merge_announce(recording->merge, header->start_ns);

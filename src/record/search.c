@@ -83,8 +83,8 @@ static struct sdt_error *search_target(struct search *search, const struct searc
 	TRY(selection_add_program(search->selection, scope->program));
 	if (!search_unmatched(search))
 		return NULL;
-	TRY(selection_add_wrapped(search->selection, scope->program,
-				  search->options->command.argv));
+	TRY(selection_add_wrapped(search->selection, scope->program, search->options->command.argv,
+				  signatures_launchers(search->signatures)));
 	*follow = *follow || !search_unmatched(search);
 	return NULL;
 }
@@ -246,11 +246,14 @@ static struct sdt_error *choose_presets(struct search *search, const struct sear
 	if (!options->binaries.count)
 		TRY(scope->program ? selection_add_program(names, scope->program)
 				   : search_running(names, scope));
-	TRY(presets_choose_for(search->signatures, selection_names(names)));
+	TRY(presets_choose_for(search->signatures, selection_names(names), false));
 	if (!options->binaries.count && scope->program && !presets_any_chosen(search->signatures)) {
-		TRY(selection_add_wrapped(names, scope->program, options->command.argv));
-		TRY(presets_choose_for(search->signatures, selection_names(names)));
+		TRY(selection_add_wrapped(names, scope->program, options->command.argv,
+					  signatures_launchers(search->signatures)));
+		TRY(presets_choose_for(search->signatures, selection_names(names), false));
 	}
+	if (!presets_any_chosen(search->signatures))
+		TRY(presets_choose_for(search->signatures, selection_names(names), true));
 	if (!presets_any_chosen(search->signatures))
 		return no_preset(selection_names(names));
 	if (presets_offer_pairs(selection_names(names), search->signatures, &offer))
@@ -272,11 +275,14 @@ struct sdt_error *search_choose(struct search *search, const struct search_scope
 
 struct sdt_error *search_run(struct search *search, const struct search_scope *scope)
 {
-	bool follows_all;
+	struct sdt_error *error;
+	bool follows_all = false;
 
 	TRY(selection_new(&search->specs, search->signatures, search->cache, scope->notifier,
 			  &search->selection));
-	TRY(search_all(search, scope, &follows_all));
+	error = search_all(search, scope, &follows_all);
+	/* A misspelt name may be why the search failed. */
+	TRY(error_first(selection_check_spelling(search->selection), error));
 	/* The binary behind a named entry is not known, and must not be armed a second time. */
 	if (search->named.taken.count)
 		search->follow = FOLLOW_NOTHING;

@@ -200,6 +200,8 @@ struct sdt_error *catalog_add_site(struct catalog *catalog, const union record_f
 	made.file = text_or_null(fields[6].text);
 	made.line = (uint32_t)fields[7].number;
 	made.late = fields[8].number;
+	made.is_state = catalog->is_state_site;
+	catalog->is_state_site = false;
 	TRY(catalog_keep(catalog, &made.binary));
 	TRY(catalog_keep(catalog, &made.function));
 	TRY(catalog_keep(catalog, &made.file));

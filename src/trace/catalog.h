@@ -39,6 +39,7 @@ struct catalog {
 	struct trace_frame next_frames[STACK_FRAMES_MAX];
 	uint32_t next_frame_count;
 	struct trace_stack sampled; /* its frames are next_frames */
+	bool is_state_site;	    /* the next one */
 };
 
 void catalog_release(struct catalog *catalog);

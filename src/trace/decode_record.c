@@ -16,6 +16,7 @@ static struct sdt_error *read_header(struct trace_reader *reader, const union re
 	*header = (struct trace_header){
 		.version = header->version,
 		.engine = header->engine,
+		.secret_words = header->secret_words,
 		.has_waits = header->has_waits,
 		.sample_hz = header->sample_hz,
 		.sdt_version = fields[0].text,
@@ -97,8 +98,26 @@ static struct sdt_error *read_sample(struct trace_reader *reader, const union re
 				   &sample->stack);
 }
 
+static struct sdt_error *read_pair_detail(struct trace_reader *reader,
+					  const union record_field *fields)
+{
+	const struct pair_item *item;
+
+	reader->pair_details.recursive |= strcmp(fields[0].text, "recursive") == 0;
+	for (size_t i = 0; (item = pair_item_at(i)); i++) {
+		const char **value = pair_item_in(&reader->pair_details, item);
+
+		if (item->is_detail && strcmp(item->name, fields[0].text) == 0) {
+			*value = fields[1].text;
+			return catalog_keep(&reader->catalog, value);
+		}
+	}
+	return NULL;
+}
+
 static struct sdt_error *read_pair(struct trace_reader *reader, const union record_field *fields)
 {
+	const struct pair_item *item;
 	struct trace_pair *pair;
 
 	if (fields[0].number != reader->pair_count)
@@ -115,15 +134,16 @@ static struct sdt_error *read_pair(struct trace_reader *reader, const union reco
 		.normalize = fields[7].number,
 		.done = fields[8].text,
 		.undone_name = fields[9].text,
+		.recursive = reader->pair_details.recursive,
 	};
 	TRY(catalog_keep(&reader->catalog, &pair->name));
-	TRY(catalog_keep(&reader->catalog, &pair->begin));
-	TRY(catalog_keep(&reader->catalog, &pair->ends));
-	TRY(catalog_keep(&reader->catalog, &pair->failing_ends));
-	TRY(catalog_keep(&reader->catalog, &pair->identity));
-	TRY(catalog_keep(&reader->catalog, &pair->key));
-	TRY(catalog_keep(&reader->catalog, &pair->done));
-	TRY(catalog_keep(&reader->catalog, &pair->undone_name));
+	for (size_t i = 0; (item = pair_item_at(i)); i++) {
+		if (item->is_detail)
+			*pair_item_in(pair, item) = pair_item_of(&reader->pair_details, item) ?: "";
+		else
+			TRY(catalog_keep(&reader->catalog, pair_item_in(pair, item)));
+	}
+	reader->pair_details = (struct trace_pair){ 0 };
 	give(reader, TRACE_PAIR)->pair = pair;
 	return NULL;
 }
@@ -210,6 +230,14 @@ struct sdt_error *decode_record(struct trace_reader *reader, enum record_kind ki
 	case RECORD_RUNNABLE:
 		read_wait(reader, kind, fields);
 		return NULL;
+	case RECORD_SECRET_WORDS:
+		reader->header.secret_words = fields[0].text;
+		return catalog_keep(&reader->catalog, &reader->header.secret_words);
+	case RECORD_STATE_SITE:
+		reader->catalog.is_state_site = true;
+		return NULL;
+	case RECORD_PAIR_DETAIL:
+		return read_pair_detail(reader, fields);
 	case RECORD_PAIR:
 		return read_pair(reader, fields);
 	case RECORD_RESTART:

@@ -26,6 +26,7 @@ struct trace_reader {
 
 	/* What earlier records said of the next event, or of the next record's texts. */
 	const struct trace_stack *stack;
+	struct trace_pair pair_details; /* NULL where there is none */
 	bool has_true_time;
 	uint64_t true_time;
 	struct buf pieces[PIECES_MAX];

@@ -192,6 +192,8 @@ struct sdt_error *encode_site(struct encoder *encoder, const struct trace_site *
 	}
 	TRY(vec_push(&encoder->sites, encoded));
 	schema->uses++;
+	if (site->is_state)
+		TRY(ENCODE(encoder, RECORD_STATE_SITE, NUMBER(site->id)));
 	return ENCODE(encoder, RECORD_SITE, NUMBER(site->id), NUMBER(schema->id),
 		      NUMBER(schema->uses), TEXT(site->binary), NUMBER(site->address),
 		      TEXT(site->function), TEXT(site->file), NUMBER(site->line),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/pair.h"
 #include "base/proc.h"
 #include "base/value.h"
 
@@ -24,6 +25,8 @@ struct trace_header {
 	const char *engine; /* "tracefs" or "bpf"; NULL in a trace of release 0.1 */
 	bool has_waits;	    /* --off-cpu: a thread in a call is on a CPU unless a wait says not */
 	uint32_t sample_hz; /* of --on-cpu, or 0 */
+	/* After these words a statement is masked, as in "PASSWORD,IDENTIFIED BY"; or NULL. */
+	const char *secret_words;
 };
 
 /* A site that was armed. It stays valid, at one address, until its source is closed. */
@@ -38,6 +41,8 @@ struct trace_site {
 	uint8_t positions[ARGS_MAX]; /* of each argument's operand, or NO_POSITION */
 	uint8_t argument_count;
 	bool late; /* armed after the recording began: earlier hits were not seen */
+	/* Its hits are no firings: they tell what threads were doing when the recording began. */
+	bool is_state;
 };
 
 /* A frame of an interpreted function has a line and no address, and `binary` is its source file. */
@@ -130,27 +135,6 @@ struct trace_wait {
 	struct trace_thread waker; /* NO_THREAD unless a thread woke it */
 };
 
-/*
- * A pair that a signature declares, before the hits of its probes. Like a site, it stays valid
- * until its source is closed. Lists have commas between their items, and are "" if empty.
- */
-struct trace_pair {
-	uint32_t id;		  /* counts up from 0 */
-	const char *name;	  /* such as "postgresql:transaction" */
-	const char *begin, *ends; /* probes, as for --latency */
-	const char *failing_ends; /* those of the ends that also fail the calls open inside */
-	const char *identity;	  /* the arguments that tell which call an end belongs to */
-	const char *key;	  /* as for --by */
-	bool normalize;
-	/*
-	 * With `done` set, the begin is a probe that tells what a thread does now, and a NULL first
-	 * argument means nothing. The probe repeats while a call lasts, so only once `done` has
-	 * fired does its next hit end the call and begin another. A call that goes idle before
-	 * `done` is of the pair `undone_name`, and has no key.
-	 */
-	const char *done, *undone_name;
-};
-
 /* The calls of one pair that --slower-than left out since the last such event. */
 struct trace_omitted {
 	const char *pair;
@@ -223,8 +207,8 @@ struct trace_event {
 		struct trace_note note;
 		struct trace_end end;
 		struct trace_wait wait;
-		const struct trace_pair *pair;
-		const char *restarted; /* the target's name */
+		const struct trace_pair *pair; /* before the hits of its probes */
+		const char *restarted;	       /* the target's name */
 		struct trace_omitted omitted;
 		struct trace_sample sample;
 	};

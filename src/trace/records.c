@@ -50,6 +50,9 @@ static const char *const formats[RECORD_HIT] = {
 		"sdt_path id=%lu caller=%lu address=%#lx function=%s offset=%#lx binary=%s line=%u",
 	[RECORD_SAMPLE] = "sdt_sample " WHO " period=%lu kernel=%u path=%lu cut=%s",
 	[RECORD_LOST_SAMPLES] = "sdt_lost_samples cpu=%d what=%s count=%lu until=%lu reason=%s",
+	[RECORD_SECRET_WORDS] = "sdt_secret_words words=%s",
+	[RECORD_PAIR_DETAIL] = "sdt_pair_detail name=%s value=%s",
+	[RECORD_STATE_SITE] = "sdt_state_site id=%u",
 };
 
 const char *record_format(enum record_kind kind)

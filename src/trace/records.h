@@ -47,6 +47,9 @@ enum record_kind {
 	RECORD_PATH,
 	RECORD_SAMPLE,
 	RECORD_LOST_SAMPLES,
+	RECORD_SECRET_WORDS,
+	RECORD_PAIR_DETAIL,
+	RECORD_STATE_SITE,
 	/* These two have no format of their own. */
 	RECORD_HIT,
 	RECORD_UNKNOWN,

@@ -74,6 +74,8 @@ static struct sdt_error *start_file(struct trace_writer *writer)
 			   NUMBER(header->has_waits)));
 	if (header->sample_hz)
 		TRY(ENCODE(writer->encoder, RECORD_SAMPLER, NUMBER(header->sample_hz)));
+	if (header->secret_words)
+		TRY(ENCODE(writer->encoder, RECORD_SECRET_WORDS, TEXT(header->secret_words)));
 	return ENCODE(writer->encoder, RECORD_HEADER, TEXT(header->sdt_version), TEXT(header->arch),
 		      TEXT(header->host), TEXT(header->kernel), NUMBER(header->cpu_count),
 		      TEXT("monotonic"), NUMBER(header->start_ns), NUMBER(header->wall_ns),
@@ -107,6 +109,16 @@ static struct sdt_error *encode_wait(struct encoder *encoder, const struct trace
 
 static struct sdt_error *encode_pair(struct encoder *encoder, const struct trace_pair *pair)
 {
+	const struct pair_item *item;
+
+	for (size_t i = 0; (item = pair_item_at(i)); i++) {
+		const char *value = pair_item_of(pair, item);
+
+		if (item->is_detail && value && *value)
+			TRY(ENCODE(encoder, RECORD_PAIR_DETAIL, TEXT(item->name), TEXT(value)));
+	}
+	if (pair->recursive)
+		TRY(ENCODE(encoder, RECORD_PAIR_DETAIL, TEXT("recursive"), TEXT("")));
 	return ENCODE(encoder, RECORD_PAIR, NUMBER(pair->id), TEXT(pair->name), TEXT(pair->begin),
 		      TEXT(pair->ends), TEXT(pair->failing_ends), TEXT(pair->identity),
 		      TEXT(pair->key), NUMBER(pair->normalize), TEXT(pair->done),

@@ -20,10 +20,13 @@ static const struct trace_site sites[] = {
 	SITE(3, "b_end", { "arg0", TYPE_STR, NULL }, { "id", TYPE_PTR, NULL }),
 };
 
+#define NO_DETAILS false, "", "", "", "", "", "", "", "", ""
+
 /* A pair with a failing end, and one that follows a status. */
 static const struct trace_pair pairs[] = {
-	{ 0, "p:b", "b_begin", "b_end", "b_end", "", "", false, "", "" },
-	{ 1, "p:status", "a_start", "b_end", "b_end", "", "text", true, "a_done", "p:undone" },
+	{ 0, "p:b", "b_begin", "b_end", "b_end", "", "", false, "", "", NO_DETAILS },
+	{ 1, "p:status", "a_start", "b_end", "b_end", "", "text", true, "a_done", "p:undone",
+	  NO_DETAILS },
 };
 
 static void check(struct sdt_error *error)

@@ -16,7 +16,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	assert(fd >= 0 && !io_write_all(fd, "the input", data, size));
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	error_free(wrapper_find_programs(path, (char *[]){ path, NULL }, &programs));
+	error_free(wrapper_find_programs(path, (char *[]){ path, NULL }, &(struct launchers){ 0 },
+					 &programs));
 	assert(programs.count <= WRAPPED_PROGRAMS_MAX);
 	return 0;
 }

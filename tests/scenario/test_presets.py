@@ -82,6 +82,13 @@ class Choosing(ShopCase):
         self.assertIn("-e 'shop:lock__start,shop:lock__done'", said)
         self.assertFalse((self.folder / "sdt.evtr").exists())
 
+    def test_a_fallback_is_chosen_only_if_no_other_preset_is(self):
+        fallback = "#pragma sdt preset paying\n#pragma sdt fallback\n#pragma sdt record shop:paid\n"
+        self.record("--signatures", "shop.d", text=MANUAL + fallback)
+        self.assertEqual(self.probes(), self.PRESET)
+        self.record("--signatures", "shop.d", text=fallback)
+        self.assertEqual(self.probes(), {"paid"})
+
     def test_a_wrong_name_or_file_is_explained(self):
         self.assertRegex(self.record("--preset", "postgres", status=2), "the presets are .*postgresql")
         self.assertIn("declares no preset", self.record("--preset", "shop.d", text="provider shop {};", status=2))
@@ -95,6 +102,39 @@ class Choosing(ShopCase):
             said = self.record("--signatures", "shop.d", "-e", spec, status=125,
                                text='#pragma sdt missing *:old "it went with version 2"')
             self.assertEqual("it went with version 2" in said, is_said)
+
+
+class Mistakes(ShopCase):
+    BARE = MANUAL[MANUAL.index("#pragma sdt preset"):].replace("order__*", "order__start, shop:order__failed")
+
+    def test_a_slip_names_its_line_and_the_right_word(self):
+        for right, wrong, meant in (
+                ("sdt pair", "sdt piar", "pair"), ("sdt record", "std record", "#pragma sdt"),
+                ("#pragma sdt hint", "#pragam sdt hint", "#pragma sdt"), ("key=item", "key=itme", "item"),
+                ("key=item", "kye=item", "key"), ("identity=table", "identity=tabel", "table"),
+                ("fail=order__failed", "fail=order__fail", "shop:order__failed"),
+                ("end=order__done", "end=order__dnoe", "shop:order__done"),
+                ("enum access flags", "enum acess flags", "access"),
+                ("provider shop", "provdier shop", "provider NAME {"),
+                ("probe order__done", "probe order__don", "shop:order__done")):
+            with self.subTest(wrong):
+                text = MANUAL.replace(right, wrong, 1)
+                line = text[:text.index(wrong)].count("\n") + 1
+                said = self.record("--preset", "shop.d", text=text, status=None)
+                self.assertIn(f"shop.d:{line}: ", said)
+                self.assertIn(f"did you mean '{meant}'?", said)
+                self.assertFalse((self.folder / "sdt.evtr").exists())
+
+    def test_the_binary_tells_the_right_word_where_nothing_is_declared(self):
+        for wrong in "shop:order__faild", "shpo:order__failed":
+            said = self.record("--preset", "shop.d", text=self.BARE.replace("shop:order__failed", wrong), status=None)
+            self.assertRegex(said, f"shop.d:2: .*'{wrong}'.*\n.*did you mean 'shop:order__failed'")
+
+    def test_the_probes_of_another_version_are_no_mistake(self):
+        self.record("--preset", "shop.d", text=MANUAL + (
+            "#pragma sdt record shop:lock__start, shop:block__start\n"
+            "#pragma sdt pair shop:block begin=block__start end=block__done key=size\n"))
+        self.assertIn("lock__start", self.probes())
 
 
 @both_engines
@@ -140,10 +180,10 @@ class Programs(PresetCase):
         self.record(programs.ruby(), "--disable-gems", "-e", "TracePoint.new {}.enable; " + script)
         self.assertEqual(self.counts("ruby:method__entry"), {"['Shop', 'buy']": 2, "['Shop', 'total']": 2})
 
-    def test_ruby_keeps_its_plain_arguments_under_a_plain_spec(self):
+    def test_rubys_arguments_have_names_under_a_plain_spec(self):
         done = self.record(programs.ruby(), "--disable-gems", "-e", "raise rescue 0", preset=("-e", "ruby:raise"))
         self.assertIn("--preset ruby", done.stderr)
-        self.assertEqual([list(args) for args in self.arguments("ruby:raise")], [["arg0", "arg1", "arg2"]])
+        self.assertEqual([list(args) for args in self.arguments("ruby:raise")], [["class", "file", "line"]])
 
     def test_php(self):
         (self.folder / "a.php").write_text(

@@ -171,12 +171,12 @@ struct sdt_error *selection_add_program(struct selection *selection, const char 
 }
 
 struct sdt_error *selection_add_wrapped(struct selection *selection, const char *path,
-					char *const *argv)
+					char *const *argv, const struct launchers *launchers)
 {
 	AUTO(wrapped_programs) programs = { 0 };
 	size_t library_count;
 
-	TRY(wrapper_find_programs(path, argv, &programs));
+	TRY(wrapper_find_programs(path, argv, launchers, &programs));
 	vec_each(program, &programs)
 		TRY(look_in_program(selection, program, &library_count));
 	if (!programs.count)

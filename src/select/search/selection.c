@@ -4,6 +4,7 @@
 
 #include "probe-cache/dwarf/debug_names.h"
 #include "select/search/selection_state.h"
+#include "select/signature/spelling.h"
 
 static bool is_asked_for(const void *specs, const char *provider, const char *name)
 {
@@ -236,6 +237,16 @@ const struct wanted_site *selection_site(const struct selection *selection, size
 const struct probe_names *selection_names(const struct selection *selection)
 {
 	return &selection->log.found;
+}
+
+struct sdt_error *selection_check_spelling(const struct selection *selection)
+{
+	AUTO(strings) arguments = { 0 };
+
+	vec_each(wanted, &selection->sites)
+		for (uint8_t i = 0; i < (*wanted)->argument_count; i++)
+			TRY(vec_push(&arguments, (*wanted)->arguments[i].name));
+	return signatures_check_spelling(selection->signatures, &selection->log.found, &arguments);
 }
 
 /* The first spec of a preset answers for all of them. */

@@ -33,7 +33,7 @@ struct sdt_error *selection_add_mapping(struct selection *selection, int32_t pid
  * that its arguments or its text name, each with its libraries.
  */
 struct sdt_error *selection_add_wrapped(struct selection *selection, const char *path,
-					char *const *argv);
+					char *const *argv, const struct launchers *launchers);
 
 /* These three look only for the specs that are still unmatched, and pass over bad files. */
 struct sdt_error *selection_search_file(struct selection *selection, const char *path);
@@ -51,6 +51,9 @@ const struct wanted_site *selection_site(const struct selection *selection, size
 
 /* The names of all the probes that it has come across, wanted or not. */
 const struct probe_names *selection_names(const struct selection *selection);
+
+/* Fails if a name in the user's signature files is a slip for one in the binaries so far. */
+struct sdt_error *selection_check_spelling(const struct selection *selection);
 
 /* `spec` is an item of the selection's specs. */
 bool selection_is_matched(const struct selection *selection, const struct spec *spec);

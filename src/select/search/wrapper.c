@@ -12,24 +12,11 @@
 
 #include "base/io.h"
 #include "base/map.h"
+#include "base/wildcard.h"
 #include "base/word.h"
 
 #define SEPARATORS " \t\r\n;&|()<>`"
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
-
-/* Programs that start or load a file which nothing in them names. */
-static const struct {
-	const char *program, *companion; /* relative to the program's folder */
-} companions[] = {
-	{ "pg_ctl", "postgres" },
-	{ "initdb", "postgres" },
-	/* Every launcher of a JDK; the last two are the layouts up to Java 8. */
-	{ NULL, "../lib/server/libjvm.so" },
-	{ "java", "../lib/*/server/libjvm.so" },
-	{ "java", "../jre/lib/*/server/libjvm.so" },
-};
-
-static const char *const shells[] = { "sh", "bash", "dash", "ksh", "zsh", "ash" };
 
 /* A text whose words are still to be looked at. */
 struct script {
@@ -38,6 +25,7 @@ struct script {
 };
 
 struct wrapper {
+	const struct launchers *launchers;
 	struct wrapped_programs *programs;
 	VEC(struct script) scripts;
 	struct strmap variables, files;
@@ -90,11 +78,15 @@ static struct sdt_error *add_companion(struct wrapper *wrapper, const char *fold
 static struct sdt_error *add_companions(struct wrapper *wrapper, const char *folder,
 					const char *name)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(shells); i++)
-		wrapper->runs_shell |= strcmp(name, shells[i]) == 0;
-	for (size_t i = 0; i < ARRAY_SIZE(companions); i++)
-		if (!companions[i].program || strcmp(name, companions[i].program) == 0)
-			TRY(add_companion(wrapper, folder, companions[i].companion));
+	vec_each(launcher, wrapper->launchers) {
+		if (!wildcard_match(launcher->program, strlen(launcher->program), name,
+				    strlen(name)))
+			continue;
+		if (launcher->file)
+			TRY(add_companion(wrapper, folder, launcher->file));
+		else
+			wrapper->runs_shell = true;
+	}
 	return NULL;
 }
 
@@ -259,9 +251,10 @@ static struct sdt_error *consider_text(struct wrapper *wrapper, struct script sc
 }
 
 struct sdt_error *wrapper_find_programs(const char *path, char *const *argv,
+					const struct launchers *launchers,
 					struct wrapped_programs *programs)
 {
-	AUTO(wrapper) wrapper = { .programs = programs };
+	AUTO(wrapper) wrapper = { .launchers = launchers, .programs = programs };
 
 	TRY(consider_file(&wrapper, path, 0));
 	for (size_t i = 1; argv && argv[0] && argv[i]; i++) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "select/search/loader.h"
+#include "select/signature/provider.h"
 
 #define WRAPPED_PROGRAMS_MAX 256
 /* Of words, and of the folders in which they are looked for. */
@@ -22,5 +23,6 @@ struct wrapped_programs {
 
 /* Finds ELF files other than `path` itself. Past a limit it stops looking, which is no error. */
 struct sdt_error *wrapper_find_programs(const char *path, char *const *argv,
+					const struct launchers *launchers,
 					struct wrapped_programs *programs);
 void wrapped_programs_release(struct wrapped_programs *programs);

@@ -150,7 +150,11 @@ struct sdt_error *enum_parse(struct dparser *parser, struct ctype *type)
 	}
 	TRY_ALLOC(type->enumeration = arena_alloc(parser->kept, 1, sizeof(*type->enumeration)));
 	TRY(enumeration_parse_body(parser, &type->enumeration->labels));
-	return tag.size ? define_type(parser, &parser->enums, tag, *type) : NULL;
+	if (!tag.size)
+		return NULL;
+	TRY_ALLOC(tag.text = arena_copy(&parser->lexer.arena, tag.text, tag.size));
+	TRY(vec_push(&parser->enum_names, tag.text));
+	return define_type(parser, &parser->enums, tag, *type);
 }
 
 /* The words before any star or name. */

@@ -170,11 +170,21 @@ static void skip_directive(struct dlexer *lexer, struct word name)
 		lexer->skipped_depth = 0;
 }
 
+/* Whether it is as long as the right word and has only its letters, in any order and case. */
+static bool is_jumbled(struct word word, const char *right)
+{
+	for (size_t i = 0; i < word.size; i++)
+		if (!strchr(right, word.text[i] | 32))
+			return false;
+	return word.size == strlen(right);
+}
+
 /* Takes the line after a '#'. Gives a token only for sdt's own pragma. */
 static struct sdt_error *directive(struct dlexer *lexer, struct token *token)
 {
 	struct word *rest = &lexer->sources[0].rest;
 	struct word line = take(rest, strcspn(rest->text, "\n")), name;
+	uint32_t first_line = lexer->line;
 
 	for (size_t i = 0; i < line.size; i++)
 		lexer->line += line.text[i] == SOFT_BREAK;
@@ -192,8 +202,15 @@ static struct sdt_error *directive(struct dlexer *lexer, struct token *token)
 
 		if (macro)
 			*macro = (struct macro){ 0 };
-	} else if (word_is(name, "pragma") && word_is(token_skip(&line).word, "sdt")) {
-		*token = (struct token){ TOKEN_PRAGMA, word_trim(line), lexer->line };
+	} else if (is_jumbled(name, "pragma")) {
+		struct word owner = token_skip(&line).word;
+
+		if (word_is(name, "pragma") && word_is(owner, "sdt"))
+			*token = (struct token){ TOKEN_PRAGMA, word_trim(line), first_line };
+		else if (is_jumbled(owner, "sdt"))
+			return error_hint(error_new(ERROR_DAMAGED, "'#%.*s %.*s' means nothing",
+						    WORD_ARGS(name), WORD_ARGS(owner)),
+					  "did you mean '#pragma sdt'?");
 	}
 	return NULL;
 }
@@ -258,7 +275,8 @@ struct sdt_error *dlexer_next(struct dlexer *lexer, struct token *token)
 			*token = token_skip(&source->rest);
 		else
 			TRY(next_in_file(lexer, token));
-		token->line = lexer->line;
+		if (token->kind != TOKEN_PRAGMA)
+			token->line = lexer->line;
 		if (token->kind == TOKEN_END && lexer->depth) {
 			source->macro->expanding = false;
 			lexer->depth--;

@@ -36,4 +36,5 @@ void dparser_release(struct dparser *parser)
 	dlexer_release(&parser->lexer);
 	strmap_release(&parser->typedefs);
 	strmap_release(&parser->enums);
+	strings_release(&parser->enum_names);
 }

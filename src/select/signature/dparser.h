@@ -1,12 +1,14 @@
 /* A provider file being parsed: its current token, and the types that it has defined. */
 #pragma once
 
+#include "base/vec.h"
 #include "select/signature/dlexer.h"
 
 struct dparser {
 	struct dlexer lexer;
 	struct token token;
 	struct strmap typedefs, enums; /* of struct ctype */
+	struct strings enum_names;     /* to suggest */
 	struct arena *kept;	       /* for what outlives the parser */
 };
 

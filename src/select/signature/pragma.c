@@ -1,92 +1,11 @@
 #include "select/signature/pragma.h"
 
-/* What is left of a pragma's line. */
-struct line {
-	struct word kind, rest;
-	struct arena *arena;
-	struct pragma_scope *scope;
-	const struct dparser *parser;
-};
-
-static ERROR_RESULT expected(const struct line *line, const char *form)
-{
-	return error_new(ERROR_DAMAGED, "expected #pragma sdt %.*s%s%s", WORD_ARGS(line->kind),
-			 *form ? " " : "", form);
-}
-
-static struct sdt_error *keep(const struct line *line, struct word word, const char **text)
-{
-	TRY_ALLOC(*text = arena_copy(line->arena, word.text, word.size));
-	return NULL;
-}
-
-/* Up to a space or a quote. */
-static struct word take_word(struct line *line)
-{
-	struct word word = { NULL, 0 };
-
-	blanks_skip(&line->rest);
-	word.text = line->rest.text;
-	while (word.size < line->rest.size && !char_is_blank(word.text[word.size]) &&
-	       word.text[word.size] != '"')
-		word.size++;
-	line->rest = (struct word){ word.text + word.size, line->rest.size - word.size };
-	return word;
-}
-
-static bool take_keyword(struct line *line, const char *keyword)
-{
-	struct word before = line->rest;
-
-	if (word_is(take_word(line), keyword))
-		return true;
-	line->rest = before;
-	return false;
-}
-
-static bool is_at_end(struct line *line)
-{
-	blanks_skip(&line->rest);
-	return !line->rest.size;
-}
-
-/* "TEXT"..., joined as in C. */
-static struct sdt_error *take_text(struct line *line, const char **kept)
-{
-	AUTO(buf) text = { 0 };
-
-	for (;;) {
-		struct word after = line->rest;
-		struct token token = token_skip(&after);
-
-		if (token.kind != TOKEN_STRING || token.word.size < 2)
-			break;
-		buf_put(&text, token.word.text + 1, token.word.size - 2);
-		line->rest = after;
-	}
-	TRY(buf_check(&text));
-	return keep(line, word_of(buf_text(&text)), kept);
-}
-
-/* [if SYMBOL] */
-static struct sdt_error *take_condition(struct line *line, const char **symbol)
-{
-	struct word word;
-
-	if (!take_keyword(line, "if"))
-		return NULL;
-	word = take_word(line);
-	if (!word_is_identifier(word))
-		return error_new(ERROR_DAMAGED, "expected a symbol's name after 'if'");
-	return keep(line, word, symbol);
-}
-
 static struct sdt_error *take_glob(struct line *line, struct word *glob)
 {
-	struct word word = take_word(line);
+	struct word word = line_take_word(line);
 
 	*glob = word.size ? word : word_of("*");
-	return keep(line, *glob, &glob->text);
+	return line_keep(line, *glob, &glob->text);
 }
 
 static struct sdt_error *take_unless(struct line *line, struct remark *remark)
@@ -96,8 +15,8 @@ static struct sdt_error *take_unless(struct line *line, struct remark *remark)
 
 	if (!token_is_mark(&colon, ':') || name.kind != TOKEN_WORD)
 		return error_new(ERROR_DAMAGED, "expected PROVIDER:NAME after 'unless'");
-	TRY(keep(line, provider, &remark->unless_provider));
-	return keep(line, name.word, &remark->unless_name);
+	TRY(line_keep(line, provider, &remark->unless_provider));
+	return line_keep(line, name.word, &remark->unless_name);
 }
 
 /* PROBES [BINARIES] "TEXT"... [unless PROVIDER:NAME] [if SYMBOL] */
@@ -106,14 +25,16 @@ static struct sdt_error *parse_remark(struct line *line, enum remark_kind kind)
 	struct remark remark = { .kind = kind };
 
 	TRY(take_glob(line, &remark.probes));
+	if (kind != REMARK_MISSING && !strchr(remark.probes.text, ','))
+		TRY(line_mention(line, MENTION_PROBE, remark.probes));
 	TRY(take_glob(line, &remark.binaries));
-	TRY(take_text(line, &remark.text));
-	if (kind == REMARK_WARNING && take_keyword(line, "unless"))
+	TRY(line_take_text(line, &remark.text));
+	if (kind == REMARK_WARNING && line_take_keyword(line, "unless"))
 		TRY(take_unless(line, &remark));
 	if (kind != REMARK_MISSING)
-		TRY(take_condition(line, &remark.symbol));
-	if (!is_at_end(line) || !*remark.text)
-		return expected(line, "PROVIDER:NAME \"TEXT\"");
+		TRY(line_take_condition(line, &remark.symbol));
+	if (!line_is_at_end(line) || !*remark.text)
+		return line_expected(line, "PROVIDER:NAME \"TEXT\"");
 	return vec_push(&scope_declarations(line->scope)->remarks, remark);
 }
 
@@ -132,31 +53,30 @@ static struct sdt_error *parse_missing(struct line *line)
 	return parse_remark(line, REMARK_MISSING);
 }
 
+static ERROR_RESULT no_such_enum(const struct line *line, struct word name)
+{
+	struct nearest nearest = { 0 };
+	const char *typed;
+
+	TRY(line_keep(line, name, &typed));
+	vec_each(defined, &line->parser->enum_names)
+		nearest_consider(&nearest, typed, *defined);
+	return with_nearest(
+		error_new(ERROR_DAMAGED, "no enum '%s' is defined before this line", typed),
+		&nearest);
+}
+
 /* NAME [flags] [if SYMBOL] */
 static struct sdt_error *parse_enum(struct line *line)
 {
-	struct word name = take_word(line);
+	struct word name = line_take_word(line);
 	struct enumeration *enumeration = dparser_find_enumeration(line->parser, name);
 
 	if (!enumeration)
-		return error_new(ERROR_DAMAGED, "no enum '%.*s' is defined before this line",
-				 WORD_ARGS(name));
-	enumeration->labels.are_flags |= take_keyword(line, "flags");
-	TRY(take_condition(line, &enumeration->symbol));
-	return is_at_end(line) ? NULL : expected(line, "NAME [flags] [if SYMBOL]");
-}
-
-/* A mistake in a file is not one of the command line. */
-static struct sdt_error *parse_specs(struct specs *specs, struct word text)
-{
-	AUTO_FREE char *copy = strndup(text.text, text.size);
-	struct sdt_error *error;
-
-	TRY_ALLOC(copy);
-	error = specs_parse(specs, copy);
-	if (error && error->kind == ERROR_USAGE)
-		error->kind = ERROR_DAMAGED;
-	return error;
+		return no_such_enum(line, name);
+	enumeration->labels.are_flags |= line_take_keyword(line, "flags");
+	TRY(line_take_condition(line, &enumeration->symbol));
+	return line_is_at_end(line) ? NULL : line_expected(line, "NAME [flags] [if SYMBOL]");
 }
 
 /* PROBES(NAME=EXPRESSION,...) [if SYMBOL] */
@@ -168,96 +88,13 @@ static struct sdt_error *parse_arguments(struct line *line)
 	size_t first = declared->further.count;
 
 	line->rest = (struct word){ text.text + text.size, line->rest.size - text.size };
-	TRY(take_condition(line, &symbol));
-	if (!close || !is_at_end(line))
-		return expected(line, "PROVIDER:NAME(NAME=EXPRESSION,...) [if SYMBOL]");
-	TRY(parse_specs(&declared->further, text));
+	TRY(line_take_condition(line, &symbol));
+	if (!close || !line_is_at_end(line))
+		return line_expected(line, "PROVIDER:NAME(NAME=EXPRESSION,...) [if SYMBOL]");
+	TRY(line_parse_specs(line, text, &declared->further));
 	for (size_t i = first; i < declared->further.count; i++)
 		TRY(vec_push(&declared->further_symbols, symbol));
 	return NULL;
-}
-
-/* Items that have no colon get the provider of the pair's name. */
-static struct sdt_error *add_probes(const struct line *line, const struct pair_declaration *pair,
-				    struct word list, const char **probes)
-{
-	AUTO(buf) full = { 0 };
-	AUTO(specs) checked = { 0 };
-
-	buf_puts(&full, *probes);
-	for (size_t at = 0, size; at <= list.size; at += size + 1) {
-		const char *comma = memchr(list.text + at, ',', list.size - at);
-
-		size = comma ? (size_t)(comma - list.text) - at : list.size - at;
-		buf_fill(&full, ',', full.size > 0);
-		if (!memchr(list.text + at, ':', size))
-			buf_put(&full, pair->name, strcspn(pair->name, ":") + 1);
-		buf_put(&full, list.text + at, size);
-	}
-	TRY(buf_check(&full));
-	TRY(parse_specs(&checked, word_of(buf_text(&full))));
-	return keep(line, word_of(buf_text(&full)), probes);
-}
-
-static struct sdt_error *set_names(const struct line *line, struct word list, const char **names)
-{
-	size_t count = 0;
-
-	for (size_t at = 0, size; at <= list.size; at += size + 1) {
-		const char *comma = memchr(list.text + at, ',', list.size - at);
-
-		size = comma ? (size_t)(comma - list.text) - at : list.size - at;
-		if (!word_is_identifier((struct word){ list.text + at, size }) ||
-		    ++count > PAIR_NAMES_MAX)
-			return error_new(ERROR_DAMAGED,
-					 "'%.*s' is not a list of at most %d arguments' names",
-					 WORD_ARGS(list), PAIR_NAMES_MAX);
-	}
-	return keep(line, list, names);
-}
-
-static struct sdt_error *set_pair_item(const struct line *line, struct pair_declaration *pair,
-				       struct word item)
-{
-	const char *equals = memchr(item.text, '=', item.size);
-	struct word name = { item.text, equals ? (size_t)(equals - item.text) : 0 };
-	struct word value = { item.text + name.size + 1, item.size - name.size - 1 };
-
-	if (word_is(name, "begin"))
-		return add_probes(line, pair, value, &pair->begin);
-	if (word_is(name, "fail"))
-		TRY(add_probes(line, pair, value, &pair->failing_ends));
-	if (word_is(name, "end") || word_is(name, "fail"))
-		return add_probes(line, pair, value, &pair->ends);
-	if (word_is(name, "done"))
-		return add_probes(line, pair, value, &pair->done);
-	if (word_is(name, "undone"))
-		return keep(line, value, &pair->undone_name);
-	if (word_is(name, "identity"))
-		return set_names(line, value, &pair->identity);
-	if (word_is(name, "key"))
-		return set_names(line, value, &pair->key);
-	pair->normalize = true;
-	if (word_is(item, "normalize"))
-		return NULL;
-	return error_hint(error_new(ERROR_DAMAGED, "a pair has no '%.*s'", WORD_ARGS(item)),
-			  "it has begin=, end=, fail=, identity=, key=, normalize, done= and "
-			  "undone=, with no spaces around '=' or ','");
-}
-
-/* PROVIDER:NAME begin=PROBE end=PROBES ... */
-static struct sdt_error *parse_pair(struct line *line)
-{
-	struct pair_declaration pair = { "", "", "", "", "", "", "", "", false };
-	struct word word = take_word(line);
-	bool has_name = memchr(word.text, ':', word.size) && !memchr(word.text, '=', word.size);
-
-	TRY(keep(line, word, &pair.name));
-	while (has_name && (word = take_word(line)).size)
-		TRY(set_pair_item(line, &pair, word));
-	if (!is_at_end(line) || !*pair.begin || !(*pair.ends || *pair.done))
-		return expected(line, "PROVIDER:NAME begin=PROBE end=PROBE");
-	return vec_push(&scope_declarations(line->scope)->pairs, pair);
 }
 
 /* NAME ["TEXT"...] */
@@ -268,10 +105,11 @@ static struct sdt_error *parse_preset(struct line *line)
 
 	TRY_ALLOC(preset);
 	preset->file = line->scope->file;
-	TRY(keep(line, take_word(line), &preset->name));
-	TRY(take_text(line, &preset->description));
-	if (!is_at_end(line) || !*preset->name || strpbrk(preset->name, "/.,"))
-		return expected(line, "NAME \"WHAT IT RECORDS\", with no '/', '.' or ',' in NAME");
+	TRY(line_keep(line, line_take_word(line), &preset->name));
+	TRY(line_take_text(line, &preset->description));
+	if (!line_is_at_end(line) || !*preset->name || strpbrk(preset->name, "/.,"))
+		return line_expected(line,
+				     "NAME \"WHAT IT RECORDS\", with no '/', '.' or ',' in NAME");
 	line->scope->preset = preset;
 	return vec_push(&providers->presets, preset);
 }
@@ -280,8 +118,8 @@ static struct sdt_error *check_in_preset(const struct line *line)
 {
 	if (line->scope->preset)
 		return NULL;
-	return error_new(ERROR_DAMAGED, "'%.*s' needs a #pragma sdt preset NAME before it",
-			 WORD_ARGS(line->kind));
+	return error_new(ERROR_DAMAGED, "'%s' needs a #pragma sdt preset NAME before it",
+			 line->kind);
 }
 
 /* [in FUNCTION] SPECS */
@@ -294,14 +132,14 @@ static struct sdt_error *parse_record(struct line *line)
 	TRY(check_in_preset(line));
 	probes = &line->scope->preset->probes;
 	first = probes->count;
-	if (take_keyword(line, "in")) {
-		struct word name = take_word(line);
+	if (line_take_keyword(line, "in")) {
+		struct word name = line_take_word(line);
 
-		if (!word_is_identifier(name) || is_at_end(line))
-			return expected(line, "in FUNCTION SPEC, ...");
-		TRY(keep(line, name, &function));
+		if (!word_is_identifier(name) || line_is_at_end(line))
+			return line_expected(line, "in FUNCTION SPEC, ...");
+		TRY(line_keep(line, name, &function));
 	}
-	TRY(parse_specs(probes, line->rest));
+	TRY(line_parse_specs(line, line->rest, probes));
 	for (size_t i = first; i < probes->count; i++)
 		probes->items[i].function = function;
 	return NULL;
@@ -311,36 +149,118 @@ static struct sdt_error *parse_waits(struct line *line)
 {
 	TRY(check_in_preset(line));
 	line->scope->preset->wants_waits = true;
-	return is_at_end(line) ? NULL : expected(line, "");
+	return line_is_at_end(line) ? NULL : line_expected(line, "");
+}
+
+static struct sdt_error *parse_samples(struct line *line)
+{
+	TRY(check_in_preset(line));
+	line->scope->preset->wants_samples = true;
+	return line_is_at_end(line) ? NULL : line_expected(line, "");
+}
+
+static struct sdt_error *parse_fallback(struct line *line)
+{
+	TRY(check_in_preset(line));
+	line->scope->preset->is_fallback = true;
+	return line_is_at_end(line) ? NULL : line_expected(line, "");
+}
+
+/* "WORDS"... */
+static struct sdt_error *parse_secret(struct line *line)
+{
+	do {
+		struct token token = token_skip(&line->rest);
+		const char *words;
+
+		if (token.kind != TOKEN_STRING || token.word.size < 3 ||
+		    memchr(token.word.text, ',', token.word.size))
+			return line_expected(line, "\"WORDS\" ..., with no comma");
+		TRY(line_keep(line, (struct word){ token.word.text + 1, token.word.size - 2 },
+			      &words));
+		TRY(vec_push(&line->scope->providers->secrets, words));
+	} while (!line_is_at_end(line));
+	return NULL;
+}
+
+static struct sdt_error *add_launcher(struct line *line, struct word program, const char *file)
+{
+	struct launcher launcher = { .file = file };
+
+	TRY(line_keep(line, program, &launcher.program));
+	return vec_push(&line->scope->providers->launchers, launcher);
+}
+
+/* PROGRAM "FILE" */
+static struct sdt_error *parse_runs(struct line *line)
+{
+	struct word program = line_take_word(line);
+	const char *file;
+
+	TRY(line_take_text(line, &file));
+	if (!program.size || !*file || !line_is_at_end(line))
+		return line_expected(line, "PROGRAM \"FILE\"");
+	return add_launcher(line, program, file);
+}
+
+/* PROGRAM... */
+static struct sdt_error *parse_shell(struct line *line)
+{
+	do {
+		struct word program = line_take_word(line);
+
+		if (!program.size)
+			return line_expected(line, "PROGRAM ...");
+		TRY(add_launcher(line, program, NULL));
+	} while (!line_is_at_end(line));
+	return NULL;
+}
+
+static const struct pragma_kind {
+	const char *name;
+	struct sdt_error *(*parse)(struct line *line);
+} kinds[] = {
+	{ "hint", parse_hint },		  { "warning", parse_warning },
+	{ "missing", parse_missing },	  { "enum", parse_enum },
+	{ "arguments", parse_arguments }, { "pair", pragma_parse_pair },
+	{ "preset", parse_preset },	  { "record", parse_record },
+	{ "waits", parse_waits },	  { "samples", parse_samples },
+	{ "fallback", parse_fallback },	  { "secret", parse_secret },
+	{ "runs", parse_runs },		  { "shell", parse_shell },
+};
+
+static ERROR_RESULT no_such_kind(const struct line *line, struct word kind)
+{
+	struct nearest nearest = { 0 };
+	AUTO(buf) all = { 0 };
+	const char *typed;
+
+	TRY(line_keep(line, kind, &typed));
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		if (kind.size)
+			nearest_consider(&nearest, typed, kinds[i].name);
+		buf_printf(&all, "%s%s", i ? ", " : "", kinds[i].name);
+	}
+	return with_nearest(error_hint(error_new(ERROR_DAMAGED, "sdt has no pragma '%.40s'", typed),
+				       "it has %s", buf_text(&all)),
+			    &nearest);
 }
 
 struct sdt_error *pragma_parse(struct pragma_scope *scope, const struct dparser *parser)
 {
-	static const struct {
-		const char *kind;
-		struct sdt_error *(*parse)(struct line *line);
-	} parsers[] = {
-		{ "hint", parse_hint },		  { "warning", parse_warning },
-		{ "missing", parse_missing },	  { "enum", parse_enum },
-		{ "arguments", parse_arguments }, { "pair", parse_pair },
-		{ "preset", parse_preset },	  { "record", parse_record },
-		{ "waits", parse_waits },
-	};
 	struct line line = { .rest = parser->token.word,
 			     .arena = &scope->providers->arena,
 			     .scope = scope,
 			     .parser = parser };
+	struct word kind = token_skip(&line.rest).word;
 
-	line.kind = token_skip(&line.rest).word;
-	for (size_t i = 0; i < ARRAY_SIZE(parsers); i++) {
-		if (!word_is(line.kind, parsers[i].kind))
-			continue;
-		if (++scope->providers->pragma_count > PRAGMAS_MAX ||
-		    line.rest.size > SPEC_SIZE_MAX)
-			return error_new(ERROR_LIMIT,
-					 "pragmas are over the limit of %d, of %d bytes each",
-					 PRAGMAS_MAX, SPEC_SIZE_MAX);
-		return parsers[i].parse(&line);
+	if (++scope->providers->pragma_count > PRAGMAS_MAX || line.rest.size > SPEC_SIZE_MAX)
+		return error_new(ERROR_LIMIT, "pragmas are over the limit of %d, of %d bytes each",
+				 PRAGMAS_MAX, SPEC_SIZE_MAX);
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		line.kind = kinds[i].name;
+		if (word_is(kind, line.kind))
+			return kinds[i].parse(&line);
 	}
-	return NULL; /* for a later version */
+	return no_such_kind(&line, kind);
 }

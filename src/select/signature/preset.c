@@ -24,22 +24,25 @@ bool presets_want_waits(const struct signatures *signatures)
 	return false;
 }
 
-/* `probe` is "provider:name". A pattern in its place is taken as plain text. */
-static bool matches_probe(const struct specs *specs, const char *probe)
+bool presets_want_samples(const struct signatures *signatures)
 {
-	const char *colon = strchr(probe, ':');
-	AUTO_FREE char *provider = colon ? strndup(probe, (size_t)(colon - probe)) : NULL;
+	const struct preset *preset;
 
-	return provider && specs_match(specs, provider, colon + 1);
+	for (size_t i = 0; (preset = signatures_preset(signatures, i)); i++)
+		if (preset->is_chosen && preset->wants_samples)
+			return true;
+	return false;
 }
 
-struct sdt_error *presets_choose_for(struct signatures *signatures, const struct probe_names *found)
+struct sdt_error *presets_choose_for(struct signatures *signatures, const struct probe_names *found,
+				     bool fallbacks)
 {
 	struct preset *preset;
 
 	for (size_t i = 0; (preset = signatures_preset(signatures, i)); i++)
 		vec_each(probe, &found->list)
-			if (!preset->is_chosen && matches_probe(&preset->probes, *probe))
+			if (!preset->is_chosen && preset->is_fallback == fallbacks &&
+			    specs_match_probe(&preset->probes, *probe))
 				TRY(signatures_choose_preset(signatures, preset));
 	return NULL;
 }
@@ -112,8 +115,8 @@ static bool is_narrowed(const struct preset *preset, const struct specs *given)
 			if (!strchr(spec->key, ':'))
 				buf_put(&any_provider, own->key, strcspn(own->key, ":") + 1);
 			buf_puts(&any_provider, spec->key);
-			if (matches_probe(given, own->key) ||
-			    matches_probe(&one, buf_text(&any_provider)))
+			if (specs_match_probe(given, own->key) ||
+			    specs_match_probe(&one, buf_text(&any_provider)))
 				return true;
 		}
 	}

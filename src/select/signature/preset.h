@@ -5,12 +5,13 @@
 #include "select/spec/nearest.h"
 
 bool presets_any_chosen(const struct signatures *signatures);
-/* Whether a chosen preset asks for waits. */
+/* Whether a chosen preset asks for waits, or for samples. */
 bool presets_want_waits(const struct signatures *signatures);
+bool presets_want_samples(const struct signatures *signatures);
 
-/* Chooses each preset that records one of these probes. */
-struct sdt_error *presets_choose_for(struct signatures *signatures,
-				     const struct probe_names *found);
+/* Chooses each preset that records one of these probes: among the fallbacks, or the others. */
+struct sdt_error *presets_choose_for(struct signatures *signatures, const struct probe_names *found,
+				     bool fallbacks);
 /* Appends the pairs that their names suggest, each as an -e. False if there is none.
  * Leaves out the providers that `known` has built in or in a preset, unless that is NULL. */
 bool presets_offer_pairs(const struct probe_names *found, const struct signatures *known,

@@ -161,10 +161,8 @@ static struct sdt_error *parse_probe(struct provider_file *file, const char *pro
 
 static struct sdt_error *parse_pragma(struct provider_file *file)
 {
-	size_t count = file->scope.providers->pragma_count;
-
 	TRY(pragma_parse(&file->scope, &file->parser));
-	file->declares_something |= file->scope.providers->pragma_count > count;
+	file->declares_something = true;
 	return dparser_advance(&file->parser);
 }
 
@@ -189,6 +187,18 @@ static struct sdt_error *parse_provider(struct provider_file *file)
 	return dparser_advance(&file->parser);
 }
 
+/* What sdt does not know is passed over, and so would be "provdier app { probe ... }". */
+static struct sdt_error *check_is_no_provider(const struct dparser *parser)
+{
+	struct word rest = parser->lexer.sources[parser->lexer.depth].rest;
+
+	if (!token_is_mark(&parser->token, '{') || !word_is(token_skip(&rest).word, "probe") ||
+	    token_skip(&rest).kind != TOKEN_WORD)
+		return NULL;
+	return error_hint(error_new(ERROR_DAMAGED, "these probes are in no provider"),
+			  "did you mean 'provider NAME {'?");
+}
+
 static struct sdt_error *parse_file(struct provider_file *file, const char *text, size_t size)
 {
 	struct dparser *parser = &file->parser;
@@ -209,6 +219,7 @@ static struct sdt_error *parse_file(struct provider_file *file, const char *text
 			TRY(enum_parse(parser, &(struct ctype){ 0 }));
 			strmap_release(&file->lists);
 		} else if (token_is_mark(token, '{') || token_is_mark(token, '(')) {
+			TRY(check_is_no_provider(parser));
 			TRY(dparser_skip_group(parser));
 		} else {
 			TRY(dparser_advance(parser));
@@ -240,6 +251,7 @@ static void declarations_release(struct declarations *declared)
 	strmap_release(&declared->by_key);
 	vec_free(&declared->remarks);
 	vec_free(&declared->pairs);
+	vec_free(&declared->mentions);
 	specs_release(&declared->further);
 	strings_release(&declared->further_symbols);
 }
@@ -251,6 +263,8 @@ void providers_release(struct providers *providers)
 		declarations_release(&(*preset)->declared);
 	}
 	vec_free(&providers->presets);
+	strings_release(&providers->secrets);
+	launchers_release(&providers->launchers);
 	declarations_release(&providers->declared);
 	arena_release(&providers->arena);
 }

@@ -1,6 +1,7 @@
 /* What signature files declare. They are DTrace provider files, with pragmas of sdt's own. */
 #pragma once
 
+#include "base/pair.h"
 #include "select/signature/declaration.h"
 #include "select/spec/spec.h"
 
@@ -42,17 +43,30 @@ struct remark {
 	const char *unless_provider, *unless_name;
 };
 
-/* The fields mean what those of struct trace_pair do. */
-struct pair_declaration {
-	const char *name, *begin, *ends, *failing_ends, *identity, *key, *done, *undone_name;
-	bool normalize;
+/* A name in a pragma, whose spelling can be checked only once the binaries are known. */
+struct mention {
+	enum mention_kind {
+		MENTION_PROBE,
+		MENTION_ARGUMENT,
+	} kind;
+	const char *pragma, *name, *file;
+	uint32_t line;
 };
+
+/* A program that runs or loads a file which nothing in it names. */
+struct launcher {
+	const char *program; /* a glob of its name */
+	const char *file;    /* a glob, from the program's folder; NULL if it is a shell */
+};
+
+DEFINE_LIST(launchers, struct launcher)
 
 struct declarations {
 	VEC(struct signature *) probes; /* the first declaration of each */
 	struct strmap by_key;		/* the same, by probe_key() */
 	VEC(struct remark) remarks;
-	VEC(struct pair_declaration) pairs;
+	VEC(struct trace_pair) pairs;
+	VEC(struct mention) mentions;
 	struct specs further; /* probes, with the arguments that expressions add to them */
 	struct strings further_symbols; /* for each of those, as in a remark */
 };
@@ -60,7 +74,8 @@ struct declarations {
 struct preset {
 	const char *name, *description, *file;
 	struct specs probes; /* to record */
-	bool wants_waits;
+	bool wants_waits, wants_samples;
+	bool is_fallback;	      /* it chooses itself only if no other does */
 	struct declarations declared; /* they apply only if it is chosen */
 	bool is_chosen;
 };
@@ -69,6 +84,8 @@ struct preset {
 struct providers {
 	struct declarations declared; /* outside any preset */
 	VEC(struct preset *) presets;
+	struct strings secrets; /* the words after which a statement is masked */
+	struct launchers launchers;
 	size_t pragma_count;
 	struct arena arena;
 };

@@ -6,6 +6,7 @@
 #include "base/embed.h"
 #include "base/wildcard.h"
 
+EMBED(signatures_common, "src/select/signature/builtin/common.d");
 EMBED(signatures_hotspot, "src/select/signature/builtin/hotspot.d");
 EMBED(signatures_hotspot_jni, "src/select/signature/builtin/hotspot_jni.d");
 EMBED(signatures_libstdcxx, "src/select/signature/builtin/libstdcxx.d");
@@ -16,8 +17,9 @@ EMBED(signatures_python, "src/select/signature/builtin/python.d");
 EMBED(signatures_ruby, "src/select/signature/builtin/ruby.d");
 
 static const char *const built_in_files[] = {
-	signatures_hotspot, signatures_hotspot_jni, signatures_libstdcxx, signatures_libvirt,
-	signatures_php,	    signatures_postgresql,  signatures_python,	  signatures_ruby,
+	signatures_common,     signatures_hotspot, signatures_hotspot_jni,
+	signatures_libstdcxx,  signatures_libvirt, signatures_php,
+	signatures_postgresql, signatures_python,  signatures_ruby,
 };
 
 struct signatures {
@@ -28,7 +30,9 @@ struct signatures {
 	VEC(const struct declarations *) layers;
 	size_t given_layers;
 	VEC(struct preset *) presets;
-	VEC(const struct pair_declaration *) pairs;
+	VEC(const struct trace_pair *) pairs;
+	struct launchers launchers;
+	struct buf secret_words;
 };
 
 static struct preset *find_preset(const struct signatures *signatures, const char *name)
@@ -63,12 +67,19 @@ static struct sdt_error *add_layers(struct signatures *signatures,
 		if ((*preset)->is_chosen)
 			TRY(add_layer(signatures, &(*preset)->declared));
 	}
+	vec_each(launcher, &providers->launchers)
+		TRY(vec_push(&signatures->launchers, *launcher));
+	vec_each(words, &providers->secrets)
+		buf_printf(&signatures->secret_words, "%s%s",
+			   signatures->secret_words.size ? "," : "", *words);
+	TRY(buf_check(&signatures->secret_words));
 	return add_layer(signatures, &providers->declared);
 }
 
 static struct sdt_error *arrange(struct signatures *signatures)
 {
 	signatures->layers.count = signatures->presets.count = signatures->pairs.count = 0;
+	signatures->launchers.count = signatures->secret_words.size = 0;
 	TRY(add_layers(signatures, &signatures->given));
 	signatures->given_layers = signatures->layers.count;
 	return add_layers(signatures, &signatures->built_in);
@@ -110,6 +121,8 @@ void signatures_free(struct signatures *signatures)
 	vec_free(&signatures->layers);
 	vec_free(&signatures->presets);
 	vec_free(&signatures->pairs);
+	launchers_release(&signatures->launchers);
+	buf_release(&signatures->secret_words);
 	free(signatures);
 }
 
@@ -197,9 +210,24 @@ const struct signature *signatures_built_in(const struct signatures *signatures,
 	return found;
 }
 
-const struct pair_declaration *signatures_pair(const struct signatures *signatures, size_t index)
+const struct trace_pair *signatures_pair(const struct signatures *signatures, size_t index)
 {
 	return index < signatures->pairs.count ? signatures->pairs.items[index] : NULL;
+}
+
+const struct declarations *signatures_given_layer(const struct signatures *signatures, size_t index)
+{
+	return index < signatures->given_layers ? signatures->layers.items[index] : NULL;
+}
+
+const struct launchers *signatures_launchers(const struct signatures *signatures)
+{
+	return &signatures->launchers;
+}
+
+const char *signatures_secret_words(struct signatures *signatures)
+{
+	return buf_text(&signatures->secret_words);
 }
 
 static bool glob_matches(struct word glob, struct word text)

@@ -28,7 +28,13 @@ bool signatures_know(const struct signatures *signatures, const struct spec *spe
 /* One for each probe that sdt knows by itself, in a preset or not; NULL past the last. */
 const struct signature *signatures_built_in(const struct signatures *signatures, size_t index);
 /* Each declared pair in turn; NULL after the last. A pair hides later ones of its name. */
-const struct pair_declaration *signatures_pair(const struct signatures *signatures, size_t index);
+const struct trace_pair *signatures_pair(const struct signatures *signatures, size_t index);
+/* The layers of the user's files in turn; NULL after the last. */
+const struct declarations *signatures_given_layer(const struct signatures *signatures,
+						  size_t index);
+/* These two are of all files, whichever presets are chosen. The words have commas between them. */
+const struct launchers *signatures_launchers(const struct signatures *signatures);
+const char *signatures_secret_words(struct signatures *signatures);
 /* What is known of why a binary that has the provider lacks the probe; or NULL. */
 const char *signatures_explain_missing(const struct signatures *signatures, const struct spec *spec,
 				       const char *found_probe);

@@ -167,6 +167,14 @@ bool specs_match(const struct specs *specs, const char *provider, const char *na
 	return any_matches(specs->items, specs->count, provider, name);
 }
 
+bool specs_match_probe(const struct specs *specs, const char *probe)
+{
+	const char *colon = strchr(probe, ':');
+	AUTO_FREE char *provider = colon ? strndup(probe, (size_t)(colon - probe)) : NULL;
+
+	return provider && specs_match(specs, provider, colon + 1);
+}
+
 /* "libfoo.so" also names "libfoo.so.1.2", the file that a link of that name leads to. */
 bool spec_allows_binary(const struct spec *spec, const char *path)
 {

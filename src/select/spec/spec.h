@@ -58,6 +58,8 @@ void specs_release(struct specs *specs);
 bool spec_matches(const struct spec *spec, const char *provider, const char *name);
 /* Whether any of them does. */
 bool specs_match(const struct specs *specs, const char *provider, const char *name);
+/* The same for "provider:name". A pattern in its place is taken as plain text. */
+bool specs_match_probe(const struct specs *specs, const char *probe);
 
 /* Whether the spec names no binary, or the one at this absolute path. */
 bool spec_allows_binary(const struct spec *spec, const char *path);

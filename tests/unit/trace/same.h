@@ -31,6 +31,7 @@ static inline void assert_same_site(const struct trace_site *got, const struct t
 	require(same_text(got->provider, put->provider) && same_text(got->name, put->name));
 	require(same_text(got->probe, put->probe) && same_text(got->binary, put->binary));
 	require(same_text(got->function, put->function) && same_text(got->file, put->file));
+	require(got->is_state == put->is_state);
 	require(got->late == put->late && got->argument_count == put->argument_count);
 	for (uint8_t i = 0; i < put->argument_count; i++) {
 		require(same_text(got->arguments[i].name, put->arguments[i].name));
@@ -81,7 +82,10 @@ static inline void assert_same_pair(const struct trace_pair *got, const struct t
 	require(same_text(got->failing_ends, put->failing_ends));
 	require(same_text(got->identity, put->identity) && same_text(got->key, put->key));
 	require(got->normalize == put->normalize && same_text(got->done, put->done));
-	require(same_text(got->undone_name, put->undone_name));
+	require(got->recursive == put->recursive);
+	for (size_t i = 0; pair_item_at(i); i++)
+		require(same_text(pair_item_of(got, pair_item_at(i)),
+				  pair_item_of(put, pair_item_at(i))));
 }
 
 static inline void assert_same_event(const struct trace_event *got, const struct trace_event *put)
@@ -95,6 +99,7 @@ static inline void assert_same_event(const struct trace_event *got, const struct
 		require(same_text(got->header->command_line, put->header->command_line));
 		require(got->header->cpu_count == put->header->cpu_count);
 		require(same_text(got->header->engine, put->header->engine));
+		require(same_text(got->header->secret_words, put->header->secret_words));
 		require(got->header->has_waits == put->header->has_waits);
 		require(got->header->sample_hz == put->header->sample_hz);
 		break;

@@ -104,6 +104,7 @@ static inline const struct trace_site *story_site(struct story *story)
 	site->file = story_maybe_text(story, arena, 4097);
 	site->line = (uint32_t)story_draw(story, 100000);
 	site->late = story_draw(story, 2);
+	site->is_state = site->id % 3 == 1;
 	return site;
 }
 
@@ -202,16 +203,16 @@ static inline const struct trace_pair *story_pair(struct story *story)
 	struct trace_pair *pair = arena_alloc(arena, 1, sizeof(*pair));
 
 	require(pair);
-	*pair = (struct trace_pair){ story->pair_count++,
-				     "db:query",
-				     "db:start",
-				     "db:done,db:abort",
-				     "db:abort",
-				     "",
-				     NULL,
-				     false,
-				     "db:ran",
-				     "db:other" };
+	*pair = pair_empty();
+	pair->id = story->pair_count++;
+	pair->name = "db:query";
+	pair->begin = "db:start";
+	pair->ends = "db:done,db:abort";
+	pair->failing_ends = "db:abort";
+	pair->done = "db:ran";
+	pair->undone_name = "db:other";
+	pair->recursive = pair->id % 2;
+	pair->error = pair->id % 2 ? "" : "code";
 	pair->key = story_text(story, arena, 3000);
 	pair->normalize = story_draw(story, 2);
 	return pair;
@@ -231,7 +232,8 @@ static inline void story_fill(struct story *story, struct trace_event *event)
 						    0,
 						    "bpf",
 						    true,
-						    99 };
+						    99,
+						    "PASSWORD" };
 	const char *text = story_text(story, &story->passing, 8193);
 	uint64_t number = story_draw(story, 1000);
 

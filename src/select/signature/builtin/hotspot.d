@@ -69,6 +69,11 @@ provider hs_private {
 	probe safepoint__end();
 };
 
+/* Every launcher of a JDK loads the first. The others are the layouts up to Java 8. */
+#pragma sdt runs * "../lib/server/libjvm.so"
+#pragma sdt runs java "../lib/*/server/libjvm.so"
+#pragma sdt runs java "../jre/lib/*/server/libjvm.so"
+
 #pragma sdt hint hotspot:method__entry "start the JVM with -XX:+DTraceMethodProbes"
 #pragma sdt hint hotspot:method__return "start the JVM with -XX:+DTraceMethodProbes"
 #pragma sdt hint hotspot:object__alloc "start the JVM with -XX:+DTraceAllocProbes"
@@ -77,6 +82,7 @@ provider hs_private {
 #pragma sdt preset hotspot "pauses of the VM, collections, compilations and contended monitors"
 #pragma sdt record hotspot:vmops__begin, hotspot:vmops__end, hotspot:gc__*, \
 	hotspot:method__compile__*, hotspot:monitor__contended__enter*
+#pragma sdt samples
 
 #pragma sdt pair hotspot:vmops begin=vmops__begin end=vmops__end identity=operation key=operation
 #pragma sdt pair hotspot:gc begin=gc__begin end=gc__end key=full
@@ -85,6 +91,7 @@ provider hs_private {
 #pragma sdt pair hotspot:method__compile begin=method__compile__begin end=method__compile__end \
 	identity=class,method key=class,method
 #pragma sdt pair hotspot:monitor__contended begin=monitor__contended__enter \
-	end=monitor__contended__entered identity=monitor key=class
+	end=monitor__contended__entered identity=monitor key=class \
+	hint="in JDK 25, a virtual thread that is unmounted while it waits fires no end"
 #pragma sdt pair hotspot:method begin=method__entry end=method__return \
-	identity=class,method,signature key=class,method
+	identity=class,method,signature key=class,method recursive

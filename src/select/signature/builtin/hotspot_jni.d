@@ -290,6 +290,8 @@ provider hotspot_jni {
 	probe GetLongField__return(integer result);
 	probe GetMethodID__entry(MEMBER);
 	probe GetMethodID__return(void *result);
+	probe GetModule__entry(void *env, void *class);
+	probe GetModule__return(void *result);
 	probe GetObjectArrayElement__entry(void *env, void *array, int index);
 	probe GetObjectArrayElement__return(void *result);
 	probe GetObjectClass__entry(void *env, void *object);

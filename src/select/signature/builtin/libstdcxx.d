@@ -6,6 +6,8 @@ provider libstdcxx {
 };
 
 #pragma sdt preset libstdcxx "exceptions, with their types"
+/* Nearly every large program maps this library, and most throw nothing worth seeing. */
+#pragma sdt fallback
 #pragma sdt record libstdcxx:*
 
 /* A type_info starts with its virtual table and its mangled name, such as "St13runtime_error". */

@@ -1,8 +1,4 @@
 /* libvirt's daemons and clients. It passes every integer at the width of a pointer. */
-#pragma sdt preset libvirt "remote calls, authentication and the messages of QEMU's monitor"
-#pragma sdt record libvirt:rpc_*_msg_*, libvirt:rpc_server_client_auth_*, \
-	libvirt:rpc_keepalive_timeout, libvirt:qemu_monitor_send_msg, libvirt:qemu_monitor_recv_*
-
 enum message_type : int { call, reply, message, stream, call_with_fds, reply_with_fds, stream_hole };
 enum message_status : int { ok, error, continues };
 
@@ -88,6 +84,10 @@ provider libvirt {
 				    int result, int error);
 	probe qemu_monitor_io_send_fd(void *monitor, int fd, int result, int error);
 };
+
+#pragma sdt preset libvirt "remote calls, authentication and the messages of QEMU's monitor"
+#pragma sdt record libvirt:rpc_*_msg_*, libvirt:rpc_server_client_auth_*, \
+	libvirt:rpc_keepalive_timeout, libvirt:qemu_monitor_send_msg, libvirt:qemu_monitor_recv_*
 
 /* One thread takes a call in, and another queues its reply. */
 #pragma sdt pair libvirt:served begin=rpc_server_client_msg_rx end=rpc_server_client_msg_tx_queue \

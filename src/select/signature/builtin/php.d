@@ -3,9 +3,6 @@
 #pragma sdt hint php:execute__* "start PHP with USE_ZEND_DTRACE=1 in its environment"
 #pragma sdt hint php:compile__* "start PHP with USE_ZEND_DTRACE=1 in its environment"
 
-#pragma sdt preset php "requests, errors, exceptions, and functions if USE_ZEND_DTRACE=1 is set"
-#pragma sdt record php:request__*, php:error, php:exception__thrown, php:compile__*, php:function__*
-
 #define REQUEST char *file, char *uri, char *method
 /* `scope` is "::" for a method. It and `class` are empty for a function. */
 #define FUNCTION char *function, char *file, int line, char *class, char *scope
@@ -24,9 +21,12 @@ provider php {
 	probe function__return(FUNCTION);
 };
 
+#pragma sdt preset php "requests, errors, exceptions, and functions if USE_ZEND_DTRACE=1 is set"
+#pragma sdt record php:request__*, php:error, php:exception__thrown, php:compile__*, php:function__*
+
 /* A fatal error leaves functions without their return, so the end of a request fails them. */
 #pragma sdt pair php:request begin=request__startup fail=request__shutdown identity=tid key=file
 #pragma sdt pair php:function begin=function__entry end=function__return \
-	identity=class,function key=class,function
+	identity=class,function key=class,function recursive
 #pragma sdt pair php:compile__file begin=compile__file__entry end=compile__file__return \
 	identity=file key=file

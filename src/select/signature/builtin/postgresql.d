@@ -109,6 +109,9 @@ provider postgresql {
 	probe wal__buffer__write__dirty__done();
 };
 
+#pragma sdt runs pg_ctl "postgres"
+#pragma sdt runs initdb "postgres"
+
 #pragma sdt hint postgresql:query__start \
 	"it fires only for the simple query protocol; most drivers use the extended one, " \
 	"whose queries postgresql:statement__status shows"
@@ -129,6 +132,7 @@ provider postgresql {
 /* Every statement ends there. One that writes fires the probe at another site too. */
 #pragma sdt record in PortalRun postgresql:query__execute__done
 #pragma sdt waits
+#pragma sdt samples
 
 /*
  * The extended protocol reports a statement at Parse, Bind and Execute, and every protocol commits

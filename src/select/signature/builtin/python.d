@@ -18,19 +18,21 @@ provider python {
 #pragma sdt warning python:line *python3.11* \
 	"it slows every line, and has been reported to crash Python 3.11.0"
 #pragma sdt missing python:function* \
-	"CPython 3.13 and 3.14 have no function or line probes; sys.monitoring has their events"
+	"CPython has no function or line probes from 3.12 on; sys.monitoring has their events"
 #pragma sdt missing python:line \
-	"CPython 3.13 and 3.14 have no function or line probes; sys.monitoring has their events"
+	"CPython has no function or line probes from 3.12 on; sys.monitoring has their events"
 
 /* A function returns from another line than it was entered at. */
-#pragma sdt pair python:function begin=function__entry end=function__return identity=file,function
+#pragma sdt pair python:function begin=function__entry end=function__return \
+	identity=file,function recursive
 
 #pragma sdt preset python \
 	"collections and imports; function calls cost more, and -e 'python:function__*' adds them"
 #pragma sdt record python:gc__*, python:import__*
+#pragma sdt samples
 
 #pragma sdt pair python:function begin=function__entry end=function__return \
-	identity=file,function key=function,file
+	identity=file,function key=function,file recursive
 #pragma sdt pair python:gc begin=gc__start end=gc__done key=generation
 #pragma sdt pair python:import begin=import__find__load__start end=import__find__load__done \
-	identity=module key=module
+	identity=module key=module recursive

@@ -5,9 +5,6 @@
 #pragma sdt hint ruby:method__return \
 	"unless a TracePoint is enabled, Ruby 2.5 and later fire it only as an exception unwinds"
 
-#pragma sdt preset ruby "exceptions, collections, requires, and methods while a TracePoint is on"
-#pragma sdt record ruby:raise, ruby:gc__*, ruby:require__*, ruby:method__*
-
 /* `integer` is left undefined, so the note gives its size and sign. */
 #define SOURCE char *file, int line
 
@@ -40,10 +37,13 @@ provider ruby {
 	probe gc__sweep__end();
 };
 
+#pragma sdt preset ruby "exceptions, collections, requires, and methods while a TracePoint is on"
+#pragma sdt record ruby:raise, ruby:gc__*, ruby:require__*, ruby:method__*
+
 #pragma sdt pair ruby:method begin=method__entry end=method__return \
-	identity=class,method key=class,method
+	identity=class,method key=class,method recursive
 #pragma sdt pair ruby:cmethod begin=cmethod__entry end=cmethod__return \
-	identity=class,method key=class,method
+	identity=class,method key=class,method recursive
 #pragma sdt pair ruby:require begin=require__entry end=require__return identity=feature key=feature
 #pragma sdt pair ruby:load begin=load__entry end=load__return identity=path key=path
 #pragma sdt pair ruby:parse begin=parse__begin end=parse__end identity=file key=file
