@@ -109,6 +109,21 @@ class Browser:
     def click(self, selector, text=""):
         self.drag(self.middle(selector, text))
 
+    def double_click(self, point):
+        self.mouse("mouseMoved", point)
+        for count in 1, 2:
+            for kind in "mousePressed", "mouseReleased":
+                self.mouse(kind, point, button="left", clickCount=count)
+
+    def back(self):
+        self.run("new Promise((done) => (addEventListener('popstate', done, { once: true }), history.back()))")
+
+    def clipboard(self):
+        """What Ctrl+V pastes."""
+        self.run("document.body.appendChild(document.createElement('textarea')).focus({ preventScroll: true })")
+        self.send("Input.dispatchKeyEvent", type="keyDown", commands=["paste"])
+        return self.run("(() => { const it = document.activeElement; it.remove(); return it.value; })()")
+
     def touch(self, *steps):
         """Each step is the points of all fingers."""
         for kind, points in [("touchStart", steps[0]), *(("touchMove", step) for step in steps[1:]), ("touchEnd", [])]:

@@ -24,6 +24,7 @@ PAGE_FILE(page_flame_js, "flame.js");
 PAGE_FILE(page_panel_js, "panel.js");
 PAGE_FILE(page_tables_js, "tables.js");
 PAGE_FILE(page_input_js, "input.js");
+PAGE_FILE(page_link_js, "link.js");
 PAGE_FILE(page_js, "page.js");
 
 /* Events of one kind, as the items of a JSON array. Those past the limit are only counted. */
@@ -126,6 +127,8 @@ static struct sdt_error *put_facts(struct html *html)
 	json_text(out, ",\"selection\":", html->options->selection);
 	json_unsigned(out, ",\"partsBefore\":", header->part);
 	json_unsigned(out, ",\"wallMicroseconds\":", header->wall_ns / 1000);
+	json_unsigned(out, ",\"from\":",
+		      MAX(coverage->first_ns - header->start_ns, coverage->selected.since_ns));
 	json_unsigned(out, ",\"span\":", coverage_span_ns(coverage));
 	json_unsigned(out, ",\"hits\":", coverage->hits);
 	json_unsigned(out, ",\"lost\":", coverage->lost_hits);
@@ -161,9 +164,9 @@ static struct sdt_error *put_trace(struct html *html)
 static struct sdt_error *html_finish(void *exporter)
 {
 	const char *const scripts[] = {
-		page_format_js, page_data_js,	  page_canvas_js, page_search_js,
-		page_rows_js,	page_timeline_js, page_charts_js, page_flame_js,
-		page_panel_js,	page_tables_js,	  page_input_js,  page_js,
+		page_format_js,	  page_data_js,	  page_canvas_js, page_search_js, page_rows_js,
+		page_timeline_js, page_charts_js, page_flame_js,  page_panel_js,  page_tables_js,
+		page_input_js,	  page_link_js,	  page_js,
 	};
 	struct html *html = exporter;
 

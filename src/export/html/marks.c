@@ -107,6 +107,7 @@ static struct sdt_error *put_parts(struct html_marks *marks, const struct shares
 static struct sdt_error *put_waker(struct html_marks *marks, const struct waker *waker)
 {
 	const struct call *call = waker->call ? waker->call : waker->before[0];
+	uint64_t since_ns = call ? call->begin->time_ns : waker->time_ns;
 
 	put_number(marks, waker->thread.pid);
 	put_number(marks, waker->thread.tid);
@@ -115,6 +116,9 @@ static struct sdt_error *put_waker(struct html_marks *marks, const struct waker 
 	put_time(marks, waker->time_ns);
 	put_number(marks, waker->call ? 1 : call ? 2 : 0);
 	put_time(marks, call ? call->begin->time_ns : marks->previous_ns);
+	for (size_t i = 0; i < WAKER_CALLS_MAX && waker->before[i]; i++)
+		since_ns = waker->before[i]->begin->time_ns;
+	put_time(marks, since_ns);
 	if (call)
 		call_arguments(&marks->text, call);
 	return put_text(marks, TEXT_ARGUMENTS);

@@ -58,8 +58,8 @@ class Overview {
 const LEVELS = 28;
 
 /**
- * A dot for each cell of time and duration that has calls: the outermost ones, or the matches. A
- * single slow call is as plain to see as a thousand, and each cell remembers its slowest.
+ * A dot for each cell of time and duration in which calls begin: the outermost ones, or the matches.
+ * The more time its calls took together, the darker it is, so one slow call outweighs many quick ones.
  */
 class LatencyChart {
   constructor() {
@@ -77,8 +77,9 @@ class LatencyChart {
     this.level = Uint8Array.from(marks.length, (length) =>
       clamp(Math.floor(((Math.log10(length) - this.low) / (this.high - this.low)) * LEVELS), 0, LEVELS - 1),
     );
-    this.counts = new Uint32Array(0);
-    this.slowest = new Int32Array(0);
+    this.totals = new Float64Array(0);
+    /** Of each cell: a call that failed, or else its slowest; or -1. */
+    this.chief = new Int32Array(0);
   }
 
   /** @param {Scale} scale @param {boolean} ofMatches */
@@ -86,16 +87,18 @@ class LatencyChart {
     const columns = Math.ceil(scale.width / BIN),
       { start, length } = marks,
       perColumn = scale.perPixel * BIN;
-    const counts = (this.counts = new Uint32Array(columns * LEVELS)),
-      slowest = (this.slowest = new Int32Array(counts.length));
+    const totals = (this.totals = new Float64Array(columns * LEVELS)),
+      chief = (this.chief = new Int32Array(totals.length).fill(-1));
+    const rank = (/** @type {number} */ mark) => length[mark] * (marks.state[mark] === State.FAILED ? 1e9 : 1);
     for (const { matching, all, isOutermost } of rows) {
       const row = ofMatches ? matching : isOutermost ? all : [];
       for (let at = seek(row, scale.from); at < row.length && start[row[at]] <= scale.to; at++) {
         const mark = row[at];
-        if (!hasLength(mark)) continue;
-        const cell =
-          clamp(Math.floor((start[mark] - scale.from) / perColumn), 0, columns - 1) * LEVELS + this.level[mark];
-        if (!counts[cell]++ || length[mark] > length[slowest[cell]]) slowest[cell] = mark;
+        if (!hasLength(mark) || start[mark] < scale.from) continue;
+        const column = Math.min(Math.floor((start[mark] - scale.from) / perColumn), columns - 1),
+          cell = column * LEVELS + this.level[mark];
+        totals[cell] += length[mark];
+        if (chief[cell] < 0 || rank(mark) > rank(chief[cell])) chief[cell] = mark;
       }
     }
   }
@@ -109,19 +112,19 @@ class LatencyChart {
   }
 
   /**
-   * The slowest call of the nearest dot within `reach` pixels, or -1.
+   * The call of the nearest dot within `reach` pixels, or -1.
    * @param {{clientX: number, clientY: number}} pointer
    */
   markAt({ clientX, clientY }, reach = 8) {
     const box = byId("latency").getBoundingClientRect();
     let found = -1;
-    this.counts.forEach((calls, cell) => {
-      if (!calls) return;
+    this.chief.forEach((mark, cell) => {
+      if (mark < 0) return;
       const { x, y } = this.pointOf(cell),
         distance = Math.hypot(box.left + x - clientX, box.top + y - clientY);
       if (distance > reach) return;
       reach = distance;
-      found = this.slowest[cell];
+      found = mark;
     });
     return found;
   }
@@ -144,6 +147,35 @@ class LatencyChart {
     context.fillText(ofMatches ? "the matches" : "outer calls", 4, (LEVELS * BIN) / 2 + 7);
   }
 
+  /**
+   * Dots of failed and open calls have colours of their own. Those and a spike's are larger.
+   * @param {Context} context @param {string} plain the colour of the others
+   */
+  drawDots(context, plain) {
+    const { totals, chief } = this,
+      most = totals.reduce((a, b) => Math.max(a, b), 1);
+    const levels = [...chief.keys()]
+      .filter((cell) => chief[cell] >= 0)
+      .map((cell) => cell % LEVELS)
+      .sort((a, b) => a - b);
+    // A spike is ten times as slow as most dots, and not ten times as quick as the slowest.
+    const decade = LEVELS / (this.high - this.low),
+      spike = Math.max(levels[Math.floor(levels.length * 0.9)] + decade, levels[levels.length - 1] - decade);
+    /** @type {Record<number, string>} */
+    const alarms = { [State.FAILED]: themed("failed"), [State.OPEN]: themed("open") };
+    for (const ofAlarms of [false, true]) {
+      chief.forEach((mark, cell) => {
+        if (mark < 0 || marks.state[mark] in alarms !== ofAlarms) return;
+        const { x, y } = this.pointOf(cell),
+          size = ofAlarms || cell % LEVELS >= spike ? 2 * BIN : BIN;
+        context.fillStyle = alarms[marks.state[mark]] || plain;
+        context.globalAlpha = size > BIN ? 1 : 0.4 + 0.6 * Math.sqrt(totals[cell] / most);
+        context.fillRect(x - size / 2, y - size / 2, size, size);
+      });
+    }
+    context.globalAlpha = 1;
+  }
+
   /** @param {Timeline} view */
   draw(view) {
     const context = freshContext("latency"),
@@ -151,22 +183,14 @@ class LatencyChart {
       ofMatches = view.matches.isActive;
     this.countCells(scale, ofMatches);
     this.drawGrid(context, scale, ofMatches);
-    const most = Math.log(this.counts.reduce((a, b) => Math.max(a, b), 2));
-    context.fillStyle = themed(ofMatches ? "match" : "accent");
-    this.counts.forEach((calls, cell) => {
-      if (!calls) return;
-      const { x, y } = this.pointOf(cell);
-      context.globalAlpha = 0.55 + (0.45 * Math.log(calls)) / most;
-      context.fillRect(x - BIN / 2, y - BIN / 2, BIN, BIN);
-    });
-    context.globalAlpha = 1;
+    this.drawDots(context, themed(ofMatches ? "match" : "accent"));
     drawEvents(context, scale, LEVELS * BIN + 2);
-    if (chosen >= 0 && hasLength(chosen) && marks.end[chosen] >= scale.from) {
-      const column = Math.max(Math.floor((scale.x(marks.start[chosen]) - GUTTER) / BIN), 0);
+    if (chosen >= 0 && hasLength(chosen) && marks.start[chosen] >= scale.from) {
+      const column = Math.floor((scale.x(marks.start[chosen]) - GUTTER) / BIN);
       const { x, y } = this.pointOf(column * LEVELS + this.level[chosen]);
       context.strokeStyle = themed("ink");
       context.lineWidth = 1.5;
-      context.strokeRect(x - 5, y - 5, 10, 10);
+      context.strokeRect(x - 6, y - 6, 12, 12);
     }
     drawAxis(context, scale, LEVELS * BIN + 2);
   }

@@ -23,6 +23,7 @@
  * @property {string} selection the flags that the export was made with
  * @property {number} partsBefore of a rotated recording, which are not in the page
  * @property {number} wallMicroseconds
+ * @property {number} from the start of the selected time
  * @property {number} span
  * @property {number} hits
  * @property {number} lost
@@ -58,7 +59,7 @@ const STATE_WORDS = ["", "guessed", "failed", "", "open", "", "no begin", "spans
 const TrackKind = Object.freeze({ THREAD: 0, OVERLAPS: 1, WAITS: 2 });
 const UNKNOWN_ID = 2147483647,
   TEXT_LEFT_OUT = -2,
-  WAKER_NUMBERS = 7;
+  WAKER_NUMBERS = 8;
 const PALETTE = ["#7fa8ee", "#f2b265", "#7cc9a0", "#c9a0e8", "#ee9ac0", "#72c8d8", "#cfc86c", "#d0a58a"];
 
 /** @param {string} id */
@@ -86,8 +87,8 @@ function readMarks(numbers, size) {
     stack: integers(),
     partsAt: integers(),
     end: times(),
-    first: size ? Infinity : 0,
-    last: size ? -Infinity : 1,
+    first: trace.from,
+    last: trace.from + trace.span,
   };
   for (let mark = 0, at = 0, time = 0; mark < size; mark++) {
     read.track[mark] = numbers[at++];
@@ -125,6 +126,8 @@ const shortKind = (kind) => kind.replace(/^[^:]*:/, "");
 /** @param {number} mark */
 const argumentsOf = (mark) => textOf(trace.arguments, marks.arguments[mark]);
 /** @param {number} mark */
+const tidOf = (mark) => trace.tracks[marks.track[mark]][1];
+/** @param {number} mark */
 const isCall = (mark) => marks.state[mark] <= State.FAILED;
 /** @param {number} mark */
 const hasLength = (mark) => marks.state[mark] <= State.OPEN;
@@ -160,7 +163,7 @@ function wakeOf(mark) {
   if (!numbers[at]) return null;
   const wakers = Array.from({ length: numbers[at] }, (_, i) => {
     const from = at + 3 + WAKER_NUMBERS * i;
-    const [pid, tid, name, time, relation, callStart, text] = numbers.slice(from, from + WAKER_NUMBERS);
+    const [pid, tid, name, time, relation, callStart, since, text] = numbers.slice(from, from + WAKER_NUMBERS);
     return {
       pid,
       tid,
@@ -169,6 +172,7 @@ function wakeOf(mark) {
       hasCall: relation > 0,
       inCall: relation === 1,
       callStart: start + callStart,
+      since: start + Math.min(since, time - numbers[at + 1]),
       text: textOf(trace.arguments, text),
     };
   });

@@ -2,8 +2,9 @@
 
 /**
  * @typedef {object} Frame
- * @property {number} index in the exporter's list
+ * @property {number} id from the names on its path, so it is the same in every export
  * @property {string} name
+ * @property {number} depth
  * @property {number} count
  * @property {number} own
  * @property {number} total
@@ -13,15 +14,24 @@
  */
 
 const FRAME_HEIGHT = 20,
-  NARROWEST_FRAME = 1 / 600;
+  NARROWEST_FRAME = 1 / 600,
+  /** In pixels. */
+  NARROWEST_WITH_TIME = 110,
+  /** A key of this length says enough without the name of its pair. */
+  TELLING_KEY = 16;
+
+/** @param {string} text @param {number} hash of what came before */
+function hashOf(text, hash = 0) {
+  for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 16777619) >>> 0;
+  return hash;
+}
 
 /**
  * Warm colours, the same for the same name.
  * @param {string} name
  */
 function warmColour(name) {
-  let hash = 0;
-  for (const letter of name.slice(0, 100)) hash = (hash * 31 + letter.charCodeAt(0)) % 9973;
+  const hash = hashOf(name);
   return `hsl(${10 + (hash % 40)} 85% ${68 + (hash % 11)}%)`;
 }
 
@@ -30,12 +40,13 @@ function readFrames(flame) {
   /** @type {Frame[]} */
   const path = [];
   const kinds = new Set(trace.kinds);
-  const frames = flame.frames.map(([depth, name, calls, own, total], index) => {
+  const frames = flame.frames.map(([depth, name, calls, own, total]) => {
     const isKind = kinds.has(name.replace(/^\[(.*)]$/, "$1"));
     const colour = depth < 2 ? "#c5ccd8" : isKind ? colourOf(name) : warmColour(name);
     path[depth] = {
-      index,
+      id: depth ? hashOf(`;${name}`, path[depth - 1].id) : 0,
       name,
+      depth,
       count: calls,
       own,
       total,
@@ -51,51 +62,70 @@ function readFrames(flame) {
 }
 
 /**
- * "query [select ?]" is shown as its key alone, unless it lies in a call of another pair.
+ * "gc [2]" is shown as "gc 2". A long key stands alone, unless it lies in a call of another pair.
  * @param {Frame} frame
  */
 function frameCaption({ name, parent }) {
-  const [, pair, key] = /^([^[]+ \[)(.*)]$/.exec(name) || [];
-  const isPlain = key && parent && parent.parent && (!parent.parent.parent || parent.name.startsWith(pair));
-  return isPlain ? key : name;
+  const [, pair, key] = /^([^[]+) \[(.*)]$/.exec(name) || [];
+  if (!key) return name;
+  const isPlain = parent && parent.parent && (!parent.parent.parent || parent.name.startsWith(`${pair} [`));
+  return isPlain && key.length >= TELLING_KEY ? key : `${pair} ${key}`;
 }
 
 class FlameGraph {
-  /** @param {() => void} onChange is called when the user has zoomed */
-  constructor(onChange) {
-    this.onChange = onChange;
+  constructor() {
     this.graphs = [
-      { title: "time by call", flame: trace.timeFlame, isTime: true },
-      { title: "hits by stack", flame: trace.stackFlame, isTime: false },
+      { name: "time", title: "time by call", flame: trace.timeFlame, isTime: true },
+      { name: "hits", title: "hits by stack", flame: trace.stackFlame, isTime: false },
     ]
       .map((graph) => ({ ...graph, frames: readFrames(graph.flame) }))
       .filter((graph) => graph.frames[0].total);
-    this.shown = 0;
-    this.zoomed = 0;
+    this.shown = this.graphs[0];
+    /** @type {Frame[]} the frames that were zoomed to, the last of which is shown */
+    this.zooms = [];
     this.text = "";
     const choice = fieldById("flame-kind");
-    choice.append(...this.graphs.map((graph, value) => element("option", { value }, graph.title)));
-    choice.onchange = () => this.zoom(Number(choice.value), 0);
-    byId("flame-section").hidden = !this.graphs.length;
+    choice.append(...this.graphs.map((graph) => element("option", { value: graph.name }, graph.title)));
+    choice.onchange = () => visit(() => this.show(choice.value, 0));
+    byId("flame-back").onclick = () => this.zoomOut();
+    byId("flame-section").hidden = !this.shown;
   }
 
-  /** @param {number} graph @param {number} frame */
-  zoom(graph, frame) {
-    this.shown = this.graphs[graph] ? graph : 0;
-    this.zoomed = this.graphs.length && this.graphs[this.shown].frames[frame] ? frame : 0;
-    fieldById("flame-kind").value = `${this.shown}`;
+  /** @returns {Frame | undefined} */
+  get zoomed() {
+    return this.zooms[this.zooms.length - 1];
+  }
+
+  /** @param {string | undefined} name of a graph @param {number | undefined} id of a frame */
+  show(name, id) {
+    if (!this.shown) return;
+    this.shown = this.graphs.find((graph) => graph.name === name) || this.graphs[0];
+    this.zooms = this.shown.frames.filter((frame) => id && frame.id === id).slice(0, 1);
+    fieldById("flame-kind").value = this.shown.name;
     this.draw();
-    this.onChange();
+  }
+
+  /** @param {Frame[]} zooms */
+  zoom(zooms) {
+    visit(() => {
+      this.zooms = zooms;
+      this.draw();
+    });
+    /** @type {HTMLElement} */ (byId("flame").querySelector(".top")).focus({ preventScroll: true });
+  }
+
+  zoomOut() {
+    this.zoom(this.zooms.slice(0, -1));
   }
 
   /** @param {number} weight */
   amount(weight) {
-    return this.graphs[this.shown].isTime ? duration(weight) : counted(weight, "hit");
+    return this.shown.isTime ? duration(weight) : counted(weight, "hit");
   }
 
   /** @param {Frame} frame */
   describe(frame) {
-    const { frames, isTime } = this.graphs[this.shown];
+    const { frames, isTime } = this.shown;
     const calls = isTime && frame.count ? `, ${counted(frame.count, "call")}` : "";
     return (
       `${this.amount(frame.total)} (${percent(frame.total, frames[0].total)} of all), ` +
@@ -105,13 +135,11 @@ class FlameGraph {
 
   /** @param {Frame} frame @param {number} depth @param {number} left @param {number} width as shares of the graph */
   box(frame, depth, left, width) {
+    const around = this.zooms.filter((each) => each.depth < depth);
     const made = button(
       "",
-      () => {
-        this.zoom(this.shown, frame.index);
-        /** @type {HTMLElement} */ (byId("flame").children[depth]).focus({ preventScroll: true });
-      },
-      frameCaption(frame).slice(0, 400),
+      () => this.zoom(depth ? [...around, frame] : []),
+      span("", frameCaption(frame).slice(0, CAPTION_MAX)),
     );
     made.title = this.describe(frame);
     made.onfocus = made.onpointerenter = () => byId("flame-note").replaceChildren(div("clamp", made.title));
@@ -125,9 +153,10 @@ class FlameGraph {
 
   /** The zoomed frame and those around it fill the width. Tab reaches them, and the frames directly in it. */
   draw() {
-    if (!this.graphs.length) return;
-    const { frames, flame } = this.graphs[this.shown],
-      top = frames[this.zoomed],
+    if (!this.shown) return;
+    const { frames, flame } = this.shown,
+      top = this.zoomed || frames[0],
+      pixels = byId("flame").clientWidth,
       pattern = patternFor(this.text);
     const around = [];
     for (let frame = top.parent; frame; frame = frame.parent) around.unshift(frame);
@@ -144,14 +173,17 @@ class FlameGraph {
       boxes = document.createDocumentFragment();
     for (const { frame, depth, left, width } of placed) {
       const made = boxes.appendChild(this.box(frame, depth, left, width));
+      if (width * pixels >= NARROWEST_WITH_TIME) made.append(span("time", this.amount(frame.total)));
+      made.classList.toggle("top", frame === top);
       made.tabIndex = depth <= around.length + 1 ? 0 : -1;
       made.classList.toggle("dim", anyMatches && !pattern.test(frame.name));
     }
     styled(byId("flame"), { height: `${(placed[placed.length - 1].depth + 1) * FRAME_HEIGHT}px` }).replaceChildren(
       boxes,
     );
+    byId("flame-back").hidden = !this.zoomed;
     byId("flame-note").replaceChildren(
-      "Click a frame to zoom in, and one above it to zoom out." +
+      "Click a frame to zoom in. Esc goes back." +
         (flame.least > 1 ? ` Frames under ${this.amount(flame.least)} are left out.` : ""),
     );
   }

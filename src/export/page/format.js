@@ -3,6 +3,8 @@
 
 /** @typedef {Node | string} Child */
 
+const MORE_ITEMS = 100;
+
 /** @param {string} id */
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 /** @param {string} id */
@@ -63,7 +65,10 @@ function element(tag, properties, ...children) {
 /** @param {string} className @param {Child[]} children */
 const div = (className, ...children) => element("div", { className }, ...children);
 
-/** @param {string} className @param {() => void} onclick @param {Child[]} children */
+/** @param {string} className @param {Child[]} children */
+const span = (className, ...children) => element("span", { className }, ...children);
+
+/** @param {string} className @param {(event: MouseEvent) => void} onclick @param {Child[]} children */
 const button = (className, onclick, ...children) => element("button", { className, onclick }, ...children);
 
 /** @param {HTMLElement} made @param {Partial<CSSStyleDeclaration>} style */
@@ -72,8 +77,51 @@ function styled(made, style) {
   return made;
 }
 
+/**
+ * Shows the first items in an element, and gives the line under them, with a button for more.
+ * @template Item
+ * @param {HTMLElement} parent @param {Item[]} items @param {(item: Item) => Child} show @param {number} first
+ * @param {number} leftOut how many more the exporter had
+ */
+function fillInSteps(parent, items, show, first, leftOut = 0) {
+  const more = div("more quiet");
+  let shown = 0;
+  const add = (/** @type {number} */ number) => {
+    parent.append(...items.slice(shown, (shown += number)).map(show));
+    if (shown < items.length) {
+      const text = `and ${count(items.length - shown + leftOut)} more`;
+      more.replaceChildren(button("plain link", () => add(MORE_ITEMS), text));
+    } else {
+      more.replaceChildren(leftOut > 0 ? `${count(leftOut)} more are not listed; search finds their calls.` : "");
+    }
+  };
+  add(first);
+  return more;
+}
+
+/**
+ * Puts a text on the clipboard, and says so on the button.
+ * @param {string} label @param {() => string} text
+ */
+function copyButton(label, text, className = "plain link copy") {
+  const made = button(
+    className,
+    () => {
+      // navigator.clipboard is missing from a page that is served over plain HTTP.
+      document.oncopy = (event) => {
+        /** @type {DataTransfer} */ (event.clipboardData).setData("text/plain", text());
+        event.preventDefault();
+      };
+      made.textContent = document.execCommand("copy") ? "copied" : "the browser refuses";
+      document.oncopy = null;
+    },
+    label,
+  );
+  return made;
+}
+
 /** @param {string} background */
-const swatch = (background) => styled(element("span", { className: "swatch" }), { background });
+const swatch = (background) => styled(span("swatch"), { background });
 
 /**
  * A bar of coloured pieces.

@@ -7,7 +7,7 @@ const TAP_SLOP = 5,
 
 /**
  * @typedef {object} Gestures
- * @property {(at: PointerEvent, reach: number | undefined) => void} tap
+ * @property {(at: MouseEvent, reach: number | undefined) => void} tap
  * @property {(now: PointerEvent, last: PointerEvent, first: PointerEvent) => void} drag
  * @property {(now: PointerEvent, first: PointerEvent) => void} [drop]
  */
@@ -23,10 +23,14 @@ const columnOf = (pointer) => pointer.clientX - timeline.canvas.getBoundingClien
 function onGestures(target, { tap, drag, drop }) {
   /** @type {Map<number, {first: PointerEvent, last: PointerEvent}>} */
   const down = new Map();
-  let gesture = "tap";
+  let gesture = "tap",
+    isTouch = false;
+  // Not on "pointerup": the click that follows that would press whatever the tap has put under the finger.
+  target.addEventListener("click", (at) => gesture === "tap" && tap(at, isTouch ? TOUCH_REACH : undefined));
   target.addEventListener("pointerdown", (first) => {
     if (first.button) return;
     down.set(first.pointerId, { first, last: first });
+    isTouch = first.pointerType === "touch";
     gesture = down.size > 1 ? "pinch" : "tap";
   });
   addEventListener("pointermove", (now) => {
@@ -48,8 +52,7 @@ function onGestures(target, { tap, drag, drop }) {
     const pointer = down.get(now.pointerId);
     if (!pointer) return;
     down.delete(now.pointerId);
-    if (gesture === "tap") tap(now, now.pointerType === "touch" ? TOUCH_REACH : undefined);
-    else if (gesture === "drag" && drop) drop(now, pointer.first);
+    if (gesture === "drag" && drop) drop(now, pointer.first);
   });
   addEventListener("pointercancel", (now) => down.delete(now.pointerId));
 }
@@ -62,7 +65,7 @@ function showBetween(scale, one, other) {
 
 /**
  * Moves the view there. If all is in view, it zooms to a tenth.
- * @param {PointerEvent} pointer
+ * @param {MouseEvent} pointer
  */
 function tapOverview(pointer) {
   const whole = timeline.wholeScale,
@@ -112,11 +115,44 @@ function hover(pointer) {
   updateTip();
 }
 
+/** The mark that the last click chose, or -1. */
+let picked = -1;
+
+/**
+ * For a click or a key that chooses a call. The key leads to the panel; the panel does not hide
+ * what was clicked.
+ * @param {UIEvent} event @param {() => void} act
+ */
+function pick(event, act) {
+  const panel = byId("panel"),
+    isInPanel = event.composedPath().includes(panel);
+  visit(act);
+  if (timeline.chosen < 0) return;
+  if (!(event instanceof MouseEvent) || !event.detail) return focusPanel();
+  picked = timeline.chosen;
+  const { left, top } = panel.getBoundingClientRect();
+  if (!isInPanel && event.clientX >= left) scrollBy(0, Math.max(event.clientY + 2 * ROW - top, 0));
+}
+
+/**
+ * A double click zooms to what its first click chose, whatever lies under the pointer by then.
+ * @param {MouseEvent} event
+ */
+function takeSecondClick(event) {
+  if (event.detail < 2) picked = -1;
+  if (picked < 0) return;
+  event.preventDefault();
+  event.stopPropagation();
+  if (event.type === "click") zoomTo(picked);
+}
+
 function listenToPointers() {
+  addEventListener("mousedown", takeSecondClick, true);
+  addEventListener("click", takeSecondClick, true);
   const { canvas } = timeline,
     latency = byId("latency");
   onGestures(canvas, {
-    tap: (at, reach) => choose(timeline.markAt(at, reach)),
+    tap: (at, reach) => pick(at, () => choose(timeline.markAt(at, reach))),
     drag: (now, last) => timeline.pan((last.clientX - now.clientX) / timeline.width),
   });
   onGestures(byId("overview"), {
@@ -124,7 +160,7 @@ function listenToPointers() {
     drag: (now, _, first) => showBetween(timeline.wholeScale, first, now),
   });
   onGestures(latency, {
-    tap: (at, reach) => choose(latencyChart.markAt(at, reach), "pan"),
+    tap: (at, reach) => pick(at, () => choose(latencyChart.markAt(at, reach))),
     drag: shadeLatencyRange,
     drop: (now, first) => {
       showBetween(timeline.scale, first, now);
@@ -134,10 +170,6 @@ function listenToPointers() {
   for (const target of [canvas, latency]) {
     target.onpointermove = hover;
     target.onpointerleave = () => hover(null);
-    target.ondblclick = (event) => {
-      const mark = (target === canvas ? timeline : latencyChart).markAt(event);
-      if (mark >= 0 && hasLength(mark)) timeline.show(marks.start[mark], marks.end[mark]);
-    };
     target.onwheel = (event) => {
       if (!event.ctrlKey && !event.metaKey && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
       event.preventDefault();
@@ -162,7 +194,18 @@ function walk(down, along) {
     chosen < 0 || down
       ? nearestMark(row.all, chosen < 0 ? timeline.from : (marks.start[chosen] + marks.end[chosen]) / 2, Infinity)
       : row.all[row.all.indexOf(chosen) + along];
-  if (next !== undefined) choose(next, "pan");
+  if (next !== undefined) choose(next);
+}
+
+/**
+ * Esc undoes one thing: the zoom of the flame graph if that has the focus, or else the chosen call,
+ * the search and that zoom, in this order.
+ * @param {?EventTarget} focused
+ */
+function letGo(focused) {
+  const isInFlame = focused instanceof Node && byId("flame-section").contains(focused);
+  if (flameGraph.zoomed && (isInFlame || (timeline.chosen < 0 && !timeline.matches.isActive))) flameGraph.zoomOut();
+  else visit(() => (timeline.chosen < 0 ? searchFor("") : choose(-1)));
 }
 
 /**
@@ -172,13 +215,13 @@ function walk(down, along) {
  */
 function actionOf({ key, shiftKey, target }) {
   const step = key === "ArrowLeft" ? -1 : 1,
-    fit = () => choose(timeline.chosen, "fit");
+    fit = () => zoomTo(timeline.chosen);
   if (target === byId("search")) return key === "Enter" ? () => stepMatches(shiftKey ? -1 : 1) : undefined;
   if (target instanceof HTMLSelectElement) return undefined;
   if (key === "ArrowLeft" || key === "ArrowRight") return shiftKey ? () => walk(0, step) : () => timeline.pan(step / 5);
   if (target === timeline.scroller) {
     if (key === "ArrowUp" || key === "ArrowDown") return () => walk(key === "ArrowUp" ? -1 : 1, 0);
-    if (key === "Enter") return fit;
+    if (key === "Enter" && timeline.chosen >= 0) return focusPanel;
   }
   const zoomIn = () => timeline.zoom(0.5),
     zoomOut = () => timeline.zoom(2);
@@ -196,7 +239,7 @@ function actionOf({ key, shiftKey, target }) {
     n: () => stepMatches(1),
     p: () => stepMatches(-1),
     "/": () => fieldById("search").select(),
-    escape: () => (timeline.chosen < 0 ? searchFor("") : choose(-1)),
+    escape: () => letGo(target),
   };
   return actions[key.toLowerCase()];
 }
@@ -208,15 +251,20 @@ function listenToControls() {
     event.preventDefault();
     act();
   });
-  byId("zoom-in").onclick = () => timeline.zoom(0.5);
-  byId("zoom-out").onclick = () => timeline.zoom(2);
-  byId("zoom-all").onclick = () => timeline.showAll();
+  for (const bar of document.querySelectorAll(".zoom")) {
+    bar.append(
+      element("output", { className: "quiet" }),
+      element("button", { ariaLabel: "Zoom in", onclick: () => timeline.zoom(0.5) }, "+"),
+      element("button", { ariaLabel: "Zoom out", onclick: () => timeline.zoom(2) }, "−"),
+      button("", () => timeline.showAll(), "All"),
+    );
+  }
   byId("next").onclick = () => stepMatches(1);
   byId("previous").onclick = () => stepMatches(-1);
   byId("search").oninput = () => findMatches();
-  byId("order").onchange = () => findMatches();
-  byId("chosen-row").onclick = () => selectRow(null);
-  addEventListener("hashchange", restoreView);
+  byId("order").onchange = sayFound;
+  byId("chosen-row").onclick = () => visit(() => selectRow(null));
+  addEventListener("popstate", restoreView);
   addEventListener("resize", redraw);
   matchMedia("(prefers-color-scheme: dark)").onchange = redraw;
   timeline.scroller.onscroll = () => timeline.draw();

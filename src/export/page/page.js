@@ -1,38 +1,33 @@
-// The page: what the user has chosen, which is kept in the URL, and what is said above the tables.
+// The page: what the user has chosen, and what is said above the tables.
 
 const LEGEND_FIRST = 24,
   WARNINGS_FIRST = 5;
-/** Browsers refuse a URL that changes with every frame. */
-const SAVE_DELAY_MS = 150;
 
 const overview = new Overview(),
   latencyChart = new LatencyChart(),
-  flameGraph = new FlameGraph(saveView);
+  flameGraph = new FlameGraph();
 const timeline = new Timeline(() => {
   overview.draw(timeline);
   latencyChart.draw(timeline);
-  fieldById("range").value = `${duration(timeline.to - timeline.from)} in view`;
+  for (const range of document.querySelectorAll(".zoom output")) {
+    range.textContent = `${duration(timeline.to - timeline.from)} in view`;
+  }
   updateTip();
-  saveView();
+  saveViewSoon();
 });
 /** @type {?RowChoice} */
 let rowChoice = null;
-let saveTimer = 0;
 
 function redraw() {
   fitGutter(innerWidth);
   timeline.draw();
+  flameGraph.draw();
 }
 
 function sayFound() {
-  const { matches, chosen } = timeline,
-    order = fieldById("order").value;
-  const place = matches.has[chosen] ? `${count(matches.sorted(order).indexOf(chosen) + 1)} of ` : "";
-  fieldById("found").value = !matches.isActive
-    ? ""
-    : matches.list.length
-      ? place + matches.summary()
-      : `no match${rowChoice ? " among these" : ""}`;
+  const { matches } = timeline,
+    scope = rowChoice && !matches.list.length && !matches.mistake ? " among these" : "";
+  fieldById("found").value = matches.isActive ? matches.summary(fieldById("order").value) + scope : "";
   for (const id of ["next", "previous"]) fieldById(id).disabled = !matches.list.length;
 }
 
@@ -40,18 +35,30 @@ function unmarkRows() {
   for (const row of document.querySelectorAll("[aria-current]")) row.removeAttribute("aria-current");
 }
 
-/** @param {number} mark or -1 for none @param {"pan" | "fit"} [move] how the timeline goes to it */
-function choose(mark, move) {
+/**
+ * The page stays where it is, and the timeline pans only if the mark is out of its view.
+ * @param {number} mark or -1 for none
+ * @param {boolean} isDetour stepping through the matches then goes on from where it was
+ */
+function choose(mark, isDetour = false) {
   timeline.chosen = mark;
+  if (timeline.matches.has[mark] && !isDetour) timeline.matches.current = mark;
   if (!rowChoice) unmarkRows();
+  sayOfLink("");
   fillPanel(mark);
   sayFound();
-  if (mark >= 0 && move) {
-    timeline.reveal(mark, move === "fit");
-    timeline.scroller.scrollIntoView({ block: "nearest" });
-  } else {
-    timeline.draw();
-  }
+  if (mark >= 0) timeline.reveal(mark);
+  else timeline.draw();
+}
+
+/**
+ * Fits the timeline to a mark, and scrolls the page to its thread.
+ * @param {number} mark or -1
+ */
+function zoomTo(mark, fits = true) {
+  if (mark < 0) return;
+  timeline.reveal(mark, fits);
+  timeline.scroller.scrollIntoView({ block: "nearest" });
 }
 
 function findMatches() {
@@ -70,9 +77,12 @@ function findMatches() {
  * @param {number} step 1 or -1
  */
 function stepMatches(step) {
-  const list = timeline.matches.sorted(fieldById("order").value),
-    at = list.indexOf(timeline.chosen);
-  if (list.length) choose(list[(at < 0 && step < 0 ? list.length - 1 : at + step + list.length) % list.length], "fit");
+  const { matches } = timeline,
+    list = matches.sorted(fieldById("order").value),
+    at = list.indexOf(matches.current);
+  if (!list.length) return;
+  choose(list[(at < 0 && step < 0 ? list.length - 1 : at + step + list.length) % list.length]);
+  zoomTo(timeline.chosen);
 }
 
 /**
@@ -87,73 +97,11 @@ function selectRow(choice, query = choice ? "" : fieldById("search").value) {
   if (!choice || !timeline.matches.list.length) return;
   timeline.showAll();
   choose(timeline.matches.sorted(fieldById("order").value)[0]);
-  timeline.reveal(timeline.chosen);
 }
 
 /** @param {string} query */
 function searchFor(query) {
   selectRow(null, query);
-}
-
-/** What differs from the page as it opens. */
-function viewParameters() {
-  const { from, to, first, last, chosen, scroller } = timeline,
-    isZoomed = from > first || to < last;
-  const all = {
-    q: fieldById("search").value || undefined,
-    ...rowChoice,
-    order: fieldById("order").value === "time" ? "time" : undefined,
-    from: isZoomed ? Math.round(from) : undefined,
-    to: isZoomed ? Math.round(to) : undefined,
-    call: chosen < 0 ? undefined : chosen,
-    y: Math.round(scroller.scrollTop) || undefined,
-    flame: flameGraph.shown || undefined,
-    frame: flameGraph.zoomed || undefined,
-  };
-  return new URLSearchParams(
-    Object.entries(all)
-      .filter(([, value]) => value !== undefined)
-      .map(([name, value]) => [name, `${value}`]),
-  );
-}
-
-function saveView() {
-  clearTimeout(saveTimer);
-  saveTimer = setTimeout(() => {
-    const view = `${viewParameters()}`;
-    if (view !== location.hash.slice(1)) history.replaceState(null, "", `#${view}`);
-  }, SAVE_DELAY_MS);
-}
-
-/** What makes no sense in the URL is passed over. */
-function restoreView() {
-  const view = new URLSearchParams(location.hash.slice(1));
-  const text = (/** @type {string} */ name) => view.get(name) || undefined;
-  const number = (/** @type {string} */ name) =>
-    /^-?\d{1,20}$/.test(view.get(name) || "") ? Number(view.get(name)) : undefined;
-  const [from = timeline.first, to = timeline.last, call = -1, y = 0, flame = 0, frame = 0] = [
-    "from",
-    "to",
-    "call",
-    "y",
-    "flame",
-    "frame",
-  ].map(number);
-  const choice = {
-    kind: text("kind"),
-    key: text("key"),
-    state: number("state"),
-    least: number("least"),
-    below: number("below"),
-  };
-  rowChoice = choice.kind || choice.key ? choice : null;
-  fieldById("search").value = text("q") || "";
-  fieldById("order").value = text("order") === "time" ? "time" : "slowest";
-  findMatches();
-  flameGraph.zoom(flame, frame);
-  timeline.scroller.scrollTop = y;
-  timeline.show(from, to);
-  choose(call < marks.size ? Math.max(call, -1) : -1);
 }
 
 /** What the trace or the page lacks. */
@@ -202,46 +150,40 @@ function notices() {
   ];
 }
 
-/**
- * Appends the first items, and a button for the others.
- * @param {HTMLElement} parent
- * @param {HTMLElement[]} items
- * @param {number} first
- */
-function appendSome(parent, items, first) {
-  const more = button(
-    "plain link",
-    () => {
-      more.remove();
-      appendSome(parent, items.slice(first), MORE_ROWS);
-    },
-    `and ${count(items.length - first)} more`,
-  );
-  parent.append(...items.slice(0, first), items.length > first ? more : "");
+/** The counts at the top. Those of failed and open calls stand out, and select them. */
+function headFacts() {
+  /** @type {[string, Child][]} */
+  const alarms = [];
+  for (const [name, state] of /** @type {["failed" | "open", number][]} */ ([
+    ["failed", State.FAILED],
+    ["open", State.OPEN],
+  ])) {
+    const total = trace.pairs.reduce((sum, pair) => sum + pair[name], 0);
+    const select = (/** @type {MouseEvent} */ event) => pick(event, () => selectRow({ state }));
+    if (total) alarms.push([name, button("plain alarm", select, count(total))]);
+  }
+  return facts([
+    ...alarms,
+    ["hits", count(trace.hits)],
+    ["lost", count(trace.lost)],
+    ["duration", duration(trace.span)],
+    ["threads", count(trace.tracks.filter(([, , kind]) => kind === TrackKind.THREAD).length)],
+  ]);
 }
 
 function fillPage() {
-  const lines = (/** @type {string} */ className, /** @type {unknown[]} */ texts) =>
-    texts.filter(Boolean).map((text) => element("p", { className }, `${text}`));
+  const line = (/** @type {string} */ className) => (/** @type {unknown} */ text) =>
+    element("p", { className }, `${text}`);
+  const legend = (/** @type {string} */ kind) =>
+    button("plain", (event) => pick(event, () => selectRow({ kind })), swatch(colourOf(kind)), kind);
   byId("origin").append(
     [trace.host, dateAndTime(trace.wallMicroseconds), trace.commandLine].filter(Boolean).join(" · "),
   );
-  byId("facts").append(
-    ...facts([
-      ["hits", count(trace.hits)],
-      ["lost", count(trace.lost)],
-      ["duration", duration(trace.span)],
-      ["threads", count(trace.tracks.filter(([, , kind]) => kind === TrackKind.THREAD).length)],
-    ]),
-  );
-  byId("warnings").append(...lines("notice", notices()));
-  appendSome(byId("warnings"), lines("warning", warnings()), WARNINGS_FIRST);
+  byId("facts").append(...headFacts());
+  byId("warnings").append(...notices().filter(Boolean).map(line("notice")));
+  byId("warnings").after(fillInSteps(byId("warnings"), warnings().filter(Boolean), line("warning"), WARNINGS_FIRST));
   byId("why").append(...whyTables());
-  appendSome(
-    byId("legend"),
-    trace.kinds.map((kind) => button("plain", () => selectRow({ kind }), swatch(colourOf(kind)), kind)),
-    LEGEND_FIRST,
-  );
+  byId("legend").after(fillInSteps(byId("legend"), trace.kinds, legend, LEGEND_FIRST));
   for (const [rank, pair] of [...trace.pairs].sort((a, b) => (b.total || 0) - (a.total || 0)).entries()) {
     byId("sections").append(pairSection(pair, rank));
   }

@@ -8,7 +8,8 @@ const STATE_NOTES = {
   [State.NO_BEGIN]: "This is an end whose begin is not in the trace.",
   [State.SPANS_LOSS]: "Hits were lost during this call, so it is not timed.",
 };
-const CALLS_AROUND_SHOWN = 8;
+/** Of a list of calls, before "and 12 more". */
+const FIRST_LINES = 5;
 
 /**
  * A button that chooses a mark; plain text if that is -1.
@@ -16,12 +17,15 @@ const CALLS_AROUND_SHOWN = 8;
  * @param {string} text
  */
 function markLink(mark, text) {
-  return mark < 0 ? element("span", {}, text) : button("plain link", () => choose(mark, "pan"), text);
+  return mark < 0 ? span("", text) : button("plain link", (event) => pick(event, () => choose(mark, true)), text);
 }
 
-/** @param {number} mark */
-function callLine(mark) {
-  return div("", markLink(mark, `${duration(marks.length[mark])} ${caption(mark).slice(0, 120)}`));
+/** @param {number[]} calls */
+function callLines(calls, className = "") {
+  const list = div(className);
+  const line = (/** @type {number} */ mark) =>
+    div("clamp", markLink(mark, `${duration(marks.length[mark])} ${caption(mark)}`));
+  return calls.length ? [list, fillInSteps(list, calls, line, FIRST_LINES)] : [];
 }
 
 /**
@@ -30,16 +34,15 @@ function callLine(mark) {
  * @param {string} text
  */
 function copyable(title, text) {
-  const shown = element("pre", {}, text);
-  const copy = button(
-    "plain link copy",
-    () => {
-      /** @type {Selection} */ (getSelection()).selectAllChildren(shown);
-      copy.textContent = document.execCommand("copy") ? "copied" : "selected";
-    },
-    "copy",
+  return div(
+    "argument",
+    div(
+      "bar",
+      element("h3", {}, title),
+      copyButton("copy", () => text),
+    ),
+    element("pre", {}, text),
   );
-  return div("argument", div("bar", element("h3", {}, title), copy), shown);
 }
 
 /**
@@ -69,7 +72,7 @@ function argumentBoxes(mark) {
 function longestInside(mark) {
   /** @type {Map<string, number>} */
   const longest = new Map();
-  for (const other of marksOfThread(trace.tracks[marks.track[mark]][1], marks.start[mark], marks.end[mark])) {
+  for (const other of marksOfThread(tidOf(mark), marks.start[mark], marks.end[mark])) {
     const best = longest.get(kindOf(other));
     const isInside =
       isCall(other) &&
@@ -102,7 +105,7 @@ function partLines(mark) {
         div(
           "bar",
           markLink(inner === undefined ? -1 : inner, name),
-          element("span", { className: "time" }, `${duration(total)} · ${percent(total, whole)}`),
+          span("time", `${duration(total)} · ${percent(total, whole)}`),
         ),
         meter(
           states.map((part) => [part.state && part.state !== "on CPU" ? colourOf(part.state) : colour, part.total]),
@@ -132,7 +135,7 @@ function wakerLines(mark) {
       markLink(target, threadText(waker.pid, waker.tid, waker.comm)),
       !text ? "" : waker.hasCall && !waker.inCall ? ", after" : ", in",
       div("code clamp", text),
-      ...(earlier.length ? [div("quiet", "and before that"), ...earlier.map(callLine)] : []),
+      ...(earlier.length ? [div("quiet", "and before that"), ...callLines(earlier)] : []),
     );
   });
   return [element("h3", {}, isCall(mark) ? `Its longest wait, of ${duration(wake.length)}` : "Waker"), ...lines];
@@ -143,7 +146,7 @@ function panelHead(mark) {
   const [pid, tid, , comm] = trace.tracks[marks.track[mark]],
     state = marks.state[mark],
     start = marks.start[mark];
-  const close = button("plain", () => choose(-1), "✕");
+  const close = button("plain", () => visit(() => choose(-1)), "✕");
   close.setAttribute("aria-label", "Close");
   const took =
     state === State.OPEN
@@ -156,9 +159,7 @@ function panelHead(mark) {
   return [
     div("bar", element("h2", {}, swatch(colourOf(kindOf(mark))), kindOf(mark)), close),
     div("took", took),
-    STATE_NOTES[state]
-      ? element("p", {}, element("span", { className: "badge" }, STATE_WORDS[state]), STATE_NOTES[state])
-      : "",
+    STATE_NOTES[state] ? element("p", {}, span("badge", STATE_WORDS[state]), STATE_NOTES[state]) : "",
     div("quiet", threadText(pid, tid, comm)),
     div("quiet", `at ${seconds(start)}, ${dateAndTime(trace.wallMicroseconds + start / 1000)}`),
   ];
@@ -187,21 +188,27 @@ function fillPanel(mark) {
       ...panelHead(mark),
       div(
         "steps",
-        button("", () => choose(mark, "fit"), "Zoom to it"),
-        button("", () => selectRow(alike), "Select all like it"),
+        button("", () => visit(() => zoomTo(mark)), "Zoom to it"),
+        button("", () => visit(() => selectRow(alike)), "Select all like it"),
+        copyButton("Copy link", () => linkTo(mark), ""),
       ),
       ...argumentBoxes(mark),
       ...titled("Where its time went", isCall(mark) ? partLines(mark) : []),
       ...wakerLines(mark),
-      ...titled(
-        around.length > CALLS_AROUND_SHOWN
-          ? `Inside ${count(around.length)} calls, the nearest of which are`
-          : "Inside",
-        around.slice(-CALLS_AROUND_SHOWN).map(callLine),
-      ),
+      ...titled("Its thread then held up", callLines(heldUpBy(mark), "held-up")),
+      ...titled("Inside", callLines(around.reverse())),
       stack ? copyable("stack, innermost first", stack) : "",
     );
     panel.scrollTop = 0;
   }
-  if (hadFocus) byId("scroller").focus({ preventScroll: true });
+  if (hadFocus) (mark < 0 ? panelOpener : panel).focus({ preventScroll: true });
+}
+
+/** Gets the focus back when the panel closes. */
+let panelOpener = byId("scroller");
+
+function focusPanel() {
+  const { activeElement } = document;
+  if (activeElement instanceof HTMLElement && !byId("panel").contains(activeElement)) panelOpener = activeElement;
+  byId("panel").focus({ preventScroll: true });
 }

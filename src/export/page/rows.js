@@ -6,14 +6,13 @@
  * @property {string} comm
  * @property {number} thread counts up with each thread
  * @property {boolean} isFirst of its thread
- * @property {boolean} isOutermost it has calls that lie in no other row's
+ * @property {boolean} isOutermost it has calls that lie in no other row's, or open ones
  * @property {number[]} all its marks, in the order of their times
  * @property {number[]} matching
  */
 
 /** Past so many open calls of a thread at once, further ones are drawn as their begins alone. */
 const OPEN_ROWS_MAX = 3;
-const CALLS_BEFORE_MAX = 4;
 
 /**
  * A row for each depth of a track's slices, a few for its open calls, and one for its hits.
@@ -64,9 +63,12 @@ function layOutRows() {
   for (const { pid, tid, comm, members } of tracks) {
     layOutTrack(members).forEach((all, depth) => {
       const isFirst = previous !== `${pid} ${tid}`;
+      const isOutermost = isCall(all[0])
+        ? !depth
+        : marks.state[all[0]] === State.OPEN && marks.end[all[0]] > marks.start[all[0]];
       previous = `${pid} ${tid}`;
       thread += Number(isFirst);
-      laid.push({ tid, comm, thread, isFirst, isOutermost: !depth && isCall(all[0]), all, matching: [] });
+      laid.push({ tid, comm, thread, isFirst, isOutermost, all, matching: [] });
     });
   }
   return laid;
@@ -120,8 +122,8 @@ function marksOfThread(tid, from, to) {
 }
 
 /**
- * The mark of a call in a table, or -1 if the timeline lacks it.
- * @param {ListedCall} call
+ * The mark of a call in a table or a link, or -1 if the timeline lacks it.
+ * @param {{kind: string, tid: number, start: number, duration?: number}} call
  */
 function findCall({ kind, tid, start, duration: length }) {
   const candidates = marksOfThread(tid, start, start).filter(
@@ -145,12 +147,36 @@ function callsAround(mark) {
   );
 }
 
+/** @type {?Map<number, {mark: number, from: number, to: number}[]>} */
+let blamedThreads = null;
+
 /**
- * The last few calls before a mark in its row, newest first.
+ * The outermost calls whose longest wait is put down to a mark, or to its thread meanwhile. The
+ * slowest comes first.
+ * @param {number} blocker
+ */
+function heldUpBy(blocker) {
+  if (!blamedThreads) {
+    blamedThreads = new Map();
+    for (const mark of rows.flatMap((row) => (row.isOutermost ? row.all : []))) {
+      for (const { tid, since, time } of (wakeOf(mark) || { wakers: [] }).wakers) {
+        const waits = blamedThreads.get(tid) || [];
+        blamedThreads.set(tid, waits);
+        waits.push({ mark, from: since, to: time });
+      }
+    }
+  }
+  const waits = (marks.state[blocker] === State.WAIT ? [] : blamedThreads.get(tidOf(blocker))) || [];
+  const during = waits.filter(({ from, to }) => marks.end[blocker] >= from && marks.start[blocker] <= to);
+  return [...new Set(during.map(({ mark }) => mark))].sort((a, b) => marks.length[b] - marks.length[a]);
+}
+
+/**
+ * The calls before a mark in its row, newest first.
  * @param {number} mark or -1
  */
 function callsBefore(mark) {
   const row = mark < 0 ? [] : rows[rowOf[mark]].all,
     at = row.indexOf(mark);
-  return row.slice(Math.max(at - CALLS_BEFORE_MAX, 0), at).reverse();
+  return row.slice(0, Math.max(at, 0)).reverse();
 }

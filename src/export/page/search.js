@@ -12,29 +12,50 @@
  * @typedef {(mark: number) => boolean} MarkTest
  */
 
+/** @type {Record<string, number>} */
+const UNITS = { ns: 1, us: 1e3, µs: 1e3, ms: 1e6, s: 1e9, sec: 1e9, m: 60e9, min: 60e9 };
+const BOUND = /(?:^|\s)([<>])(=?)\s*(\d+\.?\d*|\.\d+)\s*(ns|[uµμ]s|ms|sec|s|min|m)(?=\s|$)/gi;
+const THREAD_ID = /(?:^|\s)(pid|tid)\s+(\d+)(?=\s|$)/gi;
+/** Spaces, underscores and line ends count as the same, also escaped. */
+const GAP = String.raw`(?:[\s_]|\\[nrt])`;
+
 /** @param {string} text */
 const literally = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 
 /**
- * Finds the text in any case, also as it stands escaped between quotes.
+ * Finds the text in any case and however the page spells it: "lock wait" finds lock__wait, and
+ * "end.rows = 1" finds rows=1. Between quotes it stands escaped.
  * @param {string} text
  */
 function patternFor(text) {
-  const escaped = JSON.stringify(text).slice(1, -1);
-  return new RegExp(`${literally(text)}|${literally(escaped)}`, "i");
+  const source = text.replace(/\bend\.(?=\w+\s*=)|\s*=\s*|[\s_]+|[^]/g, (piece) => {
+    if (piece === "end.") return "(?:end\\.)?";
+    if (piece.includes("=")) return `${GAP}*=${GAP}*"?`;
+    if (/^[\s_]/.test(piece)) return `${GAP}+`;
+    return /["\\]/.test(piece) ? `\\\\?${literally(piece)}` : literally(piece);
+  });
+  return new RegExp(source, "i");
 }
 
 /**
- * Splits "select >10ms" into its text and the duration to exceed, which is -1 without one.
+ * Takes bounds such as ">10ms" and ids such as "pid 12" out of a query. The rest is its text.
  * @param {string} query
  */
 function parseQuery(query) {
-  const found = /(?:^|\s)>\s*(\d+\.?\d*)\s*(ns|us|µs|ms|s)\s*$/.exec(query);
-  /** @type {Record<string, number>} */
-  const units = { ns: 1, us: 1e3, µs: 1e3, ms: 1e6, s: 1e9 };
-  return found
-    ? { text: query.slice(0, found.index).trim(), slowerThan: Number(found[1]) * units[found[2]] }
-    : { text: query.trim(), slowerThan: -1 };
+  /** @type {MarkTest[]} */
+  const tests = [];
+  for (const [, sign, orEqual, number, unit] of query.matchAll(BOUND)) {
+    const bound = Number(number) * UNITS[unit.toLowerCase().replace("μ", "µ")];
+    tests.push((mark) => {
+      const length = marks.length[mark];
+      if (!hasLength(mark) || marks.state[mark] === State.WAIT) return false;
+      return length === bound ? Boolean(orEqual) : length > bound === (sign === ">");
+    });
+  }
+  for (const [, name, id] of query.matchAll(THREAD_ID)) {
+    tests.push((mark) => trace.tracks[marks.track[mark]][Number(name.toLowerCase() === "tid")] === Number(id));
+  }
+  return { tests, text: query.replace(BOUND, "").replace(THREAD_ID, "").trim() };
 }
 
 /**
@@ -91,17 +112,22 @@ function rowChoiceText({ kind, key, state, least, below }) {
 class Matches {
   /** @param {string} query @param {?RowChoice} choice */
   constructor(query, choice) {
-    const { text, slowerThan } = parseQuery(query),
-      tests = choice ? rowTests(choice) : [];
-    if (slowerThan >= 0) tests.push((mark) => marks.state[mark] !== State.WAIT && marks.length[mark] > slowerThan);
-    if (text) tests.push(textTest(text));
-    this.isActive = tests.length > 0;
+    const { text, tests } = parseQuery(query),
+      words = text.split(/\s+/);
+    if (choice) tests.push(...rowTests(choice));
+    this.isActive = Boolean(tests.length || text);
+    const among = tests.reduce((list, test) => list.filter(test), this.isActive ? [...marks.state.keys()] : []);
+    this.list = text ? among.filter(textTest(text)) : among;
+    /** No mark has the text as it stands, so its words are looked for one by one. */
+    this.isByWords = !this.list.length && words.length > 1;
+    if (this.isByWords)
+      this.list = words.reduce((list, word) => (list.length ? list.filter(textTest(word)) : list), among);
+    this.mistake = this.list.length ? "" : (/(?:^|\s)([<>]=?\s*\.?\d\S*|^[<>]=?$)/.exec(text) || [])[1];
     this.has = new Uint8Array(this.isActive ? marks.size : 0);
-    /** @type {number[]} */
-    this.list = this.isActive ? [...Array(marks.size).keys()] : [];
-    for (const test of tests) this.list = this.list.filter(test);
     for (const mark of this.list) this.has[mark] = 1;
     this.order = "";
+    /** The match that was chosen last, from which the next step goes on; or -1. */
+    this.current = -1;
   }
 
   /**
@@ -121,14 +147,21 @@ class Matches {
     return this.list;
   }
 
-  /** Such as "12 calls, 3 hits". */
-  summary() {
+  /**
+   * Such as "12 calls", "7 of 12 calls" or "7 of 14 (4 calls, 10 waits)".
+   * @param {string} order
+   */
+  summary(order) {
+    if (this.mistake) return `“${this.mistake}” is not understood: write a time as in >10ms or <1.5s`;
+    if (!this.list.length) return "no match";
     const totals = { call: 0, wait: 0, hit: 0 };
     for (const mark of this.list)
       totals[marks.state[mark] === State.WAIT ? "wait" : hasLength(mark) ? "call" : "hit"]++;
-    return Object.entries(totals)
+    const kinds = Object.entries(totals)
       .filter(([, total]) => total)
-      .map(([noun, total]) => counted(total, noun))
-      .join(", ");
+      .map(([noun, total]) => counted(total, noun));
+    const place = this.current < 0 ? "" : `${count(this.sorted(order).indexOf(this.current) + 1)} of `;
+    const all = kinds.length > 1 ? `${count(this.list.length)} (${kinds.join(", ")})` : kinds[0];
+    return `${place}${all}${this.isByWords ? " with each word" : ""}`;
   }
 }

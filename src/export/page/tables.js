@@ -1,13 +1,12 @@
 // The tables: what `sdt why` says, a section for each pair, and the counts. A row selects its calls.
 
 const FIRST_ROWS = 20,
-  FIRST_WHY_ROWS = 5,
-  MORE_ROWS = 100;
+  FIRST_WHY_ROWS = 5;
 
 /** @param {string} text */
 const code = (text) => element("div", { className: "code", title: text }, text);
 
-/** @param {[string, string][]} pairs */
+/** @param {[string, Child][]} pairs */
 function facts(pairs) {
   return pairs.map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value)));
 }
@@ -19,19 +18,19 @@ function facts(pairs) {
 function tableRow(cells, act) {
   const made = element("tr", {}, ...cells.map((cell) => element("td", {}, cell)));
   if (!act) return made;
-  const activate = () => {
-    act();
+  const activate = (/** @type {UIEvent} */ event) => {
+    pick(event, act);
     unmarkRows();
     made.setAttribute("aria-current", "true");
   };
   made.className = "link";
   made.tabIndex = 0;
-  made.onclick = () => {
+  made.onclick = (event) => {
     const selection = /** @type {Selection} */ (getSelection());
-    if (selection.isCollapsed || !selection.containsNode(made, true)) activate();
+    if (selection.isCollapsed || !selection.containsNode(made, true)) activate(event);
   };
   made.onkeydown = (event) => {
-    if (event.key === "Enter") activate();
+    if (event.key === "Enter") activate(event);
   };
   return made;
 }
@@ -46,32 +45,24 @@ function tableRow(cells, act) {
 function table({ className, heading, first = FIRST_ROWS, total = 0 }, items, rowOfItem) {
   const classOf = (/** @type {number} */ column) => (heading[column] === "where the time went" ? "of-causes" : "");
   const head = element("tr", {}, ...heading.map((name, column) => element("th", { className: classOf(column) }, name)));
-  const body = element("tbody", {}),
-    more = div("more quiet");
-  const show = (/** @type {number} */ wanted) => {
-    for (const item of items.slice(body.children.length, wanted)) {
-      [...body.appendChild(rowOfItem(item)).children]
-        .slice(0, -1)
-        .forEach((cell, column) =>
-          classOf(column) ? cell.classList.add(classOf(column)) : cell.setAttribute("data-name", heading[column]),
-        );
+  const named = (/** @type {Item} */ item) => {
+    const row = rowOfItem(item);
+    for (const [column, cell] of [...row.children].slice(0, -1).entries()) {
+      if (classOf(column)) cell.classList.add(classOf(column));
+      else cell.setAttribute("data-name", heading[column]);
     }
-    const hidden = items.length - body.children.length,
-      leftOut = Math.max(total - items.length, 0);
-    more.replaceChildren(
-      hidden ? button("plain link", () => show(wanted + MORE_ROWS), `and ${count(hidden + leftOut)} more`) : "",
-      !hidden && leftOut ? `${count(leftOut)} more are not listed; search finds their calls.` : "",
-    );
+    return row;
   };
-  show(first);
+  const body = element("tbody", {}),
+    more = fillInSteps(body, items, named, first, Math.max(total - items.length, 0));
   return div("", element("table", { className }, element("thead", {}, head), body), more);
 }
 
 /** @param {ListedCall} call */
 const showCall = (call) => () => {
   const mark = findCall(call);
-  if (mark < 0) timeline.fit(call.start, call.start + call.duration);
-  choose(mark, "fit");
+  choose(mark);
+  if (mark < 0) sayOfLink("The timeline leaves this call out. Export a part with --since.");
 };
 
 /** @param {Explained} explained @param {string} kind @param {number} total */
@@ -91,9 +82,10 @@ function causesCell({ summary, causes }, kind, total) {
 function blockerRow({ pid, tid, comm, waits, total, inCall, call }) {
   const who = tid === null ? "all other threads" : threadText(pid, tid, comm);
   const what = call ? `, ${inCall ? "in" : "after"} ${call.text || call.kind}` : ", whose calls are not in the trace";
-  const earlier = callsBefore(call ? findCall(call) : -1)
-    .map(caption)
-    .join(" ← ");
+  const before = callsBefore(call ? findCall(call) : -1);
+  const earlier = [...before.slice(0, FIRST_LINES).map(caption), ...(before.length > FIRST_LINES ? ["…"] : [])].join(
+    " ← ",
+  );
   return tableRow(
     [duration(total), count(waits), code(who + what + (earlier && `, and before that: ${earlier}`))],
     call && showCall(call),
@@ -105,22 +97,29 @@ function whyTables() {
   if (!whyRows.length)
     return [element("p", { className: "quiet" }, "No call has both its begin and its end in this selection.")];
   const anyFailed = whyRows.some((row) => row.failed);
-  const failed = (/** @type {string} */ cell) => (anyFailed ? [cell] : []),
-    first = FIRST_WHY_ROWS;
+  const failed = (/** @type {Child} */ cell) => (anyFailed ? [cell] : []);
+  // Rows with failures are shown at first too, however little time they took.
+  const failing = whyRows
+    .slice(FIRST_WHY_ROWS)
+    .filter((row) => row.failed)
+    .sort((a, b) => b.failed - a.failed)
+    .slice(0, FIRST_WHY_ROWS);
+  const ordered = [...new Set([...whyRows.slice(0, FIRST_WHY_ROWS), ...failing, ...whyRows])],
+    first = FIRST_WHY_ROWS + failing.length;
   return [
     table(
       {
         className: "keys",
-        heading: ["calls", ...failed("failed"), "total", "max", "where the time went", "outermost call"],
+        heading: ["calls", ...(anyFailed ? ["failed"] : []), "total", "max", "where the time went", "outermost call"],
         first,
         total: rowCount,
       },
-      whyRows,
+      ordered,
       (row) =>
         tableRow(
           [
             count(row.count),
-            ...failed(count(row.failed)),
+            ...failed(span(row.failed ? "alarm" : "quiet", count(row.failed))),
             duration(row.total),
             duration(row.max),
             causesCell(row, row.kind, row.total),
@@ -217,7 +216,7 @@ function untimedLinks(pair) {
   return kinds
     .filter(([total]) => total)
     .map(([total, state, words]) =>
-      button("", () => selectRow({ kind: pair.kind, state }), `${count(total)} ${words}`),
+      button("", (event) => pick(event, () => selectRow({ kind: pair.kind, state })), `${count(total)} ${words}`),
     );
 }
 

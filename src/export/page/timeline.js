@@ -2,18 +2,16 @@
 // binary search, so its cost does not grow with the trace.
 
 const ROW = 18,
-  NARROWEST_NS = 100;
+  NARROWEST_NS = 100,
+  CAPTION_MAX = 400;
 
 /**
  * The texts among a mark's arguments say most in little room. Without any, its kind does.
  * @param {number} mark
  */
 function caption(mark) {
-  const texts =
-    argumentsOf(mark)
-      .slice(0, 1000)
-      .match(/"(?:[^"\\]|\\.)*/g) || [];
-  const text = texts.length ? texts[0].slice(1) : "";
+  const [, quoted = "", cut = ""] = /"((?:[^"\\]|\\.)*)"?(\.\.\.)?/.exec(argumentsOf(mark)) || [];
+  const text = quoted.length > CAPTION_MAX ? `${quoted.slice(0, CAPTION_MAX)}…` : quoted + cut;
   const kindAndKey = `${shortKind(kindOf(mark))} ${trace.keys[marks.key[mark]] || ""}`;
   return `${STATE_WORDS[marks.state[mark]]} ${text || kindAndKey}`.trim();
 }
@@ -130,7 +128,7 @@ class Timeline {
       context.fillRect(x - 1, y + 4, 3, ROW - 8);
     else context.fillRect(x, y + 1, width - Number(width > 3), ROW - 2);
     if (state === State.FAILED || state === State.OPEN) {
-      context.fillStyle = state === State.FAILED ? "#e03131" : "#f08c00";
+      context.fillStyle = themed(state === State.FAILED ? "failed" : "open");
       context.fillRect(x, y + ROW - 4, Math.max(width - 1, 2), 3);
     }
     if (width > 30) {
@@ -169,17 +167,25 @@ class Timeline {
     if (chosen < 0 || marks.end[chosen] < scale.from || marks.start[chosen] > scale.to) return;
     const left = Math.max(scale.x(marks.start[chosen]), GUTTER),
       right = Math.min(scale.x(marks.end[chosen]), GUTTER + scale.width);
-    context.fillStyle = context.strokeStyle = themed("ink");
-    context.globalAlpha = 0.07;
+    const y = rowOf[chosen] * ROW - this.scroller.scrollTop;
+    context.fillStyle = themed("ink");
+    context.globalAlpha = 0.1;
     context.fillRect(left, 0, Math.max(right - left, 1), this.scroller.clientHeight);
     context.globalAlpha = 1;
-    context.lineWidth = 2;
-    context.strokeRect(
-      left - 1,
-      rowOf[chosen] * ROW - this.scroller.scrollTop + 1,
-      Math.max(right - left, 2) + 1,
-      ROW - 2,
-    );
+    // Calls are light in both schemes, so the frame is a dark line inside a bright one.
+    for (const [grown, colour] of /** @type {[number, string][]} */ ([
+      [2, themed("chosen")],
+      [0, "#10151f"],
+    ])) {
+      context.strokeStyle = colour;
+      context.lineWidth = 2;
+      context.strokeRect(
+        left - 1 - grown,
+        y + 1 - grown,
+        Math.max(right - left, 2) + 1 + 2 * grown,
+        ROW - 2 + 2 * grown,
+      );
+    }
   }
 
   draw() {
@@ -205,6 +211,7 @@ class Timeline {
       context.globalAlpha = 1;
       this.drawRow(context, scale, row.matching, y, match);
     }
+    drawAxis(freshContext("axis"), scale, 0);
     drawEvents(context, scale, height);
     this.drawChosen(context, scale);
     this.onChange();
