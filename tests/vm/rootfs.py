@@ -10,12 +10,15 @@ from pathlib import Path
 
 SUITE = "bookworm"
 PACKAGES = """base-files base-passwd bash binutils clang coreutils dash diffutils findutils g++ gcc grep gzip
-    libbpf-dev libc-bin libcmocka-dev libdw-dev libelf-dev liblzma-dev libncurses-dev libtraceevent-dev
-    libzstd-dev linux-perf lld mold mount postgresql-15 procps python3 sed strace systemtap-sdt-dev tar util-linux
-    zstd""".split()
+    libbpf-dev libc-bin libcmocka-dev libdw-dev libelf-dev libiberty-dev liblzma-dev libncurses-dev
+    libtraceevent-dev libzstd-dev linux-perf lld mold mount postgresql-15 procps python3 sed strace systemtap-sdt-dev
+    tar util-linux zstd""".split()
+# The newest kernel of Debian 13's backports, without its modules: the image that their meta-package leads to.
+BACKPORTS = "trixie-backports"
+NEWEST_KERNEL = "~n^linux-binary-[0-9]?depends(?reverse-depends(~n^linux-base-cloud-amd64$))"
 ARCHITECTURE_PACKAGES = {
     "amd64": ["linux-image-cloud-amd64", "linux-image-6.12-cloud-amd64", "gcc-multilib", "btrfs-progs", "dbus",
-              "kmod", "systemd"],
+              "kmod", "libzydis-dev", "systemd", "valgrind", NEWEST_KERNEL],
     "arm64": ["linux-image-cloud-arm64"],
 }
 # The kernel numbers its disks in no fixed order. The root is the one with a partition, and the
@@ -33,14 +36,14 @@ exec sh tests/vm/guest.sh
 
 
 def debian_sources():
-    """The host's own mirrors of Debian 12, as lines of sources.list."""
+    """The host's own mirrors of Debian 12, and BACKPORTS from the same, as lines of sources.list."""
     listing = subprocess.check_output(["apt-get", "indextargets", "--format", "$(REPO_URI) $(CODENAME)",
                                        "Origin: Debian", "Identifier: Packages"], text=True)
     found = {tuple(line.split()) for line in listing.splitlines()}
     sources = [f"deb {uri} {suite} main" for uri, suite in sorted(found) if suite in (SUITE, f"{SUITE}-security")]
     if not sources:
         raise SystemExit(f"vmtest: apt knows no mirror of Debian {SUITE}; add one and run 'apt-get update'")
-    return sources
+    return sources + [f"deb {uri} {BACKPORTS} main" for uri, suite in sorted(found) if suite == SUITE]
 
 
 def make_links_relative(root):
@@ -84,7 +87,7 @@ def prepare(folder, architecture):
     shutil.rmtree(root, ignore_errors=True)
     print(f"vmtest: fetching Debian's packages for {architecture}", flush=True)
     subprocess.run(["mmdebstrap", "--quiet", "--variant=extract", "--skip=check/qemu", f"--architectures={architecture}",
-                    "--include=" + ",".join(PACKAGES + ARCHITECTURE_PACKAGES[architecture]),
+                    *(f"--include={package}" for package in PACKAGES + ARCHITECTURE_PACKAGES[architecture]),
                     SUITE, root, *debian_sources()], check=True)
     make_links_relative(root)
     configure(root)

@@ -39,7 +39,8 @@ class Architecture:
 
 AMD64 = Architecture("amd64", "x86_64-linux-gnu", "qemu-system-x86_64 -machine q35 -cpu Nehalem", "ttyS0")
 ARM64 = Architecture("arm64", "aarch64-linux-gnu", "qemu-system-aarch64 -machine virt -cpu cortex-a72", "ttyAMA0")
-GUESTS = {"6.1-amd64": ("6.1", AMD64), "6.12-amd64": ("6.12", AMD64), "6.1-arm64": ("6.1", ARM64)}
+GUESTS = {"6.1-amd64": ("boot/vmlinuz-6.1.*", AMD64), "6.12-amd64": ("boot/vmlinuz-6.12.*", AMD64),
+          "newest-amd64": ("usr/lib/modules/*+deb13-*/vmlinuz", AMD64), "6.1-arm64": ("boot/vmlinuz-6.1.*", ARM64)}
 
 
 def cross_build(architecture, root, build):
@@ -88,14 +89,14 @@ def boot(architecture, kernel, disk, archive, options):
 
 def run_guest(name, options):
     """Gives whether it passed, and its line of the summary."""
-    version, architecture = GUESTS[name]
+    image, architecture = GUESTS[name]
     if not shutil.which(qemu := architecture.qemu.split()[0]):
         return False, f"{qemu} is not installed; see docs/development.md"
     root, disk = rootfs.prepare(options.folder, architecture.name)
     build, archive = options.folder / f"build-{architecture.name}", options.folder / f"{name}.tar"
     cross_build(architecture, root, build)
     pack(archive, build, options.command or shlex.join(["python3", "-B", "tests/run.py", *options.words]))
-    kernel, = root.glob(f"boot/vmlinuz-{version}.*")
+    kernel, = root.glob(image)
     passed, totals = False, "no totals"
     with open(options.folder / f"{name}.log", "w", buffering=1) as log:
         for line in boot(architecture, kernel, disk, archive, options):
@@ -104,7 +105,7 @@ def run_guest(name, options):
             passed |= line == "guest: passed\n"
             if re.match(r"\d+ passed, \d+ failed", line):
                 totals = line.strip()
-    return passed, f"{kernel.name.removeprefix('vmlinuz-')}: {totals}"
+    return passed, f"{kernel.relative_to(root)}: {totals}"
 
 
 def main():
