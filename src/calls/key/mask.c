@@ -2,6 +2,7 @@
 
 #include "calls/key/normalize.h"
 #include "calls/key/secrets.h"
+#include "select/signature/signature.h"
 
 struct sdt_error *literals_parse(const char *text, enum literals *literals)
 {
@@ -32,10 +33,22 @@ struct sdt_error *masks_add_key(struct masks *masks, const struct key *key)
 	return NULL;
 }
 
+/* A trace that names none gets those that sdt knows today. */
+static struct sdt_error *take_secret_words(struct masks *masks, const char *words)
+{
+	AUTO_PTR(signatures) built_in = NULL;
+
+	if (!words)
+		TRY(signatures_load(NULL, &built_in));
+	words = words ? words : signatures_secret_words(built_in);
+	TRY_ALLOC(masks->secret_words = arena_strdup(&masks->arena, words));
+	return NULL;
+}
+
 struct sdt_error *masks_put(struct masks *masks, const struct trace_event *event)
 {
 	if (unlikely(event->type == TRACE_HEADER))
-		masks->secret_words = NULL;
+		return take_secret_words(masks, event->header->secret_words);
 	if (unlikely(event->type == TRACE_PAIR) && event->pair->normalize && *event->pair->key) {
 		struct key key = { .normalize = true };
 

@@ -85,6 +85,17 @@ static struct word value_after(const char *at, const char *end)
 	return between(from, at);
 }
 
+/* In "IDENTIFIED WITH plugin BY x", the value goes on. */
+static struct word secret_after(const char *at, const char *end)
+{
+	struct word value = value_after(at, end), more = { 0 };
+
+	at = value.size ? skip_word(value.text + value.size, end, " by") : NULL;
+	if (at)
+		more = value_after(at, end);
+	return more.size ? between(value.text, more.text + more.size) : value;
+}
+
 /* The secret that the text at `at` announces, or an empty word. */
 static struct word secret_from(const char *at, const char *end, const char *words)
 {
@@ -96,7 +107,7 @@ static struct word secret_from(const char *at, const char *end, const char *word
 		const char *after = *word == ',' ? NULL : skip_word(at, end, word);
 
 		if (after)
-			return value_after(after, end);
+			return secret_after(after, end);
 		word = strchrnul(word, ',');
 	}
 	return (struct word){ 0 };

@@ -36,6 +36,7 @@ TEST(what_follows_a_secret_word_goes_in_any_quoting)
 	check_both("password U&\"a b\" login", "password ? login");
 	check_both("identified by `a b`, v identified by 12a&b-c!",
 		   "identified by ?, v identified by ?");
+	check_both("with native_password x by \"a b\";", "with native_password ?;");
 	check_both("PGPASSWORD=ab host=h", "PGPASSWORD=? host=h");
 	check_both("{\"password\": \"a b\"}", "{\"password\": ?}");
 	check_both("password \"never clos", "password ?");
