@@ -185,6 +185,7 @@ class Providers(FileCase):
 
 
 @both_engines
+@alone
 class LostProcessEvents(KernelCase):
     def load_unseen(self, recorder, host, plugin):
         recorder.send_signal(signal.SIGSTOP)

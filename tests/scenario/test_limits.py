@@ -77,6 +77,7 @@ class Limits(KernelCase):
         self.assertIn("skipped by the kernel or taken by another reader", loss["reason"])
         self.assertIn(f"{taken:,} hits of CPU 0 never reached sdt", messages)
 
+    @alone
     def test_lost_process_events_are_counted_apart(self):
         recorder = self.start_recorder("-e", "lives:step", "--", "sh", "-c",
                                        f"echo; read go; taskset -c 0 {build('lives.c')} swarm 12000 >/dev/null; echo")
@@ -87,6 +88,7 @@ class Limits(KernelCase):
         self.assertRegex(self.finish(recorder, sending=None), r"12,000 hits, 0 lost, [\d,]+ process events lost")
         self.assertGreater(self.info()["lost_process_events"], 0)
 
+    @alone
     def test_process_whose_fork_was_lost_is_recorded_to_its_end(self):
         script = f"echo; read go; {build('lives.c')} swarm 12000 >/dev/null; exec 3<&0; {build('ticker.c')} <&3 & echo"
         recorder = self.start_recorder("-e", "ticker:tick", "--", "taskset", "-c", "0", "sh", "-c", script)
