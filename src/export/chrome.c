@@ -151,7 +151,7 @@ static struct sdt_error *chrome_open(const struct export_options *options,
 	TRY_ALLOC(*exporter = chrome);
 	chrome->output = output;
 	buf_puts(&output->buf, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
-	return timeline_new(options->report, &painter, chrome, &chrome->timeline);
+	return timeline_new(options, &painter, chrome, &chrome->timeline);
 }
 
 static struct sdt_error *chrome_put(void *exporter, const struct trace_event *event)

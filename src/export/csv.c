@@ -10,7 +10,7 @@
 	"pid,tid,comm,pair,outcome,key"
 
 struct csv {
-	struct calls_options *options;
+	const struct export_options *options;
 	struct output_buffer *output;
 	const struct trace_header *header;
 	struct csv_table *table;
@@ -113,7 +113,7 @@ static struct sdt_error *put_call(struct csv *csv, const struct call *call)
 	csv->text.size = 0;
 	call_key(call, &csv->key);
 	TRY(buf_check(&csv->key));
-	key_text(&csv->text, call->pair->key, csv->key.data);
+	export_key_text(&csv->text, csv->options, call->pair->key, csv->key.data);
 	csv_text_cell(row, csv->text.data, csv->text.size);
 	return csv_table_end_row(csv->table,
 				 (const struct trace_event *[]){ call->begin, call_own_end(call) },
@@ -137,8 +137,13 @@ static void drop_stack(struct call *call)
 
 static struct sdt_error *end_call(void *context, struct call *call)
 {
-	if (call->selected)
-		TRY(put_call(context, call));
+	struct csv *csv = context;
+
+	if (call->selected) {
+		struct call masked = export_masked_call(csv->options, call);
+
+		TRY(put_call(csv, &masked));
+	}
 	drop_stack(call);
 	return NULL;
 }
@@ -153,7 +158,7 @@ static struct sdt_error *csv_put(void *exporter, const struct trace_event *event
 		TRY(csv_table_add_site(csv->table, event->site));
 	if (csv->calls)
 		return calls_put(csv->calls, event);
-	return export_wants(event) ? put_hit(csv, event) : NULL;
+	return export_wants(event) ? put_hit(csv, export_masked_hit(csv->options, event)) : NULL;
 }
 
 static struct sdt_error *csv_finish(void *exporter)
@@ -161,10 +166,10 @@ static struct sdt_error *csv_finish(void *exporter)
 	struct csv *csv = exporter;
 
 	if (csv->calls) {
-		TRY(key_check(&csv->options->by, "--by"));
+		TRY(key_check(&csv->options->report->calls.by, "--by"));
 		TRY(calls_finish(csv->calls));
 		if (!csv->has_calls)
-			notify(csv->options->notifier, NOTICE_INFO, NO_CALLS_TEXT);
+			notify(csv->options->report->calls.notifier, NOTICE_INFO, NO_CALLS_TEXT);
 	}
 	TRY(buf_check(&csv->text));
 	TRY(buf_check(&csv->key));
@@ -180,11 +185,11 @@ static struct sdt_error *csv_open(const struct export_options *options,
 	struct csv *csv = calloc(1, sizeof(*csv));
 
 	TRY_ALLOC(*exporter = consumer.context = csv);
-	*csv = (struct csv){ .options = &options->report->calls, .output = output };
+	*csv = (struct csv){ .options = options, .output = output };
 	TRY(csv_table_new(options->calls ? CALL_COLUMNS : HIT_COLUMNS, &csv->table));
 	csv->row = csv_table_row(csv->table);
-	csv->options->wants_parts = true;
-	return options->calls ? calls_new(csv->options, consumer, &csv->calls) : NULL;
+	options->report->calls.wants_parts = true;
+	return options->calls ? calls_new(&options->report->calls, consumer, &csv->calls) : NULL;
 }
 
 static void csv_close(void *exporter)

@@ -2,6 +2,39 @@
 
 #include "base/escape.h"
 #include "views/print/render.h"
+#include "views/report/call_text.h"
+
+const struct trace_event *export_masked_hit(const struct export_options *options,
+					    const struct trace_event *hit)
+{
+	return options->masks ? mask_hit(&options->masks[MASK_OF_HIT], hit) : hit;
+}
+
+struct call export_masked_call(const struct export_options *options, const struct call *call)
+{
+	struct call masked = *call;
+
+	masked.begin = export_masked_hit(options, call->begin);
+	if (options->masks)
+		masked.end = mask_hit(&options->masks[MASK_OF_END], call->end);
+	return masked;
+}
+
+void export_key_text(struct buf *out, const struct export_options *options, const struct key *key,
+		     const char *bytes)
+{
+	if (options->masks)
+		bytes = mask_key(&options->masks[MASK_OF_KEY], key, bytes);
+	key_text(out, key, bytes);
+}
+
+void export_arguments(struct buf *out, const struct export_options *options,
+		      const struct call *call)
+{
+	struct call masked = export_masked_call(options, call);
+
+	call_arguments(out, &masked);
+}
 
 bool export_own_key(const struct call *call, struct buf *out)
 {

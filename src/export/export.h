@@ -1,6 +1,7 @@
 /* A trace in the formats of other tools. */
 #pragma once
 
+#include "calls/key/mask.h"
 #include "views/report/report.h"
 
 enum export_weight {
@@ -8,11 +9,20 @@ enum export_weight {
 	WEIGHT_TIME,
 };
 
+/* Each result has its own, so that all can be in use at once. */
+enum export_mask {
+	MASK_OF_HIT,
+	MASK_OF_END,
+	MASK_OF_KEY,
+	MASK_COUNT,
+};
+
 struct export_options {
 	struct report_options *report; /* --by names slices and frames */
 	enum export_weight weight;     /* of a profile */
 	bool calls;		       /* a table has a row for each call, not for each hit */
-	const char *selection;	       /* the flags that selected the hits, as typed; or "" */
+	const char *selection;	       /* "sdt export" and the flags that selected hits; or "" */
+	struct masks *masks; /* MASK_COUNT that get every event; or NULL to keep the literals */
 };
 
 struct export_format {
@@ -36,6 +46,17 @@ static inline bool export_wants(const struct trace_event *event)
 {
 	return event->type == TRACE_HIT && event->selection == EVENT_SELECTED;
 }
+
+/* Calls are paired by their true texts, and only what is written is masked, if that is wanted. */
+const struct trace_event *export_masked_hit(const struct export_options *options,
+					    const struct trace_event *hit);
+/* Its hits last until the next hit or call is masked. */
+struct call export_masked_call(const struct export_options *options, const struct call *call);
+/* As key_text() and call_arguments(). */
+void export_key_text(struct buf *out, const struct export_options *options, const struct key *key,
+		     const char *bytes);
+void export_arguments(struct buf *out, const struct export_options *options,
+		      const struct call *call);
 
 /*
  * As call_key(), but false also if all of the key comes from the calls around this one. Such a key

@@ -14,7 +14,7 @@ static struct sdt_error *folded_open(const struct export_options *options,
 
 	TRY_ALLOC(*exporter = folded);
 	folded->output = output;
-	return profile_new(options->report, options->weight,
+	return profile_new(options, options->weight,
 			   FRAMES_OF_STACK | (options->weight == WEIGHT_TIME ? FRAMES_OF_CALLS : 0),
 			   &folded->profile);
 }

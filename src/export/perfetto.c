@@ -331,7 +331,7 @@ static struct sdt_error *perfetto_open(const struct export_options *options,
 	TRY_ALLOC(*exporter = perfetto);
 	perfetto->output = output;
 	perfetto->out = &output->buf;
-	return timeline_new(options->report, &painter, perfetto, &perfetto->timeline);
+	return timeline_new(options, &painter, perfetto, &perfetto->timeline);
 }
 
 static struct sdt_error *perfetto_put(void *exporter, const struct trace_event *event)

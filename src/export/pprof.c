@@ -194,7 +194,7 @@ static struct sdt_error *pprof_open(const struct export_options *options,
 	pprof->message = (struct output_buffer){ .take = take_message, .context = pprof };
 	TRY_ALLOC(deflateInit2(&pprof->gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
 			       GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) == Z_OK);
-	return profile_new(options->report, options->weight, FRAMES_OF_STACK | FRAMES_OF_CALLS,
+	return profile_new(options, options->weight, FRAMES_OF_STACK | FRAMES_OF_CALLS,
 			   &pprof->profile);
 }
 

@@ -26,7 +26,7 @@ struct graft {
 };
 
 struct profile {
-	struct report_options *options;
+	const struct export_options *options;
 	enum export_weight weight;
 	enum profile_frames frames;
 	struct calls *calls; /* NULL if it needs none */
@@ -126,7 +126,7 @@ static struct sdt_error *descend_to_key(struct profile *profile, const struct ke
 					struct profile_node **node)
 {
 	buf_putc(&profile->text, '[');
-	key_text(&profile->text, key, profile->key.data);
+	export_key_text(&profile->text, profile->options, key, profile->key.data);
 	buf_putc(&profile->text, ']');
 	return descend(profile, node);
 }
@@ -214,7 +214,7 @@ static struct sdt_error *find_stack(struct profile *profile, const struct trace_
 static struct sdt_error *put_hit(void *context, const struct trace_event *hit, struct call *around)
 {
 	struct profile *profile = context;
-	const struct key *by = &profile->options->calls.by;
+	const struct key *by = &profile->options->report->calls.by;
 	struct profile_node *node;
 
 	if (!export_wants(hit))
@@ -318,7 +318,7 @@ static struct sdt_error *end_call(void *context, struct call *call)
 	return NULL;
 }
 
-struct sdt_error *profile_new(struct report_options *options, enum export_weight weight,
+struct sdt_error *profile_new(const struct export_options *options, enum export_weight weight,
 			      enum profile_frames frames, struct profile **profile)
 {
 	struct calls_consumer consumer = { .end = end_call, .unnest = unnest_call };
@@ -326,14 +326,14 @@ struct sdt_error *profile_new(struct report_options *options, enum export_weight
 	TRY_ALLOC(*profile = consumer.context = malloc(sizeof(**profile)));
 	**profile = (struct profile){ .options = options, .weight = weight, .frames = frames };
 	if (weight == WEIGHT_TIME) {
-		options->calls.wants_parts = true;
+		options->report->calls.wants_parts = true;
 		consumer.begin = begin_call;
 	} else if (frames & FRAMES_OF_CALLS) {
 		consumer.hit = put_hit;
 	} else {
 		return NULL;
 	}
-	return calls_new(&options->calls, consumer, &(*profile)->calls);
+	return calls_new(&options->report->calls, consumer, &(*profile)->calls);
 }
 
 void profile_free(struct profile *profile)
@@ -356,7 +356,7 @@ struct sdt_error *profile_put(struct profile *profile, const struct trace_event 
 	if (profile->calls)
 		return calls_put(profile->calls, event);
 	if (event->type == TRACE_SITE)
-		return key_bind(&profile->options->calls.by, event->site);
+		return key_bind(&profile->options->report->calls.by, event->site);
 	return put_hit(profile, event, NULL);
 }
 
@@ -378,7 +378,7 @@ struct sdt_error *profile_finish(struct profile *profile, const struct profile_n
 {
 	const struct profile_name *deeper;
 
-	TRY(key_check(&profile->options->calls.by, "--by"));
+	TRY(key_check(&profile->options->report->calls.by, "--by"));
 	if (profile->calls)
 		TRY(calls_finish(profile->calls));
 	TRY(buf_check(&profile->key));
@@ -397,7 +397,7 @@ struct sdt_error *profile_finish(struct profile *profile, const struct profile_n
 		node = node->next;
 	}
 	if (profile->weight == WEIGHT_TIME && !profile->root.total)
-		notify(profile->options->calls.notifier, NOTICE_INFO, NO_CALLS_TEXT);
+		notify(profile->options->report->calls.notifier, NOTICE_INFO, NO_CALLS_TEXT);
 	*root = &profile->root;
 	return NULL;
 }

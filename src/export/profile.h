@@ -29,7 +29,7 @@ struct profile_node {
 
 struct profile;
 
-struct sdt_error *profile_new(struct report_options *options, enum export_weight weight,
+struct sdt_error *profile_new(const struct export_options *options, enum export_weight weight,
 			      enum profile_frames frames, struct profile **profile);
 /* Accepts NULL. */
 void profile_free(struct profile *profile);

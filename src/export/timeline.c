@@ -27,7 +27,7 @@ struct thread {
 };
 
 struct timeline {
-	struct report_options *options;
+	const struct export_options *options;
 	const struct timeline_painter *painter;
 	void *context;
 	struct calls *calls;
@@ -182,7 +182,8 @@ static struct sdt_error *put_slice(struct timeline *timeline, struct call *call)
 		TRY(take_side(timeline, thread, span, &mark.track));
 	timeline->name.size = 0;
 	if (export_own_key(call, &timeline->key))
-		key_text(&timeline->name, call->pair->key, timeline->key.data);
+		export_key_text(&timeline->name, timeline->options, call->pair->key,
+				timeline->key.data);
 	else
 		escape_terminal(&timeline->name, call->pair->name, strlen(call->pair->name));
 	mark.name = buf_text(&timeline->name);
@@ -223,8 +224,13 @@ static struct sdt_error *draw_call(struct timeline *timeline, struct call *call)
 
 static struct sdt_error *put_call(void *context, struct call *call)
 {
-	if (call->selected)
-		TRY(draw_call(context, call));
+	struct timeline *timeline = context;
+
+	if (call->selected) {
+		struct call masked = export_masked_call(timeline->options, call);
+
+		TRY(draw_call(timeline, &masked));
+	}
 	drop_stack(call);
 	return NULL;
 }
@@ -251,7 +257,7 @@ static struct sdt_error *put_wait(struct timeline *timeline, const struct trace_
 	return timeline->painter->wait(timeline->context, &mark);
 }
 
-struct sdt_error *timeline_new(struct report_options *options,
+struct sdt_error *timeline_new(const struct export_options *options,
 			       const struct timeline_painter *painter, void *context,
 			       struct timeline **timeline)
 {
@@ -259,7 +265,7 @@ struct sdt_error *timeline_new(struct report_options *options,
 	(*timeline)->options = options;
 	(*timeline)->painter = painter;
 	(*timeline)->context = context;
-	return calls_new(&options->calls,
+	return calls_new(&options->report->calls,
 			 (struct calls_consumer){ .begin = keep_stack,
 						  .end = put_call,
 						  .discard = drop_stack,
@@ -295,7 +301,8 @@ struct sdt_error *timeline_put(struct timeline *timeline, const struct trace_eve
 		TRY(follow_name(timeline, &event->thread));
 	TRY(calls_put(timeline->calls, event));
 	if (wanted && calls_use_of(timeline->calls, &event->hit) != HIT_BOUNDS_CALL)
-		return put_instant(timeline, event, NULL, NULL);
+		return put_instant(timeline, export_masked_hit(timeline->options, event), NULL,
+				   NULL);
 	if (event->type == TRACE_WAIT && event->selection == EVENT_SELECTED &&
 	    timeline->painter->wait)
 		return put_wait(timeline, event);
@@ -304,7 +311,7 @@ struct sdt_error *timeline_put(struct timeline *timeline, const struct trace_eve
 
 struct sdt_error *timeline_finish(struct timeline *timeline)
 {
-	TRY(key_check(&timeline->options->calls.by, "--by"));
+	TRY(key_check(&timeline->options->report->calls.by, "--by"));
 	TRY(calls_finish(timeline->calls));
 	TRY(buf_check(&timeline->annotation));
 	return buf_check(&timeline->label);

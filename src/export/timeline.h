@@ -53,7 +53,7 @@ typedef void annotation_writer(struct buf *out, const struct annotation *annotat
 
 struct timeline;
 
-struct sdt_error *timeline_new(struct report_options *options,
+struct sdt_error *timeline_new(const struct export_options *options,
 			       const struct timeline_painter *painter, void *context,
 			       struct timeline **timeline);
 /* Accepts NULL. */

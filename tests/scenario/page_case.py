@@ -35,7 +35,7 @@ class PageCase(MadeUpCase):
         return self.page
 
     def open_database(self, **screen):
-        return self.open(database(), "--by", "text", "--normalize", **screen)
+        return self.open(database(), "--by", "text", "--normalize", "--literals", "keep", **screen)
 
     def spike(self):
         """The dot of the update: 40 ms is 0.4 of three decades under 100 ms."""

@@ -122,7 +122,7 @@ class PageHonesty(PageCase):
         script.hit(23_000, "q__start", "stuck")
         script.hit(30_000, "note0")
         page = self.open(script, "--by", "text", "--pid", "10", "--until", "1s", whole=False)
-        for words in ("selection: --pid 10 --until 1s", "slower than 3 ns. It left out 99 calls",
+        for words in ("selection: sdt export --pid 10 --until 1s", "slower than 3 ns. It left out 99 calls",
                       "db.service restarted", "cut short", "5 hits were lost", "1 gap", "careful"):
             self.assertIn(words, self.text("#warnings"))
         self.assertEqual(page.texts(".untimed button"), ["1 failed", "1 open, without an end", "1 without a begin"])
@@ -151,7 +151,8 @@ class PageHonesty(PageCase):
         script.hit(1000, f"{name}__done", comm=name)
         script.add("restart", 1000, name)
         script.add("warning", 1000, name)
-        page = self.open(script, "--by", name, "--filter", f'kind == 1 || comm == "{name}"', width=420)
+        page = self.open(script, "--by", name, "--filter", f'kind == 1 || comm == "{name}"',
+                         "--literals", "keep", width=420)
         self.assertEqual(self.search(HOSTILE), "2 calls")
         page.click("#why .keys tr.link")
         self.assertEqual(page.texts("#panel pre"), [HOSTILE, f"kind = 1({name})", HOSTILE])

@@ -20,6 +20,7 @@ static const struct {
 enum {
 	FLAG_WEIGHT = FLAG_LONG_ONLY,
 	FLAG_CALLS,
+	FLAG_EXPORT_LITERALS,
 };
 
 static const struct flag flags[] = {
@@ -27,6 +28,9 @@ static const struct flag flags[] = {
 	{ 'o', "output", "OUT", "write to this file, not to standard output" },
 	{ FLAG_WEIGHT, "weight", "WEIGHT", "hits (default) or time, for folded and pprof" },
 	{ FLAG_CALLS, "calls", NULL, "csv with a row for each call, not for each hit" },
+	{ FLAG_EXPORT_LITERALS, "literals", "keep|mask",
+	  "mask the literals of statements, secrets and a\ncommand's arguments; the default only "
+	  "for html" },
 	SLOWER_THAN_FLAG,
 	{ 0 },
 };
@@ -36,6 +40,8 @@ struct export_job {
 	const struct export_format *format;
 	struct export_options options;
 	bool has_weight;
+	enum literals literals;
+	struct masks masks[MASK_COUNT];
 	struct buf selection;
 	const char *output;
 	void *exporter;
@@ -47,6 +53,8 @@ static void export_job_release(struct export_job *job)
 		job->format->close(job->exporter);
 	analysis_release(&job->analysis);
 	buf_release(&job->selection);
+	for (size_t i = 0; i < MASK_COUNT; i++)
+		masks_release(&job->masks[i]);
 }
 
 static struct sdt_error *take_format(struct export_job *job, const char *name)
@@ -77,7 +85,7 @@ static void note_selection(struct buf *selection, int id, const char *value)
 		name = flag->id == id ? flag->name : name;
 	if (!name)
 		return;
-	buf_printf(selection, "%s--%s ", selection->size ? " " : "", name);
+	buf_printf(selection, "%s --%s ", selection->size ? "" : "sdt export", name);
 	escape_shell(selection, value);
 }
 
@@ -96,6 +104,8 @@ static struct sdt_error *take_flag(void *context, int id, const char *value)
 	case FLAG_CALLS:
 		job->options.calls = true;
 		return NULL;
+	case FLAG_EXPORT_LITERALS:
+		return literals_parse(value, &job->literals);
 	default:
 		note_selection(&job->selection, id, value);
 		return analysis_take_flag(&job->analysis, id, value);
@@ -156,6 +166,28 @@ static struct sdt_error *check_flags(const struct export_job *job)
 	return NULL;
 }
 
+static struct sdt_error *settle_options(struct export_job *job)
+{
+	bool masks = job->literals == LITERALS_DEFAULT ? job->format == &html_format
+						       : job->literals == LITERALS_MASK;
+
+	job->options.report = &job->analysis.options;
+	job->options.masks = masks ? job->masks : NULL;
+	job->options.selection = buf_text(&job->selection);
+	for (size_t i = 0; i < MASK_COUNT; i++)
+		TRY(masks_add_key(&job->masks[i], &job->analysis.options.calls.by));
+	return buf_check(&job->selection);
+}
+
+static struct sdt_error *put_event(void *context, const struct trace_event *event)
+{
+	struct export_job *job = context;
+
+	for (size_t i = 0; event->type != TRACE_HIT && i < MASK_COUNT; i++)
+		TRY(masks_put(&job->masks[i], event));
+	return job->format->put(job->exporter, event);
+}
+
 static struct sdt_error *finish(struct export_job *job, struct export_file *file)
 {
 	TRY(job->format->finish(job->exporter));
@@ -175,12 +207,10 @@ static struct sdt_error *export(const struct command *command, int argc, char **
 	TRY(settle_format(&job));
 	TRY(check_flags(&job));
 	TRY(export_file_open(&file, job.output, view_files(&words)));
-	job.options.report = &job.analysis.options;
-	job.options.selection = buf_text(&job.selection);
-	TRY(buf_check(&job.selection));
+	TRY(settle_options(&job));
 	TRY(job.format->open(&job.options, &output, &job.exporter));
 	TRY(analysis_read(&job.analysis, view_files(&words),
-			  (struct trace_sink){ .put = job.format->put, .context = job.exporter }));
+			  (struct trace_sink){ .put = put_event, .context = &job }));
 	return analysis_end(&job.analysis, finish(&job, &file));
 }
 

@@ -114,6 +114,15 @@ static struct sdt_error *html_put(void *exporter, const struct trace_event *even
 	return html_marks_put(html->marks, event);
 }
 
+static void put_command(struct html *html, const char *before, const char *line)
+{
+	AUTO(buf) masked = { 0 };
+
+	mask_command_line(&masked, line);
+	json_text(&html->data.buf, before, html->options->masks ? buf_text(&masked) : line);
+	html->data.buf.failed |= masked.failed;
+}
+
 static struct sdt_error *put_facts(struct html *html)
 {
 	const struct coverage *coverage = &html->report->coverage;
@@ -123,8 +132,9 @@ static struct sdt_error *put_facts(struct html *html)
 	buf_printf(out, "{\"complete\":%s,\"hasWaits\":%s", html->ended ? "true" : "false",
 		   header->has_waits ? "true" : "false");
 	json_text(out, ",\"host\":", header->host);
-	json_text(out, ",\"commandLine\":", header->command_line);
-	json_text(out, ",\"selection\":", html->options->selection);
+	put_command(html, ",\"commandLine\":", header->command_line);
+	buf_printf(out, ",\"isMasked\":%s", html->options->masks ? "true" : "false");
+	put_command(html, ",\"selection\":", html->options->selection);
 	json_unsigned(out, ",\"partsBefore\":", header->part);
 	json_unsigned(out, ",\"wallMicroseconds\":", header->wall_ns / 1000);
 	json_unsigned(out, ",\"from\":",
@@ -150,9 +160,9 @@ static struct sdt_error *put_trace(struct html *html)
 	TRY(put_facts(html));
 	TRY(html_marks_meanings(html->marks));
 	TRY(report_finish(html->report));
-	TRY(html_report(html->report, &html->data));
+	TRY(html_report(html->options, html->report, &html->data));
 	TRY(why_finish(html->why));
-	TRY(html_why(html->why, &html->data));
+	TRY(html_why(html->options, html->why, &html->data));
 	TRY(profile_finish(html->time, &root));
 	TRY(html_flame("timeFlame", root, &html->data));
 	TRY(profile_finish(html->stacks, &root));
@@ -198,9 +208,9 @@ static struct sdt_error *html_open(const struct export_options *options,
 		   page_css);
 	TRY(why_new(report, false, &html->why));
 	TRY(report_new(report, &html->report));
-	TRY(profile_new(report, WEIGHT_TIME, FRAMES_OF_CALLS, &html->time));
-	TRY(profile_new(report, WEIGHT_HITS, FRAMES_OF_STACK, &html->stacks));
-	return html_marks_new(report, &html->data, &html->marks);
+	TRY(profile_new(options, WEIGHT_TIME, FRAMES_OF_CALLS, &html->time));
+	TRY(profile_new(options, WEIGHT_HITS, FRAMES_OF_STACK, &html->stacks));
+	return html_marks_new(options, &html->data, &html->marks);
 }
 
 static void html_close(void *exporter)

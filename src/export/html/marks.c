@@ -43,6 +43,7 @@ struct texts {
 };
 
 struct html_marks {
+	const struct export_options *options;
 	struct output_buffer *output;
 	struct timeline *timeline;
 	VEC(const struct track *) tracks;
@@ -120,7 +121,7 @@ static struct sdt_error *put_waker(struct html_marks *marks, const struct waker 
 		since_ns = waker->before[i]->begin->time_ns;
 	put_time(marks, since_ns);
 	if (call)
-		call_arguments(&marks->text, call);
+		export_arguments(&marks->text, marks->options, call);
 	return put_text(marks, TEXT_ARGUMENTS);
 }
 
@@ -157,7 +158,7 @@ static struct sdt_error *put_head(struct html_marks *marks, const struct mark *m
 	if (call && call->pair->key->count) {
 		call_key(call, &marks->key);
 		TRY(buf_check(&marks->key));
-		key_text(&marks->text, call->pair->key, marks->key.data);
+		export_key_text(&marks->text, marks->options, call->pair->key, marks->key.data);
 	}
 	TRY(put_text(marks, TEXT_KEY));
 	buf_puts(&marks->text, mark->stack ? mark->stack : "");
@@ -230,15 +231,16 @@ static struct sdt_error *put_track(void *context, const struct track *track)
 	return track->index < marks->tracks.count ? NULL : vec_push(&marks->tracks, track);
 }
 
-struct sdt_error *html_marks_new(struct report_options *options, struct output_buffer *output,
+struct sdt_error *html_marks_new(const struct export_options *options, struct output_buffer *output,
 				 struct html_marks **marks)
 {
 	static const struct timeline_painter painter = { put_track, put_slice, put_instant,
 							 put_wait };
 
 	TRY_ALLOC(*marks = calloc(1, sizeof(**marks)));
+	(*marks)->options = options;
 	(*marks)->output = output;
-	options->calls.wants_parts = true;
+	options->report->calls.wants_parts = true;
 	return timeline_new(options, &painter, *marks, &(*marks)->timeline);
 }
 

@@ -6,7 +6,7 @@
 struct html_marks;
 
 /* The numbers go to the output as they come, with commas between them. */
-struct sdt_error *html_marks_new(struct report_options *options, struct output_buffer *output,
+struct sdt_error *html_marks_new(const struct export_options *options, struct output_buffer *output,
 				 struct html_marks **marks);
 /* Accepts NULL. */
 void html_marks_free(struct html_marks *marks);

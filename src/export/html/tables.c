@@ -15,6 +15,7 @@
 #define FLAME_FRAMES_MAX 100000
 
 struct tables {
+	const struct export_options *options;
 	struct output_buffer *output;
 	struct buf *out, text;
 	uint64_t start_ns;
@@ -36,7 +37,7 @@ static void put_text(struct tables *tables, const char *before)
 static void put_key(struct tables *tables, const char *before, const struct key *key,
 		    const char *bytes)
 {
-	key_text(&tables->text, key, bytes);
+	export_key_text(&tables->text, tables->options, key, bytes);
 	put_text(tables, before);
 }
 
@@ -54,7 +55,7 @@ static void put_call(struct tables *tables, const struct call *call)
 	json_signed(out, ",\"start\":", (int64_t)(call->begin->time_ns - tables->start_ns));
 	json_unsigned(out, ",\"duration\":", call->duration_ns);
 	json_signed(out, ",\"tid\":", call->begin->thread.tid);
-	call_arguments(&tables->text, call);
+	export_arguments(&tables->text, tables->options, call);
 	put_text(tables, ",\"text\":");
 }
 
@@ -122,9 +123,12 @@ static struct sdt_error *put_pair(struct tables *tables, struct latencies *laten
 	return NULL;
 }
 
-struct sdt_error *html_report(struct report *report, struct output_buffer *output)
+struct sdt_error *html_report(const struct export_options *options, struct report *report,
+			      struct output_buffer *output)
 {
-	AUTO(tables) tables = { output, &output->buf, { 0 }, report->coverage.header->start_ns };
+	AUTO(tables) tables = {
+		options, output, &output->buf, { 0 }, report->coverage.header->start_ns
+	};
 	AUTO(group_list) ranked = { 0 };
 	struct buf *out = tables.out;
 
@@ -214,10 +218,11 @@ static void put_blocker(struct tables *tables, const struct blocker *blocker)
 	buf_putc(out, '}');
 }
 
-struct sdt_error *html_why(struct why *why, struct output_buffer *output)
+struct sdt_error *html_why(const struct export_options *options, struct why *why,
+			   struct output_buffer *output)
 {
 	const struct trace_header *header = why->coverage.header;
-	AUTO(tables) tables = { output, &output->buf, { 0 }, header->start_ns };
+	AUTO(tables) tables = { options, output, &output->buf, { 0 }, header->start_ns };
 	struct why_table *table = &why->table;
 	struct buf *out = tables.out;
 

@@ -7,8 +7,10 @@
 #include "export/profile.h"
 #include "views/why/why.h"
 
-struct sdt_error *html_report(struct report *report, struct output_buffer *output);
-struct sdt_error *html_why(struct why *why, struct output_buffer *output);
+struct sdt_error *html_report(const struct export_options *options, struct report *report,
+			      struct output_buffer *output);
+struct sdt_error *html_why(const struct export_options *options, struct why *why,
+			   struct output_buffer *output);
 struct sdt_error *html_flame(const char *member, const struct profile_node *root,
 			     struct output_buffer *output);
 /* A list whose items are in a buffer. */

@@ -20,6 +20,7 @@
  * @property {boolean} hasWaits
  * @property {string} host
  * @property {string} commandLine
+ * @property {boolean} isMasked literals and secrets are "?"
  * @property {string} selection the flags that the export was made with
  * @property {number} partsBefore of a rotated recording, which are not in the page
  * @property {number} wallMicroseconds

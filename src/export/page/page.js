@@ -2,6 +2,7 @@
 
 const LEGEND_FIRST = 24,
   WARNINGS_FIRST = 5;
+const MASKED_NOTE = "literals are masked; --literals keep shows them";
 
 const overview = new Overview(),
   latencyChart = new LatencyChart(),
@@ -177,7 +178,9 @@ function fillPage() {
   const legend = (/** @type {string} */ kind) =>
     button("plain", (event) => pick(event, () => selectRow({ kind })), swatch(colourOf(kind)), kind);
   byId("origin").append(
-    [trace.host, dateAndTime(trace.wallMicroseconds), trace.commandLine].filter(Boolean).join(" · "),
+    [trace.host, dateAndTime(trace.wallMicroseconds), trace.commandLine, trace.isMasked && MASKED_NOTE]
+      .filter(Boolean)
+      .join(" · "),
   );
   byId("facts").append(...headFacts());
   byId("warnings").append(...notices().filter(Boolean).map(line("notice")));
