@@ -80,17 +80,17 @@ class Limits(KernelCase):
     @alone
     def test_lost_process_events_are_counted_apart(self):
         recorder = self.start_recorder("-e", "lives:step", "--", "sh", "-c",
-                                       f"echo; read go; taskset -c 0 {build('lives.c')} swarm 12000 >/dev/null; echo")
+                                       f"echo; read go; taskset -c 0 {build('lives.c')} flood 200 >/dev/null; echo")
         recorder.stdout.readline()
         recorder.send_signal(signal.SIGSTOP)
         tell(recorder, "go")
         recorder.send_signal(signal.SIGCONT)
-        self.assertRegex(self.finish(recorder, sending=None), r"12,000 hits, 0 lost, [\d,]+ process events lost")
+        self.assertRegex(self.finish(recorder, sending=None), r"200 hits, 0 lost, [\d,]+ process events lost")
         self.assertGreater(self.info()["lost_process_events"], 0)
 
     @alone
     def test_process_whose_fork_was_lost_is_recorded_to_its_end(self):
-        script = f"echo; read go; {build('lives.c')} swarm 12000 >/dev/null; exec 3<&0; {build('ticker.c')} <&3 & echo"
+        script = f"echo; read go; {build('lives.c')} flood 0 >/dev/null; exec 3<&0; {build('ticker.c')} <&3 & echo"
         recorder = self.start_recorder("-e", "ticker:tick", "--", "taskset", "-c", "0", "sh", "-c", script)
         recorder.stdout.readline()
         recorder.send_signal(signal.SIGSTOP)
