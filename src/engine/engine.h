@@ -76,6 +76,7 @@ struct engine_item {
 	int32_t global_id; /* of the thread, in the first PID namespace */
 	struct armed_site *site;
 	const struct value *values;
+	uint32_t stack_pointer; /* of a hit: its low bits, or 0 */
 	struct trace_loss loss;
 	struct trace_wait wait;
 	int32_t waker_global_id; /* or 0; the recorder may know more of it than `wait` says */

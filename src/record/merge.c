@@ -169,9 +169,9 @@ static struct sdt_error *put_with_stack(struct merge *merge, struct trace_event 
 				  &stack));
 	else
 		stack = (struct trace_stack){ NULL, 0, "the mappings of that moment were lost" };
-	return put(merge,
-		   &(struct trace_event){ TRACE_HIT, hit->cpu, hit->time_ns, hit->thread,
-					  .hit = { hit->hit.site, hit->hit.values, &stack } });
+	return put(merge, &(struct trace_event){ TRACE_HIT, hit->cpu, hit->time_ns, hit->thread,
+						 .hit = { hit->hit.site, hit->hit.values, &stack,
+							  hit->hit.stack_pointer } });
 }
 
 static inline struct sdt_error *put_hit(struct merge *merge, const struct engine_item *item)
@@ -188,7 +188,7 @@ static inline struct sdt_error *put_hit(struct merge *merge, const struct engine
 	event.type = TRACE_HIT;
 	event.cpu = item->cpu;
 	event.time_ns = item->time_ns;
-	event.hit = (struct trace_hit){ &site->trace, item->values, NULL };
+	event.hit = (struct trace_hit){ &site->trace, item->values, NULL, item->stack_pointer };
 	event.selection = EVENT_SELECTED;
 	TRY(processes_identify(merge->options.target->processes, item->global_id, &event.thread));
 	site->hits++;

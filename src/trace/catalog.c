@@ -354,6 +354,9 @@ struct sdt_error *catalog_decode_hit(struct catalog *catalog, const struct evtr_
 	}
 	hit->site = &entry->site;
 	hit->values = entry->values;
+	hit->stack_pointer = record->format->field_count > entry->site.argument_count
+				     ? (uint32_t)record->values[entry->site.argument_count].bits
+				     : 0;
 	return NULL;
 }
 

@@ -80,12 +80,20 @@ static void read_wait(struct trace_reader *reader, enum record_kind kind,
 	struct cpu_context context = context_of(fields);
 	struct trace_wait *wait = &give_in(reader, TRACE_WAIT, &context)->wait;
 
-	*wait = (struct trace_wait){ WAIT_RUNNABLE, fields[4].number, NULL, NO_THREAD };
+	*wait = (struct trace_wait){ kind == RECORD_LEFT_OUT ? WAIT_UNKNOWN : WAIT_RUNNABLE,
+				     fields[4].number, .waker = NO_THREAD };
+	if (kind != RECORD_BLOCKED && kind != RECORD_ASLEEP)
+		return;
+	wait->kind = WAIT_BLOCKED;
+	wait->syscall = text_or_null(fields[5].text);
 	if (kind == RECORD_BLOCKED) {
-		wait->kind = WAIT_BLOCKED;
-		wait->syscall = text_or_null(fields[5].text);
 		wait->waker = thread_of(fields[6].number, fields[7].number, fields[8].text);
+		return;
 	}
+	wait->source = WAKE_DISK;
+	while (wait->source && strcmp(fields[6].text, wake_source_name(wait->source)) != 0)
+		wait->source--;
+	wait->goes_on = fields[7].number;
 }
 
 static struct sdt_error *read_sample(struct trace_reader *reader, const union record_field *fields)
@@ -228,6 +236,8 @@ struct sdt_error *decode_record(struct trace_reader *reader, enum record_kind ki
 		return catalog_keep(&reader->catalog, &reader->header.engine);
 	case RECORD_BLOCKED:
 	case RECORD_RUNNABLE:
+	case RECORD_ASLEEP:
+	case RECORD_LEFT_OUT:
 		read_wait(reader, kind, fields);
 		return NULL;
 	case RECORD_SECRET_WORDS:

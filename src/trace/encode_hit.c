@@ -153,6 +153,7 @@ struct sdt_error *encode_hit(struct encoder *encoder, const struct trace_event *
 		evtr_data_put(&data, bits, site->sizes[i]);
 		has_long_value |= value->size > SHORT_TEXT_MAX;
 	}
+	evtr_data_put(&data, hit->stack_pointer, sizeof(hit->stack_pointer));
 	if (hit->stack)
 		TRY(encode_stack(encoder, hit->stack));
 	if (unlikely(has_long_value))

@@ -47,6 +47,7 @@ static void put_format(struct buf *out, const struct trace_site *site, bool in_f
 		}
 		buf_puts(out, conversion_of(site->arguments[i].type));
 	}
+	buf_puts(out, STACK_POINTER_FIELD);
 }
 
 static void put_nameless_format(struct buf *out, const struct trace_site *site)
@@ -55,6 +56,7 @@ static void put_nameless_format(struct buf *out, const struct trace_site *site)
 	buf_puts(out, "sdt:hit");
 	for (uint8_t i = 0; i < site->argument_count; i++)
 		buf_puts(out, value_type_is_buffer(site->arguments[i].type) ? " %s" : " %#lx");
+	buf_puts(out, STACK_POINTER_FIELD);
 }
 
 static struct sdt_error *define_format(struct encoder *encoder, const struct trace_site *site,

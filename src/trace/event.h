@@ -77,6 +77,7 @@ struct trace_hit {
 	const struct trace_site *site;
 	const struct value *values;	 /* one for each of the site's arguments */
 	const struct trace_stack *stack; /* or NULL */
+	uint32_t stack_pointer;		 /* its low bits, which tell coroutines apart; or 0 */
 };
 
 /* Where a thread was when it had used another period of CPU time. */
@@ -123,16 +124,27 @@ struct trace_exit {
 	int32_t number;
 };
 
+/* What ended a sleep, if no thread did. */
+enum wake_source {
+	WAKE_NOT_KNOWN,
+	WAKE_TIMER,
+	WAKE_NETWORK,
+	WAKE_DISK,
+};
+
 /* A time that a thread spent off the CPU. It stands at the end of that time. */
 struct trace_wait {
 	enum wait_kind {
 		WAIT_BLOCKED,  /* asleep, until it was woken */
 		WAIT_RUNNABLE, /* woken or preempted, until it got a CPU */
+		WAIT_UNKNOWN,  /* --slower-than left out what the thread did */
 	} kind;
 	uint64_t since_ns;
 	/* Of a blocked thread. */
 	const char *syscall;	   /* or NULL */
 	struct trace_thread waker; /* NO_THREAD unless a thread woke it */
+	enum wake_source source;
+	bool goes_on; /* it has not ended yet; its end will tell of all of it again */
 };
 
 /* The calls of one pair that --slower-than left out since the last such event. */

@@ -36,6 +36,8 @@ static const char *const formats[RECORD_HIT] = {
 	[RECORD_BLOCKED] = ("sdt_blocked " WHO " since=%lu syscall=%s waker_pid=%d waker_tid=%d "
 			    "waker_comm=%s"),
 	[RECORD_RUNNABLE] = "sdt_runnable " WHO " since=%lu",
+	[RECORD_ASLEEP] = "sdt_asleep " WHO " since=%lu syscall=%s woken_by=%s goes_on=%u",
+	[RECORD_LEFT_OUT] = "sdt_left_out " WHO " since=%lu",
 	[RECORD_PAIR] =
 		("sdt_pair id=%u name=%s begin=%s ends=%s failing_ends=%s identity=%s key=%s "
 		 "normalize=%u done=%s undone_name=%s"),
@@ -81,7 +83,14 @@ const char *loss_kind_name(enum loss_kind kind)
 
 const char *wait_kind_name(enum wait_kind kind)
 {
-	return kind == WAIT_BLOCKED ? "blocked" : "runnable";
+	return kind == WAIT_BLOCKED ? "blocked" : kind == WAIT_RUNNABLE ? "runnable" : "unknown";
+}
+
+const char *wake_source_name(enum wake_source source)
+{
+	static const char *const names[] = { "", "timer", "network", "disk" };
+
+	return names[source];
 }
 
 const char *exit_kind_name(enum exit_kind kind)

@@ -7,6 +7,8 @@
 /* The longest name, path or message. A longer one is cut and ends in "...". */
 #define RECORD_TEXT_MAX ((size_t)64 * 1024)
 #define RECORD_FIELDS_MAX 10
+/* It follows the arguments of a hit, mostly in bytes that would be padding. */
+#define STACK_POINTER_FIELD " sp=%#x"
 
 enum record_kind {
 	RECORD_VERSION,
@@ -36,6 +38,8 @@ enum record_kind {
 	RECORD_THREAD_END,
 	RECORD_BLOCKED,
 	RECORD_RUNNABLE,
+	RECORD_ASLEEP,
+	RECORD_LEFT_OUT,
 	RECORD_PAIR,
 	RECORD_RESTART,
 	RECORD_OMITTED,
@@ -67,6 +71,7 @@ enum record_kind record_kind_of(const char *format);
 
 /* The words for the enums of these names. */
 const char *wait_kind_name(enum wait_kind kind);
+const char *wake_source_name(enum wake_source source); /* "" if it is not known */
 const char *loss_kind_name(enum loss_kind kind);
 const char *exit_kind_name(enum exit_kind kind);
 

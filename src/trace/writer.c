@@ -100,8 +100,14 @@ static struct sdt_error *encode_wait(struct encoder *encoder, const struct trace
 {
 	const struct trace_wait *wait = &event->wait;
 
-	if (wait->kind == WAIT_RUNNABLE)
-		return ENCODE_PROCESS(encoder, RECORD_RUNNABLE, event, NUMBER(wait->since_ns));
+	if (wait->kind != WAIT_BLOCKED)
+		return ENCODE_PROCESS(
+			encoder, wait->kind == WAIT_RUNNABLE ? RECORD_RUNNABLE : RECORD_LEFT_OUT,
+			event, NUMBER(wait->since_ns));
+	if (wait->waker.tid < 0)
+		return ENCODE_PROCESS(encoder, RECORD_ASLEEP, event, NUMBER(wait->since_ns),
+				      TEXT(wait->syscall), TEXT(wake_source_name(wait->source)),
+				      NUMBER(wait->goes_on));
 	return ENCODE_PROCESS(encoder, RECORD_BLOCKED, event, NUMBER(wait->since_ns),
 			      TEXT(wait->syscall), NUMBER(wait->waker.pid), NUMBER(wait->waker.tid),
 			      TEXT(wait->waker.comm));

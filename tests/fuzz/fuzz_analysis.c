@@ -74,7 +74,8 @@ static void take_other(struct cursor *input, uint8_t choice, struct trace_event 
 	else if (event->type == TRACE_WAIT)
 		event->wait = (struct trace_wait){ more & 1 ? WAIT_BLOCKED : WAIT_RUNNABLE,
 						   event->time_ns - cursor_u8(input),
-						   more & 2 ? "\033read" : NULL, thread_of(more) };
+						   more & 2 ? "\033read" : NULL, thread_of(more),
+						   .goes_on = more & 4 };
 }
 
 static void take_event(struct cursor *input, struct trace_event *event, struct value *values)
@@ -92,7 +93,7 @@ static void take_event(struct cursor *input, struct trace_event *event, struct v
 	}
 	for (uint8_t i = 0; i < site->argument_count; i++)
 		values[i] = take_value(input, site->arguments[i].type);
-	event->hit = (struct trace_hit){ site, values, NULL };
+	event->hit = (struct trace_hit){ site, values, .stack = NULL };
 }
 
 /* It declares the first so many pairs. */

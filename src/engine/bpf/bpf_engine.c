@@ -304,6 +304,7 @@ static inline void decode_hit(struct bpf_engine *engine, const struct ring_recor
 	item->global_id = record->head->global_id;
 	item->site = site;
 	item->values = engine->values;
+	item->stack_pointer = record->head->stack_pointer * 16U;
 	fetch_plan_decode(&plan_of(site)->fetches, site, (const struct hit_record *)record->head,
 			  &engine->texts, engine->values);
 }

@@ -66,9 +66,12 @@ static __always_inline bool build_record(scratch_id id, struct scratch *scratch,
 {
 	__u32 all = (1U << site->argument_count % 32) - 1;
 
-	scratch->record.head = (struct record_head){ .global_id = thread,
-						     .kind = RECORD_HIT,
-						     .site = site->number };
+	scratch->record.head =
+		(struct record_head){ .global_id = thread,
+				      .kind = RECORD_HIT,
+				      .stack_pointer =
+					      scratch->registers[constants.sp_register] / 16,
+				      .site = site->number };
 	scratch->size = sizeof(struct record_head) +
 			(site->argument_count + site->has_stack) * sizeof(__u64);
 	if (site->first_test != VERDICT_KEEP) {

@@ -201,11 +201,11 @@ struct record_head {
 	__u64 time_ns;
 	__u32 lost; /* the low bits of this CPU's count of lost hits so far */
 	__s32 global_id;
-	__u16 kind;
+	__u32 kind : 4;
 	/* Of a hit: */
+	__u32 stack_pointer : 28; /* in units of 16 bytes */
 	__u16 site;
 	__u16 failed; /* a bit for each argument whose word is an enum fetch_failure */
-	__u16 unused;
 };
 
 /*

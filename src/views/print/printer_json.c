@@ -161,6 +161,10 @@ static void put_wait(struct printer *printer, const struct trace_event *event)
 	json_text(out, ",\"syscall\":", wait->syscall);
 	json_id(out, ",\"waker_pid\":", wait->waker.pid);
 	json_id(out, ",\"waker_tid\":", wait->waker.tid);
+	if (wait->source)
+		json_text(out, ",\"woken_by\":", wake_source_name(wait->source));
+	if (wait->goes_on)
+		buf_puts(out, ",\"goes_on\":true");
 }
 
 static void put_sample(struct printer *printer, const struct trace_event *event)

@@ -181,7 +181,8 @@ static void put_wait(struct buf *out, const struct trace_event *event)
 {
 	const struct trace_wait *wait = &event->wait;
 
-	buf_printf(out, "was %s for %s", wait_kind_name(wait->kind),
+	buf_printf(out, "%s %s for %s", wait->goes_on ? "has been" : "was",
+		   wait->kind == WAIT_UNKNOWN ? "left out" : wait_kind_name(wait->kind),
 		   format_duration(event->time_ns - MIN(wait->since_ns, event->time_ns)).text);
 	if (wait->syscall) {
 		buf_puts(out, " in ");
@@ -189,6 +190,8 @@ static void put_wait(struct buf *out, const struct trace_event *event)
 	}
 	if (wait->waker.tid >= 0)
 		buf_printf(out, ", woken by %d/%d", wait->waker.pid, wait->waker.tid);
+	else if (wait->source)
+		buf_printf(out, ", woken by the %s", wake_source_name(wait->source));
 }
 
 static void put_omitted(struct buf *out, const struct trace_omitted *omitted)

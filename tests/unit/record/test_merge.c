@@ -181,7 +181,8 @@ SCRIPTED(hits_of_an_overwritten_binary_are_lost)
 static void woken(struct script *script, uint64_t us, int32_t tid, int32_t waker,
 		  struct trace_thread as_seen)
 {
-	const struct trace_wait wait = { WAIT_BLOCKED, at(script, us - 5), "futex", as_seen };
+	const struct trace_wait wait = { WAIT_BLOCKED, at(script, us - 5), "futex",
+					 .waker = as_seen };
 
 	add_item(script, us, tid,
 		 (struct engine_item){ ITEM_WAIT, .wait = wait, .waker_global_id = ID(waker) });

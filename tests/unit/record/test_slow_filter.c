@@ -93,7 +93,7 @@ static void hit(struct run *run, uint64_t time_ns, int32_t tid, enum site_id sit
 				       0,
 				       time_ns,
 				       { tid, tid, "app" },
-				       .hit = { &sites[site], &(struct value){ .u = id }, NULL } });
+				       .hit = { &sites[site], &(struct value){ .u = id } } });
 }
 
 static void finish(struct run *run, uint64_t time_ns)

@@ -69,6 +69,7 @@ static inline void assert_same_stack(const struct trace_stack *got, const struct
 static inline void assert_same_hit(const struct trace_hit *got, const struct trace_hit *put)
 {
 	require(got->site->id == put->site->id && !got->stack == !put->stack);
+	require(got->stack_pointer == put->stack_pointer);
 	for (uint8_t i = 0; i < put->site->argument_count; i++)
 		assert_same_value(put->site->arguments[i].type, &got->values[i], &put->values[i]);
 	if (put->stack && got->stack)
@@ -135,6 +136,8 @@ static inline void assert_same_event(const struct trace_event *got, const struct
 	case TRACE_WAIT:
 		require(got->wait.kind == put->wait.kind &&
 			got->wait.since_ns == put->wait.since_ns);
+		require(got->wait.source == put->wait.source &&
+			got->wait.goes_on == put->wait.goes_on);
 		require(same_text(got->wait.syscall, put->wait.syscall));
 		require(memcmp(&got->wait.waker, &put->wait.waker, sizeof(put->wait.waker)) == 0);
 		break;

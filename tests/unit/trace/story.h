@@ -161,6 +161,7 @@ static inline void story_hit(struct story *story, struct trace_hit *hit)
 	for (uint8_t i = 0; i < hit->site->argument_count; i++)
 		values[i] = story_value(story, hit->site->arguments[i].type);
 	hit->values = values;
+	hit->stack_pointer = hit->site->id * 0x10000010U;
 	hit->stack = story_draw(story, 4) ? NULL : story_stack(story);
 }
 
@@ -256,11 +257,14 @@ static inline void story_fill(struct story *story, struct trace_event *event)
 	else if (event->type == TRACE_NOTE)
 		event->note = (struct trace_note){ number % 2, text };
 	else if (event->type == TRACE_WAIT && number % 2)
-		event->wait = (struct trace_wait){ WAIT_RUNNABLE, number, NULL, NO_THREAD };
+		event->wait = (struct trace_wait){ number % 3 ? WAIT_RUNNABLE : WAIT_UNKNOWN,
+						   number, .waker = NO_THREAD };
+	else if (event->type == TRACE_WAIT && number % 3)
+		event->wait = (struct trace_wait){ WAIT_BLOCKED, number,	 "poll",
+						   NO_THREAD,	 number / 2 % 4, number % 5 == 0 };
 	else if (event->type == TRACE_WAIT)
-		event->wait = (struct trace_wait){
-			WAIT_BLOCKED, number, number % 4 ? "read" : NULL, { 3, 4, "waker" }
-		};
+		event->wait = (struct trace_wait){ WAIT_BLOCKED, number, number % 4 ? "read" : NULL,
+						   .waker = { 3, 4, "waker" } };
 	else if (event->type == TRACE_SAMPLE)
 		event->sample =
 			(struct trace_sample){ story_stack(story), number << 30, number % 2 };

@@ -56,7 +56,7 @@ static double size_of_hit(bool compress, struct value first)
 	for (int32_t i = 0; i < HITS; i++)
 		PUT(writer, TRACE_HIT, i % 2, time += 500 + draw(&seed, 200),
 		    { 9, 9 + i % 2, "app" },
-		    .hit = { &pair, (struct value[]){ first, { .u = i / 2 } }, NULL });
+		    .hit = { &pair, (struct value[]){ first, { .u = i / 2 } } });
 	PUT(writer, TRACE_END, .time_ns = time);
 	return (double)scratch_size(&file) / HITS;
 }
@@ -148,7 +148,7 @@ TEST(more_probes_than_evtr_has_formats)
 		site->probe = arena_printf(&arena, "app:p%u", id);
 		site->name = site->function = site->probe + strlen("app:");
 		PUT(writer, TRACE_SITE, .site = site);
-		PUT(writer, TRACE_HIT, .hit = { site, values, NULL });
+		PUT(writer, TRACE_HIT, .hit = { site, values });
 	}
 	PUT(writer, .type = TRACE_END);
 	assert_obeys_evtr_rules(file.path);
@@ -157,7 +157,7 @@ TEST(more_probes_than_evtr_has_formats)
 	for (uint32_t id = 0; id < SITES; id++) {
 		assert_same_site(next(reader)->site, &sites[id]);
 		assert_same_hit(&next(reader)->hit,
-				&(struct trace_hit){ &sites[id], values, NULL });
+				&(struct trace_hit){ &sites[id], .values = values });
 	}
 }
 
