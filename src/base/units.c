@@ -4,72 +4,97 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/word.h"
 
 struct unit {
-	const char *suffix;
+	const char *names; /* each between spaces */
 	uint64_t factor;
 };
 
-static const struct unit sizes[] = {
-	{ "", 1 },
-	{ "B", 1 },
-	{ "K", KIB },
-	{ "KB", KIB },
-	{ "KiB", KIB },
-	{ "M", MIB },
-	{ "MB", MIB },
-	{ "MiB", MIB },
-	{ "G", 1U << 30 },
-	{ "GB", 1U << 30 },
-	{ "GiB", 1U << 30 },
-	{ "T", 1ULL << 40 },
-	{ "TB", 1ULL << 40 },
-	{ "TiB", 1ULL << 40 },
-	{ NULL, 0 },
+static const struct unit counts[] = {
+	{ "  ", 1 }, { " k ", 1000 }, { " m ", 1000000 }, { " g ", 1000000000 }, { 0 },
 };
 
-static const struct unit durations[] = {
-	{ "", NS_PER_S },	  { "ns", 1 },	     { "us", 1000 },
-	{ "ms", NS_PER_MS },	  { "s", NS_PER_S }, { "m", 60 * NS_PER_S },
-	{ "h", 3600 * NS_PER_S }, { NULL, 0 },
+static const struct unit sizes[] = {
+	{ "  b byte bytes ", 1 },   { " k kb kib ", KIB },	{ " m mb mib ", MIB },
+	{ " g gb gib ", KIB *MIB }, { " t tb tib ", MIB *MIB }, { 0 },
 };
+
+/* Keyboards give the micro sign or the Greek letter. */
+static const struct unit durations[] = {
+	{ " ns nsec ", 1 },
+	{ " us usec \u00b5s \u03bcs ", 1000 },
+	{ " ms msec ", NS_PER_MS },
+	{ "  s sec secs second seconds ", NS_PER_S },
+	{ " m min mins minute minutes ", 60 * NS_PER_S },
+	{ " h hr hour hours ", 3600 * NS_PER_S },
+	{ " d day days ", 86400 * NS_PER_S },
+	{ 0 },
+};
+
+enum scaled {
+	SCALED_BAD,
+	SCALED_ROUNDED,
+	SCALED_WHOLE,
+};
+
+static uint64_t factor_of(struct word name, const struct unit *unit)
+{
+	char sought[16];
+
+	if (name.size > sizeof(sought) - 3 || memchr(name.text, ' ', name.size))
+		return 0;
+	snprintf(sought, sizeof(sought), " %.*s ", WORD_ARGS(name));
+	while (unit->names && !strcasestr(unit->names, sought))
+		unit++;
+	return unit->factor;
+}
 
 /* Digits, perhaps a fraction, and a unit, in exact arithmetic. */
-static bool parse_scaled(const char *text, const struct unit *unit, uint64_t *result)
+static enum scaled parse_scaled(const char *text, const struct unit *units, uint64_t *result)
 {
 	unsigned __int128 number = 0, divisor = 1;
 	size_t digits = 0;
+	uint64_t factor;
 	bool fraction = false;
 
-	for (; char_is_digit(*text) || (*text == '.' && !fraction); text++) {
-		if (*text == '.') {
+	for (text = word_trim(word_of(text)).text;; text++) {
+		if (char_is_digit(*text) && ++digits <= 24) {
+			number = number * 10 + (unsigned int)(*text - '0');
+			divisor *= fraction ? 10 : 1;
+		} else if (*text == '.' && !fraction) {
 			fraction = true;
-			continue;
+		} else if (*text != ',' || units != counts || fraction || !digits ||
+			   strspn(text + 1, "0123456789") != 3) {
+			break;
 		}
-		if (++digits > 24)
-			return false;
-		number = number * 10 + (unsigned int)(*text - '0');
-		divisor *= fraction ? 10 : 1;
 	}
-	while (unit->suffix && strcasecmp(unit->suffix, text) != 0)
-		unit++;
-	number = number * unit->factor / divisor;
-	*result = (uint64_t)number;
-	return digits && unit->suffix && number <= UINT64_MAX;
+	factor = factor_of(word_trim(word_of(text)), units);
+	number *= factor;
+	*result = (uint64_t)(number / divisor);
+	if (!digits || !factor || number / divisor > UINT64_MAX)
+		return SCALED_BAD;
+	return number % divisor ? SCALED_ROUNDED : SCALED_WHOLE;
+}
+
+static ERROR_RESULT not_whole(const char *text, uint64_t least, uint64_t most)
+{
+	return error_new(ERROR_USAGE, "'%s' is not a whole number from %" PRIu64 " to %" PRIu64,
+			 text, least, most);
+}
+
+struct sdt_error *parse_count(const char *text, uint64_t least, uint64_t most, uint64_t *count)
+{
+	if (parse_scaled(text, counts, count) == SCALED_WHOLE && *count >= least && *count <= most)
+		return NULL;
+	return not_whole(text, least, most);
 }
 
 struct sdt_error *parse_number(const char *text, uint64_t least, uint64_t most, uint64_t *number)
 {
-	static const struct unit none[] = { { "", 1 }, { NULL, 0 } };
-
-	if (!strchr(text, '.') && parse_scaled(text, none, number) && *number >= least &&
-	    *number <= most)
-		return NULL;
-	return error_new(ERROR_USAGE, "'%s' is not a whole number from %" PRIu64 " to %" PRIu64,
-			 text, least, most);
+	return text[strspn(text, " 0123456789")] ? not_whole(text, least, most)
+						 : parse_count(text, least, most, number);
 }
 
 struct sdt_error *parse_size(const char *text, uint64_t *bytes)
@@ -85,7 +110,7 @@ struct sdt_error *parse_duration(const char *text, uint64_t *ns)
 	if (parse_scaled(text, durations, ns))
 		return NULL;
 	return error_hint(error_new(ERROR_USAGE, "'%s' is not a length of time", text),
-			  "give seconds, or a number with a unit, such as 0.5, 20ms or 5m");
+			  "give seconds, or a number with a unit, such as 0.5, 20ms or 5min");
 }
 
 struct short_text format_count(uint64_t count)

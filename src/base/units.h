@@ -11,11 +11,15 @@
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_S UINT64_C(1000000000)
 
-/* Each fails with ERROR_USAGE. */
+/* Each fails with ERROR_USAGE. A unit has any case, and a space may stand before it. */
+
+/* Digits alone, as for an id. */
 struct sdt_error *parse_number(const char *text, uint64_t least, uint64_t most, uint64_t *number);
+/* Also 10,000, or a number with k, M or G (powers of 1,000). */
+struct sdt_error *parse_count(const char *text, uint64_t least, uint64_t most, uint64_t *count);
 /* Bytes, or a number with K, M, G or T (powers of 1,024). */
 struct sdt_error *parse_size(const char *text, uint64_t *bytes);
-/* Seconds, or a number with ns, us, ms, s, m or h. */
+/* Seconds, or a number with ns, us, ms, s, min, h or d. */
 struct sdt_error *parse_duration(const char *text, uint64_t *ns);
 
 /* Returned by value, so that format_size(n).text can be an argument of printf. */

@@ -91,3 +91,21 @@ bool wildcard_match(const char *pattern, size_t pattern_size, const char *text, 
 		pattern++;
 	return pattern == end;
 }
+
+struct wildcard_outlook wildcard_match_start(const char *pattern, size_t pattern_size,
+					     const char *text, size_t text_size)
+{
+	const char *end = pattern + pattern_size, *at = pattern;
+	bool ends_in_star = false, matched;
+
+	for (size_t i = 0; i < text_size && at < end && *at != '*'; i++)
+		if (!(at = match_one(at, end, text[i])))
+			return (struct wildcard_outlook){ false, false };
+	if (at == end)
+		return (struct wildcard_outlook){ false, false };
+	for (; at < end; at = ends_in_star ? at + 1 : take_item(at, end, 0, &matched))
+		ends_in_star = *at == '*';
+	return (struct wildcard_outlook){
+		true, ends_in_star && wildcard_match(pattern, pattern_size, text, text_size)
+	};
+}

@@ -12,3 +12,11 @@ bool wildcard_match(const char *pattern, size_t pattern_size, const char *text, 
 
 /* Says which bytes the pattern's first item, not a star, matches. Gives what follows the item. */
 const char *wildcard_item(const char *pattern, const char *end, bool matches[static 256]);
+
+/* Of all the texts that start with `text` and go on: whether some match, and whether all do. */
+struct wildcard_outlook {
+	bool some, all;
+};
+
+struct wildcard_outlook wildcard_match_start(const char *pattern, size_t pattern_size,
+					     const char *text, size_t text_size);

@@ -90,6 +90,8 @@ static struct sdt_error *take_pids(struct ids *pids, const char *list)
 	for (const char *word; (word = strsep(&rest, ", \n"));) {
 		uint64_t pid;
 
+		if (!*word && pids->count)
+			continue;
 		TRY(parse_number(word, 1, INT32_MAX, &pid));
 		TRY(vec_push(pids, (int32_t)pid));
 	}
@@ -144,7 +146,7 @@ static struct sdt_error *take_limit(struct recording_options *options, int id, c
 		options->max_string = (uint32_t)size;
 		return NULL;
 	default:
-		return parse_number(value, 1, INT64_MAX, &options->max_rate);
+		return parse_count(value, 1, INT64_MAX, &options->max_rate);
 	}
 }
 

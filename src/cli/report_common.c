@@ -42,11 +42,11 @@ struct sdt_error *analysis_take_flag(struct analysis *analysis, int id, const ch
 	case FLAG_SLOWER_THAN:
 		return parse_duration(value, &options->calls.slower_than_ns);
 	case FLAG_SLOWEST:
-		TRY(parse_number(value, 0, SLOWEST_MAX, &number));
+		TRY(parse_count(value, 0, SLOWEST_MAX, &number));
 		options->slowest = number;
 		return NULL;
 	case FLAG_TOP:
-		TRY(parse_number(value, 0, INT32_MAX, &number));
+		TRY(parse_count(value, 0, INT32_MAX, &number));
 		analysis->top = number ? number : SIZE_MAX;
 		return NULL;
 	default:

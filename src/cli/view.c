@@ -106,6 +106,7 @@ struct sdt_error *view_read(struct view *view, struct view_files files,
 	error = feed(view->series, selector_sink(selector));
 	if (sink->flush)
 		error = error_first(error, sink->flush(sink->context));
+	filter_report(view->selection.filter, &say_notifier);
 	input = trace_series_input(view->series);
 	return error ? error : selector_check(selector, evtr_input_name(input));
 }

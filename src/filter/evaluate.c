@@ -1,14 +1,36 @@
 /* Tests one hit. This runs for every hit, and only a glob over names allocates. */
+#include <math.h>
+
+#include "base/units.h"
 #include "base/wildcard.h"
 #include "filter/tree.h"
 
-/* One that the array lacks is null. */
+/* In this order, so that && is the least and || the greatest. */
+enum truth {
+	NO,
+	PERHAPS, /* it depends on what was cut off */
+	YES,
+};
+
+static enum truth truth_of(bool holds)
+{
+	return holds ? YES : NO;
+}
+
+static enum truth opposite(enum truth truth)
+{
+	return (enum truth)(YES - truth);
+}
+
+/* One that the array lacks is null, and marked if it may have been cut off. */
 static struct value element_of(const struct test *test, const struct value *array, uint32_t index)
 {
 	enum value_type type = value_type_array(test->type);
 
 	if (array->state != VALUE_PRESENT || index >= value_element_count(type, array))
-		return (struct value){ .state = VALUE_NULL };
+		return (struct value){ VALUE_NULL,
+				       array->state == VALUE_PRESENT && array->truncated,
+				       .size = 0 };
 	return value_element(type, array, index);
 }
 
@@ -52,28 +74,38 @@ static bool relation_holds(enum relation relation, bool less, bool equal, bool g
 	}
 }
 
-static bool text_passes(const struct comparison *comparison, const struct value *value)
+static enum truth matches(struct word glob, const struct value *value)
+{
+	struct wildcard_outlook outlook;
+
+	if (!value->truncated)
+		return truth_of(wildcard_match(glob.text, glob.size, value->bytes, value->size));
+	outlook = wildcard_match_start(glob.text, glob.size, value->bytes, value->size);
+	return outlook.all ? YES : outlook.some ? PERHAPS : NO;
+}
+
+static enum truth text_passes(const struct comparison *comparison, const struct value *value)
 {
 	struct word text = comparison->literal.text;
 	size_t shared = MIN(text.size, value->size);
-	/* A text that was cut is known to be longer than what is left of it. */
-	size_t size = (size_t)value->size + value->truncated;
 	int order;
 
-	if (comparison->relation == RELATION_MATCH || comparison->relation == RELATION_NO_MATCH)
-		return wildcard_match(text.text, text.size, value->bytes, value->size) ==
-		       (comparison->relation == RELATION_MATCH);
+	if (comparison->relation == RELATION_MATCH)
+		return matches(text, value);
+	if (comparison->relation == RELATION_NO_MATCH)
+		return opposite(matches(text, value));
 	order = shared ? memcmp(value->bytes, text.text, shared) : 0;
-	if (!order && size != text.size)
-		order = size < text.size ? -1 : 1;
-	else if (!order && value->truncated)
-		order = -1;
-	return relation_holds(comparison->relation, order<0, order == 0, order> 0);
+	if (!order && value->truncated && value->size < text.size)
+		return PERHAPS;
+	/* A text that was cut is known to be longer than what is left of it. */
+	if (!order && (value->truncated || value->size != text.size))
+		order = value->size < text.size ? -1 : 1;
+	return truth_of(relation_holds(comparison->relation, order<0, order == 0, order> 0));
 }
 
 /* A value that has no name has the empty one. */
-static bool label_passes(const struct test *test, const struct comparison *comparison,
-			 const struct value *value)
+static enum truth label_passes(const struct test *test, const struct comparison *comparison,
+			       const struct value *value)
 {
 	AUTO(buf) name = { 0 };
 
@@ -82,52 +114,78 @@ static bool label_passes(const struct test *test, const struct comparison *compa
 							.bytes = buf_text(&name) });
 }
 
-static bool test_passes(const struct test *test, const struct comparison *comparison,
-			const struct filter_subject *subject)
+static bool number_passes(const struct test *test, enum relation relation,
+			  const struct value *value)
 {
-	struct value value;
-	uint64_t rank;
+	uint64_t rank = value_type_is_signed(test->type) ? value->u ^ SIGN_BIT : value->u;
 
-	if (test->kind == TEST_FALSE)
-		return false;
-	value = value_of(test, comparison, subject);
-	if (value.state != VALUE_PRESENT)
-		return test->kind == TEST_NULL && !test->inverted;
 	switch (test->kind) {
 	case TEST_NULL:
-		return (test->type == TYPE_PTR && value.u == 0) != test->inverted;
+		return (test->type == TYPE_PTR && value->u == 0) != test->inverted;
 	case TEST_RANGE:
-		rank = value_type_is_signed(test->type) ? value.u ^ SIGN_BIT : value.u;
 		return ((test->first <= rank && rank <= test->last) ||
 			(test->has_twin && rank == test->twin)) != test->inverted;
 	case TEST_MASK:
-		return value.u & test->mask;
-	case TEST_LABEL:
-		return label_passes(test, comparison, &value);
-	case TEST_FLOAT:
-		return relation_holds(
-			comparison->relation,
-			value.f<test->real, value.f == test->real, value.f> test->real);
+		return value->u & test->mask;
 	default:
-		return text_passes(comparison, &value);
+		return relation_holds(relation, isless(value->f, test->real),
+				      value->f == test->real, isgreater(value->f, test->real));
 	}
 }
 
-static bool node_passes(const struct bound_filter *bound, const struct node *node,
-			const struct filter_subject *subject)
+static enum truth test_passes(const struct test *test, const struct comparison *comparison,
+			      const struct filter_subject *subject)
 {
+	struct value value;
+
+	if (test->kind == TEST_FALSE)
+		return NO;
+	value = value_of(test, comparison, subject);
+	if (value.state != VALUE_PRESENT)
+		return test->source == FROM_ELEMENT && value.truncated
+			       ? PERHAPS
+			       : truth_of(test->kind == TEST_NULL && !test->inverted);
+	if (test->kind == TEST_TEXT)
+		return text_passes(comparison, &value);
+	if (test->kind == TEST_LABEL)
+		return label_passes(test, comparison, &value);
+	return truth_of(number_passes(test, comparison->relation, &value));
+}
+
+static enum truth node_passes(const struct bound_filter *bound, const struct node *node,
+			      const struct filter_subject *subject)
+{
+	enum truth decisive = truth_of(node->kind == NODE_OR), result = opposite(decisive);
+
 	if (node->kind == NODE_COMPARISON)
 		return test_passes(&bound->tests[node->comparison],
 				   &bound->filter->comparisons.items[node->comparison], subject);
 	if (node->kind == NODE_NOT)
-		return !node_passes(bound, node->child, subject);
-	for (const struct node *child = node->child; child; child = child->next)
-		if (node_passes(bound, child, subject) == (node->kind == NODE_OR))
-			return node->kind == NODE_OR;
-	return node->kind == NODE_AND;
+		return opposite(node_passes(bound, node->child, subject));
+	for (const struct node *child = node->child; child; child = child->next) {
+		enum truth part = node_passes(bound, child, subject);
+
+		if (part == decisive)
+			return part;
+		result = part == PERHAPS ? part : result;
+	}
+	return result;
 }
 
 bool bound_filter_test(const struct bound_filter *bound, const struct filter_subject *subject)
 {
-	return node_passes(bound, &bound->filter->root, subject);
+	enum truth result = node_passes(bound, &bound->filter->root, subject);
+
+	bound->filter->undecided += result == PERHAPS;
+	return result != NO;
+}
+
+void filter_report(const struct filter *filter, const struct notifier *notifier)
+{
+	if (filter && filter->undecided)
+		notify(notifier, NOTICE_WARNING,
+		       "--filter kept %s hit%s that may not match: the answer lies in the part of "
+		       "a "
+		       "value that was cut (see --max-string)",
+		       format_count(filter->undecided).text, plural(filter->undecided));
 }

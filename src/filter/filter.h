@@ -2,13 +2,12 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/notice.h"
 #include "base/value.h"
 #include "base/vec.h"
 
 #define FILTER_SIZE_MAX 4096
 #define FILTER_DEPTH_MAX 64
-/* The kernel takes less than a page. */
-#define KERNEL_FILTER_SIZE_MAX 3072
 
 struct filter;
 
@@ -38,21 +37,15 @@ struct filter_subject {
 	const char *comm;
 };
 
+/* A hit passes also if the answer depends on what was cut off a value. */
 bool bound_filter_test(const struct bound_filter *bound, const struct filter_subject *subject);
+/* At the end: warns of such hits. The filter may be NULL. */
+void filter_report(const struct filter *filter, const struct notifier *notifier);
 
 /*
- * The field of a kernel event that holds an integer argument's bits, as many as its type has. It
- * may be wider, with anything in the bits above.
+ * Appends an ftrace filter that lets through at least the hits that bound_filter_test() does. Each
+ * of `fields` names the unsigned field that holds exactly the bits of that integer argument, or is
+ * NULL. Returns false, and appends nothing, if the kernel could test nothing.
  */
-struct filter_field {
-	const char *name; /* NULL if there is none */
-	uint8_t size;
-	bool is_signed; /* how the kernel compares it, which may differ from the argument's type */
-};
-
-/*
- * Appends an ftrace filter that lets through at least the hits that bound_filter_test() does,
- * given one field for each argument. Returns false, and appends nothing, if all must pass.
- */
-bool bound_filter_for_kernel(const struct bound_filter *bound, const struct filter_field *fields,
+bool bound_filter_for_kernel(const struct bound_filter *bound, const char *const *fields,
 			     struct buf *out);

@@ -2,11 +2,13 @@
  *	any        = all { "||" all }
  *	all        = term { "&&" term }
  *	term       = "!" term | "(" any ")" | NAME [ "[" INDEX "]" ] [ RELATION literal ]
- *	literal    = NUMBER | TEXT | NAME | "true" | "false" | "null"
+ *	literal    = NUMBER [ UNIT ] | TEXT | NAME | "true" | "false" | "null"
  */
 #include <errno.h>
 #include <math.h>
+#include <stdio.h>
 
+#include "base/units.h"
 #include "filter/tree.h"
 
 struct parser {
@@ -132,20 +134,85 @@ static struct sdt_error *parse_numeral(struct parser *parser, struct literal *li
 		literal->negative = negative && literal->magnitude;
 		literal->real = negative ? -(double)literal->magnitude : (double)literal->magnitude;
 	}
-	if (char_is_name(*end) || *end == '.')
+	if (*end == '.' || (is_hex && char_is_name(*end)))
 		return expected(parser, "a number");
 	parser->at = end;
 	return NULL;
 }
 
-static struct sdt_error *parse_literal(struct parser *parser, bool is_glob, struct literal *literal)
+/* Only its name can tell the unit of an argument: wait_ns, elapsed_usec, ms. Gives 0 if not. */
+static uint64_t ns_in_unit_of(const char *name)
 {
+	const char *last = strrchr(name, '_') ? strrchr(name, '_') + 1 : name;
+	AUTO_PTR(sdt_error) error = NULL;
+	char one[32];
+	uint64_t ns;
+
+	snprintf(one, sizeof(one), "1 %s", last);
+	error = parse_duration(one, &ns);
+	return error || !*last || ns > NS_PER_S ? 0 : ns;
+}
+
+static bool succeeds(struct sdt_error *error)
+{
+	error_free(error);
+	return !error;
+}
+
+/* A size ends in B and a million is M, so that neither is taken for minutes. */
+static struct sdt_error *apply_unit(const char *text, char last, const char *name, uint64_t *number,
+				    uint64_t *divisor)
+{
+	*divisor = 1;
+	if ((last != 'm' && succeeds(parse_count(text, 0, UINT64_MAX, number))) ||
+	    ((last | 32) == 'b' && succeeds(parse_size(text, number))))
+		return NULL;
+	if (!succeeds(parse_duration(text, number)))
+		return error_new(ERROR_USAGE, "expected a number, a size or a time, not '%s'",
+				 text);
+	*divisor = ns_in_unit_of(name);
+	if (*divisor)
+		return NULL;
+	return error_hint(error_new(ERROR_USAGE, "sdt cannot tell the unit of time of '%s'", name),
+			  "compare it with a plain number, or record it under a name that ends in "
+			  "_ns, _us, _ms or _s");
+}
+
+static struct sdt_error *parse_quantity(struct parser *parser, const char *name,
+					struct literal *literal)
+{
+	const char *digits = parser->at + (*parser->at == '-' || *parser->at == '+'), *end;
+	bool negative = *parser->at == '-';
+	AUTO_FREE char *text = NULL;
+	uint64_t number, divisor;
+
+	TRY(parse_numeral(parser, literal));
+	skip_spaces(parser);
+	for (end = parser->at; char_is_name(*end) || *end & 0x80;)
+		end++;
+	/* A stray "and" or "or" gets its own message. */
+	if (end == parser->at || word_is(peek_name(parser), "and") ||
+	    word_is(peek_name(parser), "or"))
+		return NULL;
+	TRY_ALLOC(text = strndup(digits, (size_t)(end - digits)));
+	TRY(apply_unit(text, end[-1], name, &number, &divisor));
+	set_real(literal, (negative ? -1.0 : 1.0) * (double)number / (double)divisor);
+	parser->at = end;
+	return NULL;
+}
+
+static struct sdt_error *parse_literal(struct parser *parser, struct comparison *comparison)
+{
+	enum relation relation = comparison->relation;
+	struct literal *literal = &comparison->literal;
 	struct word name = peek_name(parser);
 
 	if (*parser->at == '"' || *parser->at == '\'')
-		return parse_text(parser, is_glob, literal);
+		return parse_text(parser,
+				  relation == RELATION_MATCH || relation == RELATION_NO_MATCH,
+				  literal);
 	if (!word_is_identifier(name))
-		return parse_numeral(parser, literal);
+		return parse_quantity(parser, comparison->name, literal);
 	if (word_is(name, "null")) {
 		literal->kind = LITERAL_NULL;
 	} else if (word_is(name, "true") || word_is(name, "false")) {
@@ -216,10 +283,7 @@ static struct sdt_error *parse_comparison(struct parser *parser, struct node *no
 		struct parser before = *parser;
 		const char *needed;
 
-		TRY(parse_literal(parser,
-				  comparison.relation == RELATION_MATCH ||
-					  comparison.relation == RELATION_NO_MATCH,
-				  &comparison.literal));
+		TRY(parse_literal(parser, &comparison));
 		if ((needed = misfit(comparison.relation, &comparison.literal)))
 			return expected(&before, needed);
 	} else if (*parser->at == '=') {

@@ -59,6 +59,7 @@ struct filter {
 	struct node root;
 	VEC(struct comparison) comparisons;
 	struct strings seen_names; /* a few of the bound sites' arguments, for a hint */
+	uint64_t undecided;	   /* hits that were kept because a value was cut */
 	struct arena arena;
 };
 
@@ -98,6 +99,6 @@ struct test {
 };
 
 struct bound_filter {
-	const struct filter *filter;
+	struct filter *filter;
 	struct test tests[]; /* one for each comparison */
 };

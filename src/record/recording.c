@@ -267,6 +267,7 @@ static struct sdt_error *give_final_warnings(struct recording *recording)
 	if (recording->target.cgroup)
 		explain_selection(recording, notifier);
 	follower_report(recording->follower);
+	filter_report(recording->filter, notifier);
 	search_warn_unmatched(&recording->search, notifier);
 	if (status->nameless)
 		notify(notifier, NOTICE_WARNING, "%s hit%s no pid: %s",

@@ -17,19 +17,14 @@ static const struct argument arguments[] = {
 	{ "v", TYPE_ARRAY | TYPE_S16, NULL },
 };
 static const uint8_t positions[] = { 0, 1, 2, 3, 4, 5, NO_POSITION };
-static const struct filter_field fields[ARRAY_SIZE(arguments)] = {
-	{ "f0", 8, false },
-	{ "f1", 8, true },
-	{ "f2", 1, false },
-	{ "f3", 1, false },
-};
+static const char *const fields[ARRAY_SIZE(arguments)] = { "f0", "f1", "f2" };
 static const struct value values[] = {
 	{ .s = -7 },
 	{ .u = UINT64_MAX },
 	{ .s = 100 },
 	{ .u = 1 },
 	{ .f = 0.5 },
-	{ .bytes = "SELECT 1", .size = 8 },
+	{ .bytes = "SELECT 1", .size = 8, .truncated = true },
 	{ .bytes = "abcde", .size = 5 },
 };
 

@@ -1,7 +1,7 @@
 """--filter gives the same hits in the kernel, in the recorder and on a stored trace."""
 import re
 
-from harness import TRACEFS, KernelCase, alone, alone, both_engines, build, only_with
+from harness import TRACEFS, KernelCase, alone, both_engines, build, only_with
 
 SPEC = "numbers:row(n,big,low,parity:str)"
 FILTERS = {
@@ -11,6 +11,7 @@ FILTERS = {
     "low >= 250 && arg0 != -1 && low < 1000": lambda n: n % 256 >= 250 and n != -1,
     '!(n > 0 && parity ~ "o*")': lambda n: not (n > 0 and n % 2),
     'n < -290 || parity == "odd"': lambda n: n < -290 or n % 2,
+    "n > 0.25k || big <= -256 TB": lambda n: n > 250 or n <= -256,
     "n == 4294967295": lambda n: False,
 }
 
@@ -58,6 +59,20 @@ class Filter(KernelCase):
         self.finish(recorder)
         self.assertLess(sum(int(n) for name, n in statistics if name in ("entries", "overrun", "read events")), 5000)
         self.assertEqual([hit["args"]["arg1"] for hit in self.hits()], list(range(49990, 50000)))
+
+    def test_a_cut_text_is_not_taken_for_whole(self):
+        """Of "even" and "odd", 3 bytes are kept."""
+        cut = "-e", SPEC, "--max-string", 3
+        program, even = build("numbers.c"), list(range(-300, 300, 2))
+        self.sdt("record", *cut, "-o", "all.evtr", "--", program)
+        for text, expected, is_known in [('parity ~ "*n"', even, False), ('parity == "even"', even, False),
+                                         ('parity !~ "o*"', even, True), ('parity == "eve"', [], True)]:
+            live = self.sdt("record", *cut, "--filter", text, "--", program)
+            stored = self.sdt("show", "--filter", text, "all.evtr")
+            self.assertEqual(self.numbers(), expected, text)
+            self.assertEqual(stored.stdout.count("numbers:row"), len(expected), text)
+            for done in live, stored:
+                self.assertEqual("kept 300 hits that may not match" not in done.stderr, is_known, text)
 
     @only_with("tracefs")
     def test_a_bad_filter_is_refused_before_the_command_runs(self):

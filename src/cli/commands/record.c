@@ -51,7 +51,7 @@ static struct sdt_error *take_flag(void *context, int id, const char *value)
 	case FLAG_ROTATE:
 		return recorder_parse_size(value, TRACE_SIZE_MIN, INT64_MAX, &options->rotate_size);
 	case FLAG_KEEP:
-		TRY(parse_number(value, 1, INT32_MAX, &keep));
+		TRY(parse_count(value, 1, INT32_MAX, &keep));
 		options->keep = (uint32_t)keep;
 		return NULL;
 	default:

@@ -13,6 +13,7 @@
 #define WORD 8U
 /* Room that windows leave for the numbers after them, and for buffers. */
 #define WINDOW_RESERVE 1024U
+#define SURROUNDINGS_SIZE 128U
 #define STACK_MIN 512U
 /* Sites whose stacks have one size can share a kernel event. */
 #define STACK_STEP 256U
@@ -150,14 +151,14 @@ static const char *add_operand(struct builder *builder, const struct operand *op
 
 /* Members that lie near each other share one field. Without room there is none. */
 static struct surroundings add_surroundings(struct builder *builder, const struct access *access,
-					    uint8_t depth)
+					    uint8_t depth, uint8_t size)
 {
 	const uint64_t offset = (uint64_t)access->offsets[depth - 1];
 	const uint64_t skip = -(offset % (SURROUNDINGS_SIZE / 2) + SURROUNDINGS_SIZE / 4);
-	struct field_request field = { .size = WORD, .count = SURROUNDINGS_SIZE / WORD };
-	struct surroundings around = { NO_FIELD, (int64_t)(offset + skip) };
+	struct field_request field = { .size = WORD, .count = size / WORD };
+	struct surroundings around = { NO_FIELD, size, (int64_t)(offset + skip) };
 
-	if (builder->room >= SURROUNDINGS_SIZE + WINDOW_RESERVE &&
+	if (builder->room >= size + WINDOW_RESERVE &&
 	    print_access(access, depth, (int64_t)skip, &field))
 		around.field = add_field(builder, &field, FIELD_RESERVE);
 	return around;
@@ -194,7 +195,7 @@ static const char *add_access(struct builder *builder, const struct access *acce
 			return no_room;
 	}
 	if (depth && !reason)
-		captured->around = add_surroundings(builder, access, depth);
+		captured->around = add_surroundings(builder, access, depth, SURROUNDINGS_SIZE);
 	return reason;
 }
 
@@ -249,7 +250,8 @@ static bool follows_short_pointer(const struct access *access, uint8_t pointer_s
 		access->operand->fetch.kind == FETCH_MEMORY);
 }
 
-static const char *caveat_of(const struct captured_argument *argument, uint8_t pointer_size)
+static const char *caveat_of(const struct captured_argument *argument, uint8_t pointer_size,
+			     bool is_own)
 {
 	if (argument->at.start.window.count || argument->length.start.window.count)
 		return "is null unless its index is from 0 to 63, because tracefs has no index "
@@ -259,13 +261,13 @@ static const char *caveat_of(const struct captured_argument *argument, uint8_t p
 	if (follows_short_pointer(&argument->at.access, pointer_size))
 		return "is null unless the 4 bytes after its 32-bit pointer are zero, because "
 		       "tracefs follows only 64-bit pointers";
-	if (argument->doubts_zeros || argument->length.access.depth)
+	if ((argument->reading.at.depth && !is_own) || argument->length.access.depth)
 		return "is null if it and the memory around it are all zeros, because tracefs "
 		       "reads unreadable memory as zeros too";
 	return NULL;
 }
 
-/* A probe's own text or counted bytes is taken as it comes: most empty ones are just that. */
+/* A probe's own text or counted bytes is seldom all zeros, and shows what lies after its start. */
 static bool is_own_buffer(const struct wanted_argument *wanted)
 {
 	return wanted->position != NO_POSITION && !wanted->reading.is_fixed &&
@@ -277,12 +279,11 @@ static void add_argument(struct builder *builder, const struct wanted_argument *
 			 struct captured_argument *argument)
 {
 	const struct reading *reading = &wanted->reading;
+	const bool is_own = is_own_buffer(wanted);
 
 	*argument = (struct captured_argument){ .form = form_of(reading),
 						.type = wanted->type,
 						.reading = *reading,
-						.doubts_zeros =
-							reading->at.depth && !is_own_buffer(wanted),
 						.around_buffer.field = NO_FIELD };
 	if (reading->kind != READ_NUMBER)
 		argument->limit = (uint16_t)MIN(reading_limit(reading, max_string), SHORT_TEXT_MAX);
@@ -297,9 +298,10 @@ static void add_argument(struct builder *builder, const struct wanted_argument *
 						   argument->form == FORM_POINTED, &argument->at);
 	if (reading->counter && !argument->unavailable)
 		add_length(builder, argument);
-	if (argument->form == FORM_POINTED && argument->doubts_zeros && !argument->unavailable)
+	if (argument->form == FORM_POINTED && !argument->unavailable)
 		argument->around_buffer =
-			add_surroundings(builder, &reading->at, reading->at.depth);
+			add_surroundings(builder, &reading->at, reading->at.depth,
+					 is_own ? SURROUNDINGS_SIZE / 4 : SURROUNDINGS_SIZE);
 	guard_against_wrap(builder, argument, &argument->at.start);
 	guard_against_wrap(builder, argument, &argument->length.start);
 	if (argument->unavailable)
@@ -307,7 +309,7 @@ static void add_argument(struct builder *builder, const struct wanted_argument *
 	else if (argument->form == FORM_NUMBER && is_plain(argument))
 		argument->form = FORM_PLAIN;
 	else
-		argument->caveat = caveat_of(argument, pointer_size);
+		argument->caveat = caveat_of(argument, pointer_size, is_own);
 }
 
 /* A text that a NUL ends needs one element more, to tell a whole one from a cut one. */

@@ -31,11 +31,10 @@ struct captured_operand {
  * not zero shows that its page could be read.
  */
 struct surroundings {
-	int8_t field;	/* or NO_FIELD */
+	int8_t field; /* or NO_FIELD */
+	uint8_t size;
 	int64_t offset; /* from the pointer that leads to the value */
 };
-
-#define SURROUNDINGS_SIZE 128U
 
 struct captured_access {
 	struct access access;
@@ -60,7 +59,6 @@ struct captured_argument {
 	const char *unavailable; /* why it is null in every hit */
 	const char *caveat;	 /* why it may be null or cut early in some, or NULL */
 	bool may_wrap;		 /* the address of its operand or of its length's */
-	bool doubts_zeros; /* a buffer's zeros count only if its page is known to be readable */
 	struct reading reading;
 	struct captured_access at, length; /* the second only if the reading has a counter */
 	struct field_run buffer;

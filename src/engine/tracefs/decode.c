@@ -84,7 +84,7 @@ static bool was_read(const struct decoder *decoder, const uint8_t *record,
 
 	if (around->field != NO_FIELD) {
 		near.bytes = record + decoder->offsets[around->field];
-		near.size = SURROUNDINGS_SIZE;
+		near.size = around->size;
 	}
 	for (uint64_t page = value->address / PAGE_SIZE_MIN;
 	     page <= (value->address + needed - 1) / PAGE_SIZE_MIN; page++)
@@ -179,7 +179,7 @@ static const char *read_buffer(const struct decoder *decoder, const uint8_t *rec
 	fetched.bytes = gather(decoder, record, argument->buffer, out);
 	if (end)
 		size = reading_text_size(reading, fetched.bytes, argument->limit + end);
-	if (argument->doubts_zeros) {
+	if (depth) {
 		uint64_t needed =
 			size + (size == (uint64_t)reading->count * reading->unit && size ? 0 : end);
 

@@ -88,8 +88,7 @@ static struct sdt_error *bind_site(struct armed_events *events, struct armed_sit
 		event->by_number.items[number] = site;
 	if (!site->filter || binding->reused || !events->options->filter_early)
 		return NULL;
-	return kernel_filter_add(&event->filter, site->filter, &plan->capture, binding,
-				 &event->format);
+	return kernel_filter_add(&event->filter, site->filter, &plan->capture, binding);
 }
 
 static struct sdt_error *provide(struct armed_events *events, struct lease *lease,

@@ -3,33 +3,16 @@
 /* The kernel takes less than a page. */
 #define FILTER_MAX 4000
 
-/* The field, if the argument's value is exactly its low bits. */
-static struct sdt_error *field_of(const struct captured_argument *argument,
-				  const struct site_binding *binding, const struct format *format,
-				  struct filter_field *field)
-{
-	const struct captured_operand *number = &argument->at.start;
-	struct format_field found;
-
-	*field = (struct filter_field){ 0 };
-	if (argument->form != FORM_PLAIN)
-		return NULL;
-	TRY(format_find(format, binding->field_names[number->field], number->width, &found));
-	if (value_type_size(argument->type) <= MIN(found.size, number->operand->size))
-		*field = (struct filter_field){ binding->field_names[number->field],
-						(uint8_t)found.size, found.is_signed };
-	return NULL;
-}
-
 struct sdt_error *kernel_filter_add(struct kernel_filter *filter, const struct bound_filter *bound,
 				    const struct capture *capture,
-				    const struct site_binding *binding, const struct format *format)
+				    const struct site_binding *binding)
 {
-	struct filter_field fields[ARGS_MAX] = { 0 };
+	const char *fields[ARGS_MAX] = { 0 };
 	AUTO(buf) test = { 0 };
 
 	for (uint8_t i = 0; i < capture->argument_count; i++)
-		TRY(field_of(&capture->arguments[i], binding, format, &fields[i]));
+		if (capture->arguments[i].form == FORM_PLAIN)
+			fields[i] = binding->field_names[capture->arguments[i].at.start.field];
 	filter->tests_any |= bound_filter_for_kernel(bound, fields, &test);
 	if (!filter->site_count++)
 		buf_puts(&filter->shared, buf_text(&test));

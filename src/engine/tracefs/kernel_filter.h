@@ -6,7 +6,6 @@
 
 #include "engine/tracefs/capture.h"
 #include "filter/filter.h"
-#include "kernel/event_format.h"
 #include "reconcile/lease/lease.h"
 
 struct kernel_filter {
@@ -18,8 +17,7 @@ struct kernel_filter {
 
 struct sdt_error *kernel_filter_add(struct kernel_filter *filter, const struct bound_filter *bound,
 				    const struct capture *capture,
-				    const struct site_binding *binding,
-				    const struct format *format);
+				    const struct site_binding *binding);
 /* Sets it in the lease's instance, if the kernel takes it. */
 void kernel_filter_apply(struct kernel_filter *filter, struct lease *lease, const char *group,
 			 const char *event);

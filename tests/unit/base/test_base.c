@@ -81,6 +81,41 @@ TEST(sizes_and_durations_are_exact)
 	assert_string_equal(format_duration(999600).text, "1.00 ms");
 }
 
+TEST(units_are_read_as_people_type_them)
+{
+	static const struct {
+		struct sdt_error *(*parse)(const char *text, uint64_t *number);
+		const char *text;
+		uint64_t expected;
+	} cases[] = {
+		{ parse_duration, "1.5 s", 1500000000 },
+		{ parse_duration, "5min", 300000000000 },
+		{ parse_duration, "500\xc2\xb5s", 500000 },
+		{ parse_duration, "500 \xce\xbcs", 500000 },
+		{ parse_duration, " 10MS\n", 10000000 },
+		{ parse_duration, "2 hours", 7200000000000 },
+		{ parse_size, "50 MB", 52428800 },
+		{ parse_size, "10k", 10240 },
+		{ parse_size, "1.5 KiB", 1536 },
+		{ parse_size, "12 bytes", 12 },
+	};
+	static const char *const bad[] = { "",	      "s",     "1,500 s", "1 5s",
+					   "1 s sec", "5 m s", "1e3",	  "1.2.3" };
+	uint64_t number;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		assert_ok(cases[i].parse(cases[i].text, &number));
+		assert_int_equal(number, cases[i].expected);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
+		assert_fails(parse_duration(bad[i], &number), ERROR_USAGE, "not a length of time");
+	assert_ok(parse_count("2.5k", 2500, 2500, &number));
+	assert_ok(parse_count("1,200,000", 1200000, 1200000, &number));
+	assert_fails(parse_count("1,5", 0, 99, &number), ERROR_USAGE, "whole number");
+	assert_fails(parse_count("1.5", 0, 99, &number), ERROR_USAGE, "whole number");
+	assert_fails(parse_number("10k", 0, 99999, &number), ERROR_USAGE, "whole number");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -89,6 +124,7 @@ int main(void)
 		cmocka_unit_test(cursor_stops_at_the_end),
 		cmocka_unit_test(controls_and_broken_utf8_are_escaped),
 		cmocka_unit_test(sizes_and_durations_are_exact),
+		cmocka_unit_test(units_are_read_as_people_type_them),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,9 +7,9 @@ static const struct argument arguments[] = {
 	{ "n", TYPE_S32, NULL },     { "big", TYPE_U64, NULL },	  { "query", TYPE_STR, NULL },
 	{ "ratio", TYPE_F32, NULL }, { "ok", TYPE_BOOL, NULL },	  { "none", TYPE_STR, NULL },
 	{ "gone", TYPE_S64, NULL },  { "cut", TYPE_STR, NULL },	  { "at", TYPE_PTR, NULL },
-	{ "nan", TYPE_F64, NULL },   { "raw", TYPE_BYTES, NULL },
+	{ "nan", TYPE_F64, NULL },   { "raw", TYPE_BYTES, NULL }, { "wait_us", TYPE_U32, NULL },
 };
-static const uint8_t positions[] = { 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11 };
+static const uint8_t positions[] = { 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, NO_POSITION };
 static const struct value values[] = {
 	{ .s = -5 },
 	{ .u = UINT64_MAX },
@@ -22,9 +22,23 @@ static const struct value values[] = {
 	{ .u = 0 },
 	{ .f = NAN },
 	{ .bytes = "\0\xff", .size = 2 },
+	{ .u = 1500000 },
 };
 
-static struct sdt_error *test(const char *text, bool *passes)
+enum verdict {
+	DROPPED,
+	KEPT,
+	KEPT_WITH_A_WARNING,
+};
+
+static void count_warning(void *verdict, enum notice_level level, const char *text)
+{
+	assert_int_equal(level, NOTICE_WARNING);
+	assert_non_null(strstr(text, "kept 1 hit "));
+	++*(enum verdict *)verdict;
+}
+
+static struct sdt_error *test(const char *text, enum verdict *passes)
 {
 	const struct filter_subject subject = { values, 10, 11, -1, "postgres" };
 	AUTO_PTR(filter) filter = NULL;
@@ -32,15 +46,16 @@ static struct sdt_error *test(const char *text, bool *passes)
 
 	TRY(filter_parse(text, &filter));
 	TRY(filter_bind(filter, arguments, positions, ARRAY_SIZE(arguments), &bound));
-	*passes = bound_filter_test(bound, &subject);
+	*passes = bound_filter_test(bound, &subject) ? KEPT : DROPPED;
+	filter_report(filter, &(struct notifier){ count_warning, passes });
 	bound_filter_free(bound);
 	return filter_check_names(filter);
 }
 
-static void assert_all(const char *const *texts, size_t count, bool expected)
+static void assert_all(const char *const *texts, size_t count, enum verdict expected)
 {
 	for (size_t i = 0; i < count; i++) {
-		bool passes;
+		enum verdict passes;
 
 		assert_ok(test(texts[i], &passes));
 		if (passes != expected)
@@ -83,6 +98,14 @@ TEST(true_filters_pass)
 		"cut != 'abc'",
 		"cut > 'abc'",
 		"cut ~ 'ab*'",
+		"cut ~ '*b*'",
+		"cut ~ '*z' || ok",
+		"wait_us == 1.5 s",
+		"wait_us == 1500000000ns && wait_us < 1500000001ns",
+		"wait_us > 500\xc2\xb5s",
+		"wait_us == 1500k",
+		"wait_us > 1464 KiB && wait_us < 1465KB",
+		"n > -1k",
 		"nan != 0",
 		"raw == '\\x00\\xff'",
 		"pid == 10 && tid == 11 && comm ~ 'post*'",
@@ -92,7 +115,7 @@ TEST(true_filters_pass)
 		" ( n > 0 || ok ) && !(n > 0) ",
 	};
 
-	assert_all(texts, ARRAY_SIZE(texts), true);
+	assert_all(texts, ARRAY_SIZE(texts), KEPT);
 }
 
 TEST(false_filters_do_not)
@@ -122,14 +145,33 @@ TEST(false_filters_do_not)
 		"at != null",
 		"n == null",
 		"cut == 'abc'",
-		"cut == 'abcd'",
+		"cut == 'abd'",
+		"cut == 'abxd'",
+		"cut ~ 'abc'",
+		"cut ~ 'b*'",
+		"cut !~ '*b*'",
+		"cut ~ '*z' && n > 0",
+		"wait_us > 1.5 s",
+		"wait_us > 5m",
+		"wait_us > 1.5M",
 		"nan >= 0",
 		"nan < 0",
 		"cpu < 0",
 		"(ok || n > 0) && n > 0",
 	};
 
-	assert_all(texts, ARRAY_SIZE(texts), false);
+	assert_all(texts, ARRAY_SIZE(texts), DROPPED);
+}
+
+TEST(what_depends_on_the_part_that_was_cut_is_kept_and_told)
+{
+	static const char *const texts[] = {
+		"cut == 'abcd'",    "cut != 'abcd'",	   "cut < 'abcd'", "cut ~ '*z'",
+		"cut !~ '*z*'",	    "!(cut ~ '*c')",	   "cut ~ 'abc?'", "cut ~ 'a*\\*'",
+		"cut ~ '*z' && ok", "cut ~ '*z' || n > 0",
+	};
+
+	assert_all(texts, ARRAY_SIZE(texts), KEPT_WITH_A_WARNING);
 }
 
 TEST(a_bad_filter_names_its_fault)
@@ -146,6 +188,7 @@ TEST(a_bad_filter_names_its_fault)
 		{ "n & 1.5", "an integer" },
 		{ "n < null", "a number or a text" },
 		{ "n == 1x", "a number" },
+		{ "n > 5ms", "unit of time of 'n'" },
 		{ "n == 0x", "a number" },
 		{ "n == 18446744073709551616", "64 bits" },
 		{ "1 < n", "name" },
@@ -156,7 +199,7 @@ TEST(a_bad_filter_names_its_fault)
 		{ "qurey", "n, big, query" },
 	};
 	char text[FILTER_SIZE_MAX + 2] = "";
-	bool passes;
+	enum verdict passes;
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
 		assert_fails(test(cases[i][0], &passes), ERROR_USAGE, cases[i][1]);
@@ -171,6 +214,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(true_filters_pass),
 		cmocka_unit_test(false_filters_do_not),
+		cmocka_unit_test(what_depends_on_the_part_that_was_cut_is_kept_and_told),
 		cmocka_unit_test(a_bad_filter_names_its_fault),
 	};
 

@@ -2,7 +2,6 @@
  * Random filters, each judged three ways: by plain arithmetic as it is generated, by sdt, and by a
  * model of kernel/trace/trace_events_filter.c that runs the translation.
  */
-#include <errno.h>
 #include <inttypes.h>
 
 #include "filter/filter.h"
@@ -14,7 +13,7 @@
 struct world {
 	uint64_t seed;
 	struct argument arguments[COLUMNS];
-	struct filter_field fields[COLUMNS];
+	const char *fields[COLUMNS];
 	uint64_t raw[HITS][COLUMNS]; /* what the fields hold */
 	struct value values[HITS][COLUMNS];
 	bool is_exact; /* the kernel can make every comparison */
@@ -35,21 +34,18 @@ static void draw_column(struct world *world, int column)
 {
 	static const char *const names[] = { "a", "b", "c" }, *const fields[] = { "f0", "f1",
 										  "f2" };
-	enum value_type type = (enum value_type)draw(&world->seed, TYPE_BOOL + 1);
+	enum value_type type = (enum value_type)draw(&world->seed, TYPE_X64 + 1);
 	uint8_t size = value_type_size(type);
 
 	world->arguments[column] = (struct argument){ names[column], type, NULL };
-	world->fields[column] =
-		(struct filter_field){ draw(&world->seed, 8) ? fields[column] : NULL,
-				       draw(&world->seed, 2) ? 8 : size, draw(&world->seed, 2) };
-	world->is_exact &= world->fields[column].name &&
-			   (type != TYPE_BOOL || world->fields[column].size == 1);
+	world->fields[column] = draw(&world->seed, 8) ? fields[column] : NULL;
+	world->is_exact &= world->fields[column] != NULL;
 	for (int hit = 0; hit < HITS; hit++) {
 		uint64_t bits = draw_bits(&world->seed),
 			 value = bits_extend(bits, size, value_type_is_signed(type));
 
-		world->raw[hit][column] = bits;
-		world->values[hit][column].u = type == TYPE_BOOL ? value != 0 : value;
+		world->raw[hit][column] = bits_extend(bits, size, false);
+		world->values[hit][column].u = value;
 	}
 }
 
@@ -111,31 +107,23 @@ static bool take(const char **at, const char *text)
 	return found;
 }
 
-/* The kernel parses a constant by the field's signedness, and casts it to the field's type. */
+/* The kernel casts a constant to the field's type. */
 static uint64_t model_comparison(const struct world *world, const char **at)
 {
-	static const char *const signs[] = { " == ", " != ", " < ", " >= ", " & " };
+	static const char *const signs[] = { " <= ", " >= ", " & " };
 	int column = (*at)[1] - '0';
-	const struct filter_field *field;
 	uint64_t number, passing = 0;
 	size_t sign = 0;
 
 	require(column >= 0 && column < COLUMNS);
-	field = &world->fields[column];
-	require(field->name && take(at, field->name));
+	require(world->fields[column] && take(at, world->fields[column]));
 	while (!take(at, signs[sign]))
 		require(++sign < ARRAY_SIZE(signs));
-	require(field->is_signed || **at != '-');
-	errno = 0;
-	number = field->is_signed ? (uint64_t)strtoll(*at, (char **)at, 0)
-				  : strtoull(*at, (char **)at, 0);
-	require(errno == 0);
-	number = bits_extend(number, field->size, field->is_signed);
+	number = bits_extend(strtoull(*at, (char **)at, 10),
+			     value_type_size(world->arguments[column].type), false);
 	for (int hit = 0; hit < HITS; hit++) {
-		uint64_t bits = bits_extend(world->raw[hit][column], field->size, field->is_signed);
-		bool less = field->is_signed ? (int64_t)bits < (int64_t)number : bits < number;
-		const bool results[] = { bits == number, bits != number, less, !less,
-					 bits & number };
+		uint64_t bits = world->raw[hit][column];
+		const bool results[] = { bits <= number, bits >= number, bits & number };
 
 		passing |= (uint64_t)results[sign] << hit;
 	}
@@ -148,17 +136,17 @@ static uint64_t model(const struct world *world, const char **at)
 
 	if (take(at, "common_pid < 0"))
 		return 0;
+	if (take(at, "common_pid >= 0"))
+		return UINT64_MAX;
 	if (take(at, "!"))
 		return ~model(world, at);
 	if (!take(at, "("))
 		return model_comparison(world, at);
 	passing = model(world, at);
-	if (strncmp(*at, " && ", 4) == 0)
-		while (take(at, " && "))
-			passing &= model(world, at);
-	else
-		while (take(at, " || "))
-			passing |= model(world, at);
+	while (take(at, " && "))
+		passing &= model(world, at);
+	while (take(at, " || "))
+		passing |= model(world, at);
 	require(take(at, ")"));
 	return passing;
 }
@@ -205,36 +193,10 @@ TEST(the_kernel_passes_a_superset_and_no_more_than_it_must)
 	assert_true(translated > 10000);
 }
 
-static void assert_translates(const char *text, const char *expected)
-{
-	static const struct argument arguments[] = { { "n", TYPE_U32, NULL },
-						     { "query", TYPE_STR, NULL } };
-	static const struct filter_field fields[] = { { "f0", 4, false }, { NULL, 0, false } };
-	AUTO_PTR(filter) filter = NULL;
-	AUTO(buf) out = { 0 };
-	struct bound_filter *bound;
-
-	assert_ok(filter_parse(text, &filter));
-	assert_ok(filter_bind(filter, arguments, (const uint8_t[]){ 0, 1 }, 2, &bound));
-	assert_int_equal(bound_filter_for_kernel(bound, fields, &out), *expected != '\0');
-	assert_string_equal(buf_text(&out), expected);
-	bound_filter_free(bound);
-}
-
-TEST(what_the_kernel_cannot_compare_counts_as_true)
-{
-	assert_translates("n > 100 && query ~ 'S*'", "f0 >= 101");
-	assert_translates("n > 100 || query ~ 'S*'", "");
-	assert_translates("!(n > 100 && query ~ 'S*')", "");
-	assert_translates("!(n > 100 || pid == 1)", "f0 < 101");
-	assert_translates("n == 4294967296", "common_pid < 0");
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_kernel_passes_a_superset_and_no_more_than_it_must),
-		cmocka_unit_test(what_the_kernel_cannot_compare_counts_as_true),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
