@@ -4,8 +4,10 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include "base/folder.h"
@@ -265,4 +267,26 @@ struct sdt_error *proc_open_mapping(int32_t pid, const struct mapping *mapping, 
 		return error_system(errno, "cannot open '%s'", mapping->path);
 	return error_new(ERROR_FAILED, "cannot open '%s' as process %" PRId32 " mapped it",
 			 mapping->path, pid);
+}
+
+int proc_open_foreign(int32_t pid, const char *path)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+	AUTO_FD int root = -1, found = -1, fd = -1;
+	struct stat theirs, ours;
+	char link[32];
+
+	snprintf(link, sizeof(link), "/proc/%" PRId32 "/root", pid);
+	root = open(link, O_PATH | O_CLOEXEC);
+	if (root < 0 || *path != '/')
+		return -1;
+	found = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+	if (found < 0 && errno == ENOSYS) /* before Linux 5.6 */
+		found = openat(root, path + strspn(path, "/"), O_PATH | O_CLOEXEC);
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", found);
+	error_free(io_open_regular(AT_FDCWD, link, &fd, &theirs));
+	if (fd < 0 ||
+	    (stat(path, &ours) == 0 && file_id_equal(file_id_of(&ours), file_id_of(&theirs))))
+		return -1;
+	return fd_take(&fd);
 }

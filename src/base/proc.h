@@ -53,3 +53,6 @@ struct sdt_error *proc_mapped_id(int fd, struct file_id *id);
  * the mapping is gone it tries the path, and accepts only the same inode.
  */
 struct sdt_error *proc_open_mapping(int32_t pid, const struct mapping *mapping, int *fd);
+/* The regular file that a process has at an absolute path, if sdt has another or none there; or -1.
+ */
+int proc_open_foreign(int32_t pid, const char *path);

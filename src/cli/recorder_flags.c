@@ -50,7 +50,9 @@ const struct flag recorder_flags[] = {
 	{ 'u', "user", "USER", "run the command as this user" },
 	{ FLAG_FILTER, "filter", "EXPR",
 	  "keep only the hits for which this holds, as in\n'arg0 > 100 && query ~ \"SELECT*\"'" },
-	{ FLAG_FOLLOW_LIBS, "follow-libs", NULL, "also arm the binaries that are loaded later" },
+	{ FLAG_FOLLOW_LIBS, "follow-libs", NULL,
+	  "arm any binary that is loaded later, also with -b\nor -a, and wait for a probe that "
+	  "none has yet" },
 	{ FLAG_NO_REUSE, "no-reuse", NULL, "never hold an event that someone else made" },
 	{ FLAG_BUFFER_SIZE, "buffer-size", "SIZE",
 	  "the kernel's buffer for each CPU (at most 16M\nby default, or 32M with -g)" },

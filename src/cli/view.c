@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "base/units.h"
+#include "cli/output.h"
 #include "cli/signals.h"
 #include "trace/series.h"
 

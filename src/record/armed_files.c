@@ -120,13 +120,6 @@ int armed_files_descriptor(const struct armed_files *files)
 	return files->inotify;
 }
 
-/* The new file may be a library, so it is no longer enough to follow programs. */
-static void await_new_file(const struct armed_files *files)
-{
-	if (files->search->follow == FOLLOW_PROGRAMS)
-		files->search->follow = FOLLOW_ALL;
-}
-
 static const char *fate_of_new_file(const struct armed_files *files)
 {
 	return files->search->follow == FOLLOW_NOTHING ? "is not armed; --follow-libs would arm it"
@@ -166,7 +159,6 @@ static struct sdt_error *check_contents(struct armed_files *files, struct armed_
 	    has_same_sites(file->binary))
 		return NULL;
 	file->is_armed = false;
-	await_new_file(files);
 	selection_forget(files->search->selection, file->binary);
 	TRY(sites_disarm(files->sites, file->binary,
 			 now_ns - MIN(wall_ns - MIN(file->own.changed_ns, wall_ns), now_ns - 1)));
@@ -189,12 +181,9 @@ struct sdt_error *armed_files_check(struct armed_files *files, bool in_any_case)
 		if (file->is_armed)
 			TRY(check_contents(files, file));
 		file->is_removed = file->is_linked && !is_linked(file->binary);
-		if (file->is_removed)
-			await_new_file(files);
 		if (!file->is_armed || !file->is_in_place || path_still_fits(file))
 			continue;
 		file->is_in_place = file->is_linked = file->is_removed = false;
-		await_new_file(files);
 		notify(files->notifier, NOTICE_WARNING,
 		       "'%s' was replaced%s: processes of the old file are still recorded, and the "
 		       "new one %s",
@@ -210,10 +199,11 @@ struct sdt_error *armed_files_check(struct armed_files *files, bool in_any_case)
 void armed_files_report(const struct armed_files *files)
 {
 	vec_each(file, &files->list)
-		if (file->is_removed && files->search->follow == FOLLOW_NOTHING)
+		if (file->is_removed && files->search->follow != FOLLOW_ALL)
 			notify(files->notifier, NOTICE_WARNING,
-			       "'%s' was removed: a new build under another name %s", file->path,
-			       fate_of_new_file(files));
+			       "'%s' was removed: a new build under another name is not armed; "
+			       "--follow-libs would arm it",
+			       file->path);
 }
 
 static bool is_of(const struct mapping *mapping, const struct armed_file *file)

@@ -13,6 +13,7 @@ struct follower {
 	struct sites *sites;
 	struct target *target;
 	const struct notifier *notifier;
+	int32_t first_pid; /* of the target, at the start */
 	bool has_stopped;
 	struct semaphores *semaphores;
 	bool semaphores_pending;
@@ -42,18 +43,17 @@ static bool is_target(const struct follower *follower, int32_t pid)
 struct sdt_error *follower_scan(struct follower *follower, const struct family *family)
 {
 	const struct target *target = follower->target;
-	bool has_process = false;
 
 	vec_each(member, family) {
 		if (member->pid != member->tid || !is_target(follower, member->pid))
 			continue;
-		has_process = true;
+		follower->first_pid = follower->first_pid ?: member->pid;
 		if (!armed_files_check_process(follower->files, member->pid))
 			continue;
 		follower->target_maps_any = true;
 		TRY(processes_read_mappings(target->processes, member->pid));
 	}
-	if (has_process && !target->launch->pid && follower_saw_no_use(follower))
+	if (follower->first_pid && !target->launch->pid && follower_saw_no_use(follower))
 		notify(follower->notifier, NOTICE_INFO,
 		       "no process of the target has '%s' loaded yet",
 		       sites_all(follower->sites)[0]->trace.binary);
@@ -104,8 +104,8 @@ static struct sdt_error *note_new_sites(struct follower *follower)
 static void arm_mapping(struct follower *follower, const struct task_event *event)
 {
 	size_t before = sites_count(follower->sites), added;
-	AUTO_PTR(sdt_error) error =
-		selection_add_mapping(follower->search->selection, event->pid, &event->mapping);
+	AUTO_PTR(sdt_error) error = selection_add_mapping(follower->search->selection, event->pid,
+							  follower->first_pid, &event->mapping);
 
 	error = error_first(error, sites_take(follower->sites, follower->search));
 	error = error_first(error, sites_arm(follower->sites, true));
@@ -130,25 +130,22 @@ static void arm_mapping(struct follower *follower, const struct task_event *even
 }
 
 static struct sdt_error *take_mapping(struct follower *follower, const struct task_event *event,
-				      bool is_program, bool recorded)
+				      bool recorded)
 {
 	/* This may be the new code of a file whose old sites must go first. */
 	if (armed_files_may_include(follower->files, &event->mapping))
 		TRY(armed_files_check(follower->files, false));
-	if (recorded && !follower->has_stopped &&
-	    follower->search->follow >= (is_program ? FOLLOW_PROGRAMS : FOLLOW_ALL))
+	if (recorded && !follower->has_stopped && search_follows(follower->search, &event->mapping))
 		arm_mapping(follower, event);
 	follower->target_maps_any |=
 		recorded && armed_files_may_include(follower->files, &event->mapping);
 	return semaphores_notice(follower->semaphores, event->pid, &event->mapping, recorded);
 }
 
-/* The first code that /proc lists is the program's, as the first that an exec maps is. */
 static struct sdt_error *take_process(struct follower *follower, int32_t pid, uint64_t time_ns)
 {
 	struct task_event event = { TASK_MAP, .pid = pid, .time_ns = time_ns };
 	AUTO(mappings) mappings = { 0 };
-	bool is_program = true;
 
 	if (pid != getpid())
 		error_free(proc_read_mappings(pid, &mappings));
@@ -156,8 +153,7 @@ static struct sdt_error *take_process(struct follower *follower, int32_t pid, ui
 		if (!mapping->executable || !mapping->file.inode)
 			continue;
 		event.mapping = *mapping;
-		TRY(take_mapping(follower, &event, is_program, true));
-		is_program = false;
+		TRY(take_mapping(follower, &event, true));
 	}
 	return NULL;
 }
@@ -188,9 +184,8 @@ static struct sdt_error *note_event(struct follower *follower, const struct task
 	} else if (!event->pid || event->pid == getpid()) {
 		return NULL;
 	} else if (event->type == TASK_MAP && event->mapping.file.inode) {
-		return take_mapping(follower, event,
-				    intmap_remove(&follower->execing, (uint64_t)event->pid),
-				    is_target(follower, event->pid));
+		intmap_remove(&follower->execing, (uint64_t)event->pid);
+		return take_mapping(follower, event, is_target(follower, event->pid));
 	} else if (event->type == TASK_EXEC && is_target(follower, event->pid)) {
 		return intmap_put(&follower->execing, (uint64_t)event->pid, follower);
 	} else if (event->type == TASK_FORK && event->child.pid == event->child.tid &&

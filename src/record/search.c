@@ -1,7 +1,10 @@
 #include "record/search.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
 
+#include "probe-cache/elf/exports.h"
 #include "process/family.h"
 #include "select/signature/preset.h"
 
@@ -71,11 +74,32 @@ static struct sdt_error *search_running(struct selection *selection,
 	return NULL;
 }
 
-static struct sdt_error *search_target(struct search *search, const struct search_scope *scope,
-				       bool *follow)
+/* Processes in containers have files of their own at a path, and sdt's is for the others. */
+static struct sdt_error *search_named(struct selection *selection, const struct search_scope *scope,
+				      const struct strings *paths)
 {
-	vec_each(path, &search->options->binaries)
-		TRY(selection_add_file(search->selection, *path));
+	AUTO(ids) pids = { 0 };
+
+	if (paths->count && is_running(scope))
+		TRY(list_processes(scope, &pids));
+	vec_each(path, paths) {
+		size_t foreign = 0;
+
+		vec_each(pid, &pids) {
+			bool found;
+
+			TRY(selection_add_file_of(selection, *pid, *path, &found));
+			foreign += found;
+		}
+		if (!foreign || (foreign < pids.count && access(*path, F_OK) == 0))
+			TRY(selection_add_file(selection, *path));
+	}
+	return NULL;
+}
+
+static struct sdt_error *search_target(struct search *search, const struct search_scope *scope)
+{
+	TRY(search_named(search->selection, scope, &search->options->binaries));
 	if (search->options->binaries.count || !has_target(scope))
 		return NULL;
 	if (!scope->program)
@@ -83,10 +107,9 @@ static struct sdt_error *search_target(struct search *search, const struct searc
 	TRY(selection_add_program(search->selection, scope->program));
 	if (!search_unmatched(search))
 		return NULL;
-	TRY(selection_add_wrapped(search->selection, scope->program, search->options->command.argv,
-				  signatures_launchers(search->signatures)));
-	*follow = *follow || !search_unmatched(search);
-	return NULL;
+	return selection_add_wrapped(search->selection, scope->program,
+				     search->options->command.argv,
+				     signatures_launchers(search->signatures));
 }
 
 /* What is not armed now is armed when the command loads it, since the cache knows the probes. */
@@ -106,8 +129,7 @@ static struct sdt_error *guess_from_cache(struct search *search, const struct se
 }
 
 /* An entry's own binary gives all the probe's sites with their types, so a bare entry is last. */
-static struct sdt_error *search_elsewhere(struct search *search, const struct search_scope *scope,
-					  bool *follow)
+static struct sdt_error *search_elsewhere(struct search *search, const struct search_scope *scope)
 {
 	struct named_entries *named = &search->named;
 	AUTO(ids) pids = { 0 };
@@ -128,7 +150,6 @@ static struct sdt_error *search_elsewhere(struct search *search, const struct se
 	TRY(named_entries_search_binaries(named));
 	if (scope->program) {
 		TRY(guess_from_cache(search, scope));
-		*follow = *follow || search->has_guess;
 	} else {
 		TRY(selection_search_cache(search->selection));
 		TRY(selection_search_processes(search->selection));
@@ -173,17 +194,38 @@ static struct sdt_error *check_empty(const struct search_scope *scope, bool *is_
 	return NULL;
 }
 
-static struct sdt_error *search_all(struct search *search, const struct search_scope *scope,
-				    bool *follow)
+static bool may_load_plugins(const struct search_scope *scope)
+{
+	AUTO(ids) pids = { 0 };
+	char path[32];
+
+	if (scope->program)
+		return file_imports(scope->program, "dlopen");
+	error_free(list_processes(scope, &pids));
+	vec_each(pid, &pids) {
+		snprintf(path, sizeof(path), "/proc/%" PRId32 "/exe", *pid);
+		if (file_imports(path, "dlopen"))
+			return true;
+	}
+	return false;
+}
+
+static bool is_worth_awaiting(const struct search *search, const struct search_scope *scope,
+			      const struct spec *spec)
+{
+	return signatures_know(search->signatures, spec) ||
+	       selection_cache_knows(search->selection, spec) ||
+	       (may_load_plugins(scope) && !selection_suspects_typo(search->selection, spec));
+}
+
+static struct sdt_error *search_all(struct search *search, const struct search_scope *scope)
 {
 	const struct recording_options *options = search->options;
 	bool may_wait = has_target(scope) && !options->binaries.count;
 	bool is_empty;
 
 	TRY(check_empty(scope, &is_empty));
-	/* A restart may bring a new build of any binary. */
-	*follow = options->follow_libs || scope->cgroup;
-	TRY(search_target(search, scope, follow));
+	TRY(search_target(search, scope));
 	vec_each(spec, &search->specs) {
 		if (!selection_is_matched(search->selection, spec))
 			TRY(probe_names_refuse_provider(selection_names(search->selection), spec));
@@ -192,15 +234,13 @@ static struct sdt_error *search_all(struct search *search, const struct search_s
 			TRY(selection_add_file(search->selection, spec->binary));
 	}
 	if (search_unmatched(search) && !options->binaries.count)
-		TRY(search_elsewhere(search, scope, follow));
+		TRY(search_elsewhere(search, scope));
 	vec_each(spec, &search->specs) {
 		if (selection_is_matched(search->selection, spec))
 			continue;
-		if (!options->follow_libs && !(may_wait && is_empty) &&
-		    !(may_wait && (signatures_know(search->signatures, spec) ||
-				   selection_cache_knows(search->selection, spec))))
+		if (!options->follow_libs &&
+		    !(may_wait && (is_empty || is_worth_awaiting(search, scope, spec))))
 			return no_match(search, scope, spec);
-		*follow = true;
 		if (is_running(scope) && !is_empty && !options->binaries.count)
 			warn_unmatched(search, spec, scope->notifier);
 		notify(scope->notifier, NOTICE_INFO,
@@ -241,8 +281,7 @@ static struct sdt_error *choose_presets(struct search *search, const struct sear
 	AUTO(buf) offer = { 0 };
 
 	TRY(selection_new(&options->specs, NULL, search->cache, NULL, &names));
-	vec_each(path, &options->binaries)
-		TRY(selection_add_file(names, *path));
+	TRY(search_named(names, scope, &options->binaries));
 	if (!options->binaries.count)
 		TRY(scope->program ? selection_add_program(names, scope->program)
 				   : search_running(names, scope));
@@ -276,21 +315,33 @@ struct sdt_error *search_choose(struct search *search, const struct search_scope
 struct sdt_error *search_run(struct search *search, const struct search_scope *scope)
 {
 	struct sdt_error *error;
-	bool follows_all = false;
 
 	TRY(selection_new(&search->specs, search->signatures, search->cache, scope->notifier,
 			  &search->selection));
-	error = search_all(search, scope, &follows_all);
+	error = search_all(search, scope);
 	/* A misspelt name may be why the search failed. */
 	TRY(error_first(selection_check_spelling(search->selection), error));
 	/* The binary behind a named entry is not known, and must not be armed a second time. */
 	if (search->named.taken.count)
 		search->follow = FOLLOW_NOTHING;
-	else if (follows_all)
+	else if (search->options->follow_libs || scope->cgroup)
 		search->follow = FOLLOW_ALL;
-	else if (scope->roots->count && !search->options->binaries.count)
-		search->follow = FOLLOW_PROGRAMS;
+	else if (scope->roots->count)
+		search->follow = search->options->binaries.count ? FOLLOW_NAMED : FOLLOW_ALL;
 	return NULL;
+}
+
+bool search_follows(const struct search *search, const struct mapping *mapping)
+{
+	if (search->follow != FOLLOW_NAMED)
+		return search->follow == FOLLOW_ALL;
+	vec_each(path, &search->options->binaries) {
+		AUTO_FREE char *real = realpath(*path, NULL);
+
+		if (strcmp(*path, mapping->path) == 0 || (real && strcmp(real, mapping->path) == 0))
+			return true;
+	}
+	return false;
 }
 
 void search_mention_presets(const struct search *search, const struct notifier *notifier)

@@ -8,8 +8,8 @@
 
 enum follow_mode {
 	FOLLOW_NOTHING,
-	FOLLOW_PROGRAMS, /* what the target execs */
-	FOLLOW_ALL,	 /* and every library */
+	FOLLOW_NAMED, /* new files at the paths of -b */
+	FOLLOW_ALL,
 };
 
 /* All zeros is one that has not run. */
@@ -46,6 +46,9 @@ struct sdt_error *search_run(struct search *search, const struct search_scope *s
 
 /* Names each preset that would suit the sites that were found, and is not used. */
 void search_mention_presets(const struct search *search, const struct notifier *notifier);
+
+/* Whether new code of a recorded process is to be searched. */
+bool search_follows(const struct search *search, const struct mapping *mapping);
 
 /* The first spec that matches nothing so far, or NULL. */
 const struct spec *search_unmatched(const struct search *search);

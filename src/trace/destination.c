@@ -17,8 +17,7 @@
 
 #define RESERVE_MIN (128 * KIB)
 #define RESERVE_MAX (1024 * MIB)
-/* ".4294967295.old" */
-#define SUFFIX_MAX 15
+#define SUFFIX_MAX (sizeof(".old-20260301-140500-000.4294967295") - 1)
 
 static struct sdt_error *cannot_write(const struct destination *destination, int errnum)
 {
@@ -118,7 +117,6 @@ static struct sdt_error *check_not_in_use(const struct destination *destination)
 
 static struct sdt_error *check_file(struct destination *destination)
 {
-	char old[NAME_MAX + 1];
 	struct stat status;
 
 	if (strlen(destination->name) > NAME_MAX - SUFFIX_MAX)
@@ -130,13 +128,6 @@ static struct sdt_error *check_file(struct destination *destination)
 		if (!S_ISREG(status.st_mode))
 			return refuse(destination, status.st_mode);
 		TRY(check_not_in_use(destination));
-		snprintf(old, sizeof(old), "%s.old", destination->name);
-		if (fstatat(destination->folder, old, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-		    S_ISDIR(status.st_mode))
-			return error_hint(error_new(ERROR_FAILED,
-						    "cannot keep '%s': '%s' is a folder",
-						    destination->path, old),
-					  "move one of them, or give -o another name");
 	}
 	return try_a_file(destination);
 }
@@ -163,14 +154,6 @@ struct sdt_error *destination_rename(const struct destination *destination, cons
 	return error_system(errno, "cannot rename '%s' to '%s'", from, to);
 }
 
-static struct sdt_error *move_aside(const struct destination *destination, const char *name)
-{
-	char old[NAME_MAX + SUFFIX_MAX];
-
-	snprintf(old, sizeof(old), "%s.old", name);
-	return destination_rename(destination, name, old);
-}
-
 /* Some file systems have neither modes nor owners; the file is still worth having. */
 void destination_make_private(int fd)
 {
@@ -185,7 +168,6 @@ struct sdt_error *destination_create(struct destination *destination)
 {
 	if (destination->folder < 0)
 		return NULL;
-	TRY(move_aside(destination, destination->name));
 	destination->fd = openat(destination->folder, destination->name,
 				 O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (destination->fd < 0)
@@ -206,7 +188,8 @@ struct sdt_error *destination_rotate(struct destination *destination, uint32_t n
 	char part[NAME_MAX + 1];
 
 	name_part(destination, number, part);
-	TRY(move_aside(destination, part));
+	if (faccessat(destination->folder, part, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+		return error_system(EEXIST, "cannot rename '%s' to '%s'", destination->name, part);
 	TRY(destination_rename(destination, destination->name, part));
 	*former = fd_take(&destination->fd);
 	return destination_create(destination);

@@ -20,7 +20,7 @@ int destination_descriptor(const char *path);
 
 /* Finds out that a trace can be written there, and changes nothing. */
 struct sdt_error *destination_check(struct destination *destination, const char *path);
-/* Makes the file. One that is there becomes NAME.old. */
+/* Makes the file. Its name must be free. */
 struct sdt_error *destination_create(struct destination *destination);
 /* Mode 0600, and owned by the user behind sudo. */
 void destination_make_private(int fd);

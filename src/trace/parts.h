@@ -1,11 +1,19 @@
-/* The files of a rotated recording: FILE is the newest, and FILE.1, FILE.2, ... came before it. */
+/*
+ * What becomes of earlier recordings under a trace's name. FILE is the newest part of a recording,
+ * and FILE.1, FILE.2, ... came before it. The last recording is FILE.old with FILE.old.N, and those
+ * before it are FILE.old-TIME with FILE.old-TIME.N.
+ */
 #pragma once
 
+#include "base/notice.h"
 #include "trace/destination.h"
 
+/* Changes nothing. Fails if a file that is neither a trace nor empty would be displaced. */
+struct sdt_error *parts_check(const struct destination *destination, bool rotates);
 /*
- * Before a new recording. The parts of the one that is there become FILE.old.N, beside its
- * FILE.old, in place of those of the one before. If the new one `rotates`, any other FILE.N becomes
- * FILE.N.old.
+ * Makes room for a new recording, and says what it did. FILE.old is dropped only if neither it nor
+ * the new one `rotates`. Those before the last are removed, oldest part first, until all earlier
+ * recordings fit in `keep_bytes`, unless that is 0.
  */
-struct sdt_error *parts_retire(const struct destination *destination, bool rotates);
+struct sdt_error *parts_retire(const struct destination *destination, bool rotates,
+			       uint64_t keep_bytes, const struct notifier *notifier);

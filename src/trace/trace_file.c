@@ -18,6 +18,8 @@ struct sdt_error *trace_file_prepare(struct trace_file *file,
 	if (options->rotate_size && file->destination.folder < 0)
 		return error_new(ERROR_USAGE, "--rotate needs a file to rename, not '%s'",
 				 options->path);
+	if (file->destination.folder >= 0)
+		TRY(parts_check(&file->destination, options->rotate_size));
 	if (destination_descriptor(options->path) == STDOUT_FILENO)
 		TRY_ALLOC(file->label = strdup("standard output"));
 	else
@@ -25,10 +27,15 @@ struct sdt_error *trace_file_prepare(struct trace_file *file,
 	return NULL;
 }
 
-struct sdt_error *trace_file_create(struct trace_file *file)
+struct sdt_error *trace_file_create(struct trace_file *file, const struct notifier *notifier)
 {
+	const struct trace_file_options *options = &file->options;
+	uint64_t keep_bytes;
+
+	if (__builtin_mul_overflow(options->rotate_size, options->keep, &keep_bytes))
+		keep_bytes = 0;
 	if (file->destination.folder >= 0)
-		TRY(parts_retire(&file->destination, file->options.rotate_size));
+		TRY(parts_retire(&file->destination, options->rotate_size, keep_bytes, notifier));
 	TRY(destination_create(&file->destination));
 	return trace_writer_new(file->destination.fd, file->label, file->options.compress,
 				&file->writer);

@@ -1,6 +1,7 @@
 /* The sink of `sdt record`: a trace writer that rotates its files and minds their size. */
 #pragma once
 
+#include "base/notice.h"
 #include "trace/destination.h"
 #include "trace/writer.h"
 
@@ -32,7 +33,7 @@ struct trace_file {
 struct sdt_error *trace_file_prepare(struct trace_file *file,
 				     const struct trace_file_options *options);
 /* Once the recording is sure to start. */
-struct sdt_error *trace_file_create(struct trace_file *file);
+struct sdt_error *trace_file_create(struct trace_file *file, const struct notifier *notifier);
 void trace_file_release(struct trace_file *file);
 
 struct trace_sink trace_file_sink(struct trace_file *file);

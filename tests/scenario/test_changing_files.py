@@ -154,6 +154,26 @@ class NewBuilds(FileCase):
             doubtful = self.info()["lost"] if warning == "was overwritten" else 0
             self.assertEqual(self.values(), [0, 1][:2 - doubtful], change)
 
+    def test_a_new_file_at_the_path_of_b_is_armed_and_no_other(self):
+        shutil.copy(self.new, self.folder / "other")
+        recorder = self.start_recorder(*TICK, "-b", "ticker", "--", "sh", "-c",
+                                       "./ticker 1 2 >&2; ./other 1 9 >&2; mv new ticker; ./ticker")
+        self.await_message(recorder, f"armed 1 site in {self.ticker}")
+        recorder.communicate("3\n")
+        self.assertEqual(self.values(), [0, 1, 0, 1, 2])
+        self.assertNotIn("other", recorder.log.read_text())
+
+    def test_a_library_is_armed_although_the_program_has_probes_too(self):
+        host = self.start(build("plugin_loader.c"))
+        tell(host, "call 0")
+        recorder = self.start_recorder("-e", "host:hit,plugin:*", "-p", host.pid)
+        tell(host, f"open {build('plugin_work.c', *LIBRARY)}")
+        self.await_message(recorder, "armed 1 site")
+        tell(host, "call 2")
+        self.finish(recorder)
+        self.assertEqual(self.values("arg0"), [0, 1])
+        self.assertIn("did you mean", self.sdt("record", "-e", "host:hat", "-p", host.pid, status=1).stderr)
+
     def test_the_next_version_of_a_library_is_armed(self):
         old = shutil.copy(build("plugin_work.c", *LIBRARY), self.folder / "work.so.1")
         host = self.start(build("plugin_loader.c"))
@@ -169,13 +189,45 @@ class NewBuilds(FileCase):
 
 
 @both_engines
+class Containers(FileCase):
+    """The target has a folder `inside` that sdt cannot see, with the ticker and a link to it."""
+
+    def enter(self, script):
+        self.inside = self.folder / "inside"
+        self.inside.mkdir()
+        return self.start("unshare", "-m", "sh", "-ec", f"""mount -t tmpfs none inside; cp ticker /bin/true inside
+                          ln -s {self.inside}/ticker inside/link; {script}""")
+
+    def test_a_path_of_b_is_the_target_s(self):
+        target = self.enter("exec inside/ticker")
+        tell(target, "sem")
+        shutil.copy(self.ticker, self.inside)
+        for name in "ticker", "link":
+            recorder = self.start_recorder(*TICK, "-b", self.inside / name, "-p", target.pid)
+            tell(target, 2)
+            self.assertNotIn("warning", self.finish(recorder))
+            self.assertEqual(len(self.hits()), 2)
+
+    def test_children_that_are_gone_before_sdt_looks_bring_no_warning(self):
+        target = self.enter("echo; read go; inside/ticker 1 3; inside/true; echo done; read go")
+        target.stdout.readline()
+        recorder = self.start_recorder(*TICK, "--follow-libs", "-b", self.inside / "ticker", "-p", target.pid)
+        recorder.send_signal(signal.SIGSTOP)
+        print("go", file=target.stdin, flush=True)
+        wait_for(lambda: target.stdout.readline() == "done\n", "the children")
+        recorder.send_signal(signal.SIGCONT)
+        wait_for(lambda: len(self.hits(status=None)) == 3, "the hits")
+        self.assertNotIn("warning", self.finish(recorder))
+
+
+@both_engines
 class Providers(FileCase):
     def test_a_provider_in_memory_is_armed_each_time_that_it_is_loaded(self):
         """The loader splits the first mapping of such a library, which has its code."""
         provider = build("plugin_work.c", *LIBRARY, "-z", "noseparate-code")
         host = self.start(build("plugin_loader.c"))
         tell(host, "call 0")
-        recorder = self.start_recorder("-e", "plugin:work", "--follow-libs", "-p", host.pid)
+        recorder = self.start_recorder("-e", "plugin:work", "-p", host.pid)
         for count in range(1, 5):
             tell(host, f"memfd {provider}")
             self.await_message(recorder, "armed 1 site", count)
@@ -203,7 +255,7 @@ class LostProcessEvents(KernelCase):
 
     def test_a_library_that_was_loaded_meanwhile_is_armed(self):
         host = self.start_host()
-        recorder = self.start_recorder("-e", "plugin:work", "--follow-libs", "-p", host.pid)
+        recorder = self.start_recorder("-e", "plugin:work", "-p", host.pid)
         self.load_unseen(recorder, host, build("plugin_work.c", *LIBRARY))
         wait_for(lambda: "loaded while process events were lost" in recorder.log.read_text(), "arming")
         tell(host, "call 2")

@@ -8,7 +8,9 @@ import stat
 
 import evtr_rules
 import programs
-from harness import OWN_PID_NAMESPACE, SDT, TRACEFS, KernelCase, alone, both_engines, build, json_lines, need, only_with, tell, wait_for
+from harness import OWN_PID_NAMESPACE, ROOT, SDT, TRACEFS, KernelCase, alone, both_engines, build, json_lines, need, only_with, tell, wait_for
+
+SAMPLE = ROOT / "tests/samples/version1.evtr"
 
 
 @both_engines
@@ -127,10 +129,10 @@ class AddedProbes(KernelCase):
 class BadInput(KernelCase):
     def refuses(self, status, text, *words, **options):
         """The earlier trace stays, and a command does not run."""
-        (self.folder / "sdt.evtr").write_text("earlier")
+        (self.folder / "sdt.evtr").write_bytes(SAMPLE.read_bytes())
         done = self.sdt("record", *words, status=status, **options)
         self.assertIn(text, done.stderr)
-        self.assertEqual((self.folder / "sdt.evtr").read_text(), "earlier")
+        self.assertEqual((self.folder / "sdt.evtr").read_bytes(), SAMPLE.read_bytes())
         self.assertFalse((self.folder / "sdt.evtr.old").exists())
         self.assertEqual(done.stdout, "")
         return done.stderr
@@ -238,11 +240,12 @@ class Command(KernelCase):
         self.finish(recorder, sending=None)
 
     def test_trace_is_private_and_the_earlier_one_is_kept(self):
-        (self.folder / "sdt.evtr").write_text("earlier")
+        self.shell("true")
+        earlier = (self.folder / "sdt.evtr").read_bytes()
         self.shell("true", env={"SUDO_UID": "65534", "SUDO_GID": "65533"}, umask=0)
         status = (self.folder / "sdt.evtr").stat()
         self.assertEqual((stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid), (0o600, 65534, 65533))
-        self.assertEqual((self.folder / "sdt.evtr.old").read_text(), "earlier")
+        self.assertEqual((self.folder / "sdt.evtr.old").read_bytes(), earlier)
 
 
 class Live(KernelCase):

@@ -1,15 +1,17 @@
 """Rotated recordings through restarts and crashes, and while they rotate."""
+import re
 import signal
 
 from harness import SDT, KernelCase, build, json_lines, tell, wait_for
 
 
 class Rotation(KernelCase):
-    def record(self, hits, *flags):
-        self.sdt("record", "-e", "ticker:tick", "-o", "t", *flags, "--", build("ticker.c"), 1, hits)
+    def record(self, hits, *flags, **options):
+        return self.sdt("record", "-e", "ticker:tick", "-o", "t", *flags, "--", build("ticker.c"), 1, hits,
+                        **options).stderr
 
-    def rotate(self, hits, *flags):
-        self.record(hits, "--rotate", "16K", *flags)
+    def rotate(self, hits, *flags, **options):
+        return self.record(hits, "--rotate", "16K", *flags, **options)
 
     def read(self, name, status=0):
         """The numbers of the hits, through the pattern that the manual gives, and the messages."""
@@ -22,11 +24,23 @@ class Rotation(KernelCase):
     def files(self):
         return sorted(path.name for path in self.folder.glob("t*") if not path.name.endswith(".log"))
 
-    def test_restarts_keep_two_recordings_of_at_most_keep_files(self):
-        for hits in 4000, 1000, 3000, 2000:
+    def earlier(self):
+        """The recordings before the last, oldest first."""
+        return [name for name in self.files() if re.fullmatch(r"t\.old-[-0-9]+", name)]
+
+    def test_restarts_lose_no_part(self):
+        self.rotate(2000, "--keep", 30)
+        for hits in 1, 2, 3:
+            self.rotate(hits, "--keep", 30)
+        for name, hits in zip([*self.earlier(), "t.old", "t"], [2000, 1, 2, 3], strict=True):
+            self.assert_whole(name, hits)
+
+    def test_keep_bounds_the_earlier_recordings_and_takes_their_oldest_parts(self):
+        for hits in 4000, 1000, 3000:
             self.rotate(hits, "--keep", 3)
-            self.assertLessEqual(len(self.files()), 6)
-        for name, hits in ("t", 2000), ("t.old", 3000):
+        self.assertRegex(self.rotate(2000, "--keep", 3), "removed the oldest . files? of earlier")
+        self.assertLessEqual(sum(path.stat().st_size for path in self.folder.glob("t.old*")), 3 * 16384)
+        for name, hits in [("t", 2000), ("t.old", 3000), *zip(reversed(self.earlier()), [1000, 4000])]:
             numbers, _ = self.read(name)
             self.assertEqual(numbers, list(range(numbers[0], hits)))
 
@@ -36,13 +50,14 @@ class Rotation(KernelCase):
         shown = self.execute("bash", "-c", f"{SDT} {said.split('next: sdt ')[1]}").stdout
         self.assertEqual(shown.count("ticker:tick"), 2000)
 
-    def test_an_earlier_recording_is_kept_whole_or_dropped_whole(self):
-        self.rotate(3000)
-        self.record(5)
+    def test_plain_recordings_drop_only_a_plain_one_and_say_so(self):
+        self.assertNotIn(".old", self.rotate(3000))
+        self.assertIn("the earlier trace is now 't.old'\n", self.record(5))
         self.assert_whole("t.old", 3000)
-        self.assert_whole("t", 5)
-        self.record(7)
-        self.assertEqual(self.files(), ["t", "t.old"])
+        self.assertIn("and the one before it 't.old-", self.record(6))
+        self.assertIn("in place of the one before it", self.record(7))
+        for name, hits in zip([*self.earlier(), "t.old", "t"], [3000, 6, 7], strict=True):
+            self.assert_whole(name, hits)
 
     def test_an_empty_or_missing_newest_part_hides_nothing(self):
         for crash in (lambda path: path.write_bytes(b"")), (lambda path: path.unlink()):
@@ -76,6 +91,15 @@ class Rotation(KernelCase):
             self.rotate(10)
         for name in "t.old.1", "t.2.old", "t.tar":
             self.assertEqual((self.folder / name).read_text(), "mine")
+
+    def test_a_file_that_is_no_trace_is_not_displaced(self):
+        self.rotate(1000)
+        for name in "t.old", "t.old.1", "t.99", "t":
+            (self.folder / name).write_text("mine")
+            before = self.files()
+            self.assertIn(f"'{name}' is in the way", self.rotate(1, status=125))
+            self.assertEqual((self.files(), (self.folder / name).read_text()), (before, "mine"))
+            (self.folder / name).unlink()
 
     def test_a_series_is_read_while_it_rotates(self):
         ticker = self.start(build("ticker.c"))

@@ -185,10 +185,17 @@ class Types(ValueCase):
         self.assertEqual((null["args"], empty["args"]), ({"text": None}, {"text": ""}))
         self.assertFalse(null.get("unavailable"))
 
+    def test_text_that_cannot_be_read_is_null_with_a_reason(self):
+        for type_ in "str", "str[size]", "bytes[size]":
+            hit, = self.record(f"types:unreadable(data:{type_},size)", build("values/types.c"))
+            self.assertEqual(hit["args"], {"data": None, "size": 5})
+            self.assertIn("cannot be read", hit["unavailable"]["data"])
+
     def test_text_at_the_end_of_a_mapping_is_whole_up_to_the_limit_and_then_cut(self):
         for limit, flags in (256, []), (1, ["--max-string", "1"]), (61, ["--max-string", "61"]), \
                 (512, ["--max-string", "512"]), (2048, ["--max-string", "2048"]):
-            lengths = [*range(18), limit - 1, limit, limit + 1, 511, 512, 513, 4095, 4096, 5000, 1000000]
+            # To tracefs, an empty text in a page of zeros looks like one that cannot be read.
+            lengths = [*range(self.engine == "tracefs", 18), max(limit - 1, 1), limit, limit + 1, 511, 512, 513, 4095, 4096, 5000, 1000000]
             hits = self.record("types:text(text:str)", build("values/types.c"), *lengths, flags=flags)
             self.assertEqual([(hit["args"]["text"], hit.get("truncated", [])) for hit in hits],
                              [(letters(min(length, limit)), ["text"] * (length > limit)) for length in lengths], limit)

@@ -1,5 +1,6 @@
 #include "base/escape.h"
 #include "base/units.h"
+#include "cli/output.h"
 #include "cli/slow_output.h"
 #include "cli/view.h"
 #include "trace/trace_file.h"
@@ -73,7 +74,7 @@ static struct sdt_error *open_file(void *context, struct trace_sink *sink)
 	struct record *record = context;
 
 	*sink = trace_file_sink(&record->file);
-	return trace_file_create(&record->file);
+	return trace_file_create(&record->file, &say_notifier);
 }
 
 static void put_argument(struct buf *line, const char *path)

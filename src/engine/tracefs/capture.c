@@ -13,7 +13,6 @@
 #define WORD 8U
 /* Room that windows leave for the numbers after them, and for buffers. */
 #define WINDOW_RESERVE 1024U
-#define SURROUNDINGS_SIZE 128U
 #define STACK_MIN 512U
 /* Sites whose stacks have one size can share a kernel event. */
 #define STACK_STEP 256U

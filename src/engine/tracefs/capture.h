@@ -36,6 +36,8 @@ struct surroundings {
 	int64_t offset; /* from the pointer that leads to the value */
 };
 
+#define SURROUNDINGS_SIZE 128U /* at most */
+
 struct captured_access {
 	struct access access;
 	struct captured_operand start;

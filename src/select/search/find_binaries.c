@@ -90,7 +90,16 @@ static struct sdt_error *look_in_path(struct selection *selection, const char *p
 	return look_in_fd(selection, &fd, absolute ? absolute : path, source);
 }
 
-static struct sdt_error *look_in_mapping(struct selection *selection, int32_t pid,
+/* Whether a file that is out of reach is, by its numbers, one that was searched or warned of. */
+static bool is_accounted_for(const struct selection *selection, const struct mapping *mapping)
+{
+	vec_each(binary, &selection->binaries)
+		if (!(*binary)->is_outdated && (*binary)->id.inode == mapping->file.inode)
+			return true;
+	return was_seen(selection, (struct file_stamp){ .id = mapping->file }, SOURCE_LATE);
+}
+
+static struct sdt_error *look_in_mapping(struct selection *selection, int32_t pid, int32_t relative,
 					 const struct mapping *mapping, enum source source)
 {
 	AUTO_FD int fd = -1;
@@ -100,14 +109,20 @@ static struct sdt_error *look_in_mapping(struct selection *selection, int32_t pi
 	if (!mapping_may_be_binary(mapping))
 		return NULL;
 	stamp = file_stamp_of_mapping(pid, mapping);
-	if (was_seen(selection, stamp, source))
+	if (stamp.changed_ns && was_seen(selection, stamp, source))
 		return NULL;
 	error = proc_open_mapping(pid, mapping, &fd);
-	if (!error && binary_is_elf(fd))
+	if (error && relative) {
+		error_free(error);
+		error = proc_open_mapping(relative, mapping, &fd);
+	}
+	if (error && !is_fatal(error) && is_accounted_for(selection, mapping))
+		error_free(TAKE(error));
+	if (fd >= 0 && binary_is_elf(fd))
 		error = look_in_fd(selection, &fd, mapping->path, source);
 	TRY(pass_over(selection, source, error));
-	/* A file that was out of reach this time may be loaded again, and stay longer. */
-	return error && !stamp.changed_ns ? NULL : mark_seen(selection, stamp, source);
+	TRY(mark_seen(selection, (struct file_stamp){ .id = mapping->file }, source));
+	return mark_seen(selection, stamp, source);
 }
 
 static struct sdt_error *look_in_process(struct selection *selection, int32_t pid,
@@ -120,7 +135,7 @@ static struct sdt_error *look_in_process(struct selection *selection, int32_t pi
 	/* The program comes first. It may have moved all of its code out of the file. */
 	vec_each(mapping, &mappings) {
 		if (mapping->executable || is_program)
-			TRY(look_in_mapping(selection, pid, mapping, source));
+			TRY(look_in_mapping(selection, pid, 0, mapping, source));
 		is_program = is_program && !mapping_may_be_binary(mapping);
 	}
 	return NULL;
@@ -154,6 +169,18 @@ struct sdt_error *selection_add_file(struct selection *selection, const char *pa
 {
 	TRY(look_in_path(selection, path, SOURCE_TARGET));
 	return search_log_add_place(&selection->log, "%s", path);
+}
+
+struct sdt_error *selection_add_file_of(struct selection *selection, int32_t pid, const char *path,
+					bool *found)
+{
+	AUTO_FD int fd = proc_open_foreign(pid, path);
+
+	*found = fd >= 0;
+	if (!*found)
+		return NULL;
+	TRY(look_in_fd(selection, &fd, path, SOURCE_TARGET));
+	return search_log_add_process(&selection->log, pid);
 }
 
 struct sdt_error *selection_add_program(struct selection *selection, const char *path)
@@ -191,10 +218,10 @@ struct sdt_error *selection_add_process(struct selection *selection, int32_t pid
 	return search_log_add_process(&selection->log, pid);
 }
 
-struct sdt_error *selection_add_mapping(struct selection *selection, int32_t pid,
+struct sdt_error *selection_add_mapping(struct selection *selection, int32_t pid, int32_t relative,
 					const struct mapping *mapping)
 {
-	return look_in_mapping(selection, pid, mapping, SOURCE_LATE);
+	return look_in_mapping(selection, pid, relative, mapping, SOURCE_LATE);
 }
 
 struct sdt_error *selection_search_file(struct selection *selection, const char *path)

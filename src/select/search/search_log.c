@@ -75,11 +75,20 @@ static bool suggest_from_signatures(const struct signatures *signatures, const s
 	return probe_names_suggest(&names, spec, out);
 }
 
+bool search_log_suggest(const struct search_log *log, const struct signatures *signatures,
+			const struct spec *spec, struct buf *out)
+{
+	if (probe_names_suggest(&log->found, spec, out))
+		return true;
+	if (signatures && signatures_know(signatures, spec))
+		return false;
+	return probe_names_suggest(&log->cached, spec, out) ||
+	       (signatures && suggest_from_signatures(signatures, spec, out));
+}
+
 static void put_hint(const struct search_log *log, const struct signatures *signatures,
 		     const struct spec *spec, struct buf *out)
 {
-	bool is_known = signatures && signatures_know(signatures, spec);
-
 	for (size_t i = 0; signatures && i < log->found.list.count; i++) {
 		const char *why =
 			signatures_explain_missing(signatures, spec, log->found.list.items[i]);
@@ -89,10 +98,7 @@ static void put_hint(const struct search_log *log, const struct signatures *sign
 			return;
 		}
 	}
-	if (probe_names_suggest(&log->found, spec, out))
-		return;
-	if (!is_known && (probe_names_suggest(&log->cached, spec, out) ||
-			  (signatures && suggest_from_signatures(signatures, spec, out))))
+	if (search_log_suggest(log, signatures, spec, out))
 		return;
 	if (probe_names_list_providers(&log->found, out))
 		buf_puts(out, ". ");

@@ -21,6 +21,9 @@ struct sdt_error *search_log_add_place(struct search_log *log, const char *forma
 struct sdt_error *search_log_add_process(struct search_log *log, int32_t pid);
 /* A place that sdt turned to by itself. The text must outlive the log. */
 struct sdt_error *search_log_add_search(struct search_log *log, const char *place);
+/* Appends "did you mean ...?", if the spec is near a name that is known. */
+bool search_log_suggest(const struct search_log *log, const struct signatures *signatures,
+			const struct spec *spec, struct buf *out);
 ERROR_RESULT search_log_explain(const struct search_log *log, const struct signatures *signatures,
 				const struct spec *spec);
 void search_log_release(struct search_log *log);

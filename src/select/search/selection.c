@@ -266,3 +266,10 @@ struct sdt_error *selection_explain(const struct selection *selection, const str
 		return error_new(ERROR_FAILED, "no site of '%s' is safe to arm", spec->pattern);
 	return search_log_explain(&selection->log, selection->signatures, spec);
 }
+
+bool selection_suspects_typo(const struct selection *selection, const struct spec *spec)
+{
+	AUTO(buf) unused = { 0 };
+
+	return search_log_suggest(&selection->log, selection->signatures, spec, &unused);
+}

@@ -25,8 +25,14 @@ struct sdt_error *selection_add_file(struct selection *selection, const char *pa
 struct sdt_error *selection_add_program(struct selection *selection, const char *path);
 /* What a process has mapped. Fails with errnum ESRCH if it is gone. */
 struct sdt_error *selection_add_process(struct selection *selection, int32_t pid);
-/* One new executable mapping. Quick for a file seen before, in bounded memory. */
-struct sdt_error *selection_add_mapping(struct selection *selection, int32_t pid,
+/* A file that the user named, as a process sees that path. Says whether it has one there. */
+struct sdt_error *selection_add_file_of(struct selection *selection, int32_t pid, const char *path,
+					bool *found);
+/*
+ * One new executable mapping. Quick for a file seen before, in bounded memory. If the process has
+ * ended, the file is sought as its `relative` sees it.
+ */
+struct sdt_error *selection_add_mapping(struct selection *selection, int32_t pid, int32_t relative,
 					const struct mapping *mapping);
 /*
  * The programs that a script or wrapper is likely to run: its interpreter, and the executables
@@ -61,3 +67,5 @@ bool selection_is_matched(const struct selection *selection, const struct spec *
 void selection_mark_matched(struct selection *selection, const struct spec *spec);
 /* The error for an unmatched spec: where sdt looked and, as the hint, the nearest names. */
 ERROR_RESULT selection_explain(const struct selection *selection, const struct spec *spec);
+/* Whether an unmatched spec is near a name that is known. */
+bool selection_suspects_typo(const struct selection *selection, const struct spec *spec);
