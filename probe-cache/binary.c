@@ -5,6 +5,7 @@
 
 #include "probe-cache/cache/cache.h"
 #include "probe-cache/dwarf/debug_names.h"
+#include "probe-cache/elf/exports.h"
 #include "probe-cache/elf/layout.h"
 #include "probe-cache/elf/notes.h"
 #include "probe-cache/operand/operand.h"
@@ -134,6 +135,33 @@ void binary_close(struct binary *binary)
 	fd_close(&binary->fd);
 	arena_release(&binary->arena);
 	free(binary);
+}
+
+struct sdt_error *binary_add_entry(struct binary *binary, const char *function, struct site site)
+{
+	struct location locations[OPERANDS_MAX];
+	const char *unsafe = site.unsafe;
+	AUTO(elf_file) elf = { 0 };
+	struct site *sites;
+
+	site.is_entry = true;
+	site.address = site.note_address = binary_find_function(binary, word_of(function));
+	if (!site.address)
+		return NULL;
+	for (size_t i = 0; i < binary->site_count; i++)
+		if (binary->sites[i].address == site.address)
+			unsafe = "another site has the same address";
+	TRY(elf_file_open(&elf, binary->fd, binary->path));
+	TRY(locate_sites(&elf, binary, &site, 1));
+	site.unsafe = unsafe ? unsafe : site.unsafe;
+	TRY(operands_parse(binary, &site, locations));
+	for (uint8_t i = 0; i < site.operand_count; i++)
+		operand_plan(binary, &site, &locations[i], NULL, &site.operands[i]);
+	TRY_ALLOC(sites = arena_alloc(&binary->arena, binary->site_count + 1, sizeof(*sites)));
+	memcpy(sites, binary->sites, binary->site_count * sizeof(*sites));
+	sites[binary->site_count++] = site;
+	binary->sites = sites;
+	return NULL;
 }
 
 static struct sdt_error *describe_all(struct binary *binary)

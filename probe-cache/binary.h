@@ -57,6 +57,7 @@ struct site {
 	 * process the kernel raises the semaphore once, but lowers it for each of the two.
 	 */
 	bool is_mapped_twice;
+	bool is_entry; /* it is the first instruction of a function, and has no note and no nop */
 	const char *unsafe;	  /* why the site must never be armed, or NULL */
 	const char *operand_text; /* all of them, as in the note */
 	struct operand *operands;
@@ -79,6 +80,7 @@ struct binary {
 	const char *arch_name;
 	uint8_t pointer_size;
 	const char *build_id; /* in hex, or NULL */
+	const char *version;  /* as a signature file names it, or NULL */
 	struct site *sites;   /* in the order of the notes */
 	size_t site_count;
 	bool needs_no_functions; /* set it to spare binary_describe() the symbol tables */
@@ -102,6 +104,12 @@ struct sdt_error *binary_open_fd(struct cache *cache, int fd, const char *path,
 bool binary_is_elf(int fd);
 void binary_close(struct binary *binary);
 DEFINE_AUTO_PTR(binary, binary_close)
+
+/*
+ * Adds the site at the entry of an exported function, if the binary has that. `site` gives the
+ * names and the text of the operands. The sites move, so call it before binary_describe().
+ */
+struct sdt_error *binary_add_entry(struct binary *binary, const char *function, struct site site);
 
 /* Fills in what symbols and DWARF say of the sites, and closes them again. Later calls do nothing.
  */

@@ -2,21 +2,28 @@
 
 #include <fcntl.h>
 
+#include "base/units.h"
 #include "probe-cache/elf/symtab.h"
 
+#define CONSTANTS_MAX (256 * MIB)
+
 struct export_search {
-	const char *name;
+	struct word name;
 	struct cursor names; /* with a NUL after them */
-	bool is_import, found;
+	bool is_import, is_found;
+	struct symbol found;
 };
 
 static struct sdt_error *compare(void *context, const struct symbol *symbol)
 {
 	struct export_search *search = context;
 
-	search->found |= (symbol->section == SHN_UNDEF) == search->is_import &&
-			 symbol->name < search->names.left &&
-			 strcmp((const char *)search->names.at + symbol->name, search->name) == 0;
+	if ((symbol->section == SHN_UNDEF) == search->is_import &&
+	    symbol->name < search->names.left &&
+	    word_is(search->name, (const char *)search->names.at + symbol->name)) {
+		search->found = *symbol;
+		search->is_found = true;
+	}
 	return NULL;
 }
 
@@ -31,19 +38,39 @@ static struct sdt_error *search_exports(int fd, const char *path, struct export_
 	return symtab_walk(&table, compare, search);
 }
 
-bool binary_exports(const struct binary *binary, const char *name)
+bool binary_exports(const struct binary *binary, struct word name)
 {
 	struct export_search search = { .name = name };
 
 	error_free(search_exports(binary->fd, binary->path, &search));
-	return search.found;
+	return search.is_found;
 }
 
 bool file_imports(const char *path, const char *name)
 {
-	struct export_search search = { .name = name, .is_import = true };
+	struct export_search search = { .name = word_of(name), .is_import = true };
 	AUTO_FD int fd = -1;
 
 	error_free(io_open_regular(AT_FDCWD, path, &fd, NULL) ?: search_exports(fd, path, &search));
-	return search.found;
+	return search.is_found;
+}
+
+uint64_t binary_find_function(const struct binary *binary, struct word name)
+{
+	struct export_search search = { .name = name };
+
+	error_free(search_exports(binary->fd, binary->path, &search));
+	return search.found.type == STT_FUNC ? search.found.address : 0;
+}
+
+struct word binary_constants(const struct binary *binary, struct arena *arena)
+{
+	AUTO(elf_file) elf = { 0 };
+	AUTO_PTR(sdt_error) error = elf_file_open(&elf, binary->fd, binary->path);
+	const GElf_Shdr *section = error ? NULL : elf_file_section(&elf, ".rodata");
+	struct cursor contents = cursor_over("", 0);
+
+	if (section)
+		error = elf_file_load(&elf, section, CONSTANTS_MAX, arena, &contents);
+	return error ? word_of("") : (struct word){ (const char *)contents.at, contents.left };
 }

@@ -41,7 +41,8 @@ struct armed_site {
 	const struct wanted_site *wanted;
 	const struct named_entry *named;
 	struct trace_site trace;     /* `plan` adds the arguments of an entry */
-	struct bound_filter *filter; /* or NULL */
+	struct bound_filter *filter; /* on those arguments; or NULL */
+	struct shown_site *shown;    /* the recorder's own */
 
 	/* What `plan` finds. */
 	struct argument_gap {

@@ -18,7 +18,8 @@ struct merge {
 	struct merge_status status;
 	bool told_of_trap;
 	uint64_t troubles; /* of the task events, when they were last looked at */
-	size_t announced;  /* sites put out */
+	size_t announced;  /* of the armed sites */
+	uint32_t next_site_id;
 	uint64_t window_ns, window_hits;
 	uint64_t gap_since_ns, gap_until_ns;
 	uint64_t drop_since_ns; /* the start of the gap, or of the one that it prolongs */
@@ -55,6 +56,7 @@ static inline struct sdt_error *put(struct merge *merge, const struct trace_even
 static struct sdt_error *put_in_order(struct merge *merge, struct trace_event event)
 {
 	event.time_ns = MAX(event.time_ns, merge->status.last_ns);
+	rules_notice(sites_rules(merge->options.sites), &event);
 	return put(merge, &event);
 }
 
@@ -106,11 +108,13 @@ static uint64_t next_site_time(const struct merge *merge)
 	return sites_all(merge->options.sites)[merge->announced]->armed_ns;
 }
 
-static struct sdt_error *announce_next(struct merge *merge, uint64_t time_ns)
+static struct sdt_error *announce(struct merge *merge, struct shown_site *site, uint64_t time_ns)
 {
-	const struct armed_site *site = sites_all(merge->options.sites)[merge->announced++];
 	struct declared_pairs *pairs = merge->options.pairs;
 
+	if (site->is_hidden)
+		return NULL;
+	site->trace.id = merge->next_site_id++;
 	for (const struct trace_pair *pair;
 	     pairs && (pair = declared_pairs_next(pairs, &site->trace));)
 		TRY(put_in_order(merge, (struct trace_event){ TRACE_PAIR, -1, time_ns, NO_THREAD,
@@ -122,7 +126,15 @@ static struct sdt_error *announce_next(struct merge *merge, uint64_t time_ns)
 							 .site = &site->trace });
 }
 
-struct sdt_error *merge_announce(struct merge *merge, uint64_t until_ns)
+static struct sdt_error *announce_next(struct merge *merge, uint64_t time_ns)
+{
+	const struct armed_site *site = sites_all(merge->options.sites)[merge->announced++];
+
+	site->shown->trace.late = site->trace.late;
+	return announce(merge, site->shown, time_ns);
+}
+
+static struct sdt_error *announce_until(struct merge *merge, uint64_t until_ns)
 {
 	for (uint64_t time_ns;
 	     (time_ns = next_site_time(merge)) <= until_ns && time_ns < UINT64_MAX;)
@@ -130,12 +142,33 @@ struct sdt_error *merge_announce(struct merge *merge, uint64_t until_ns)
 	return NULL;
 }
 
-static inline bool passes_filter(const struct armed_site *site, const struct trace_event *hit)
+struct sdt_error *merge_announce(struct merge *merge)
 {
-	const struct filter_subject subject = { hit->hit.values, hit->thread.pid, hit->thread.tid,
-						hit->cpu, hit->thread.comm };
+	TRY(announce_until(merge, merge->options.start_ns));
+	vec_each(site, &merge->options.state->sites)
+		TRY(announce(merge, site->shown, merge->options.start_ns));
+	return NULL;
+}
 
-	return !site->filter || bound_filter_test(site->filter, &subject);
+/* Sets the values to NULL if the hit is not for the trace. */
+static inline struct sdt_error *show_hit(struct merge *merge, const struct shown_site *site,
+					 struct trace_event *hit)
+{
+	if (site->rules)
+		TRY(rules_apply(sites_rules(merge->options.sites), site, hit));
+	if (hit->hit.values && !hit_passes(site->filter, hit))
+		hit->hit.values = NULL;
+	return NULL;
+}
+
+static struct sdt_error *put_state(struct merge *merge)
+{
+	struct state_event *state = state_take(merge->options.state);
+
+	if (state && state->site)
+		TRY(show_hit(merge, state->site, &state->event));
+	return state && (!state->site || state->event.hit.values) ? put(merge, &state->event)
+								  : NULL;
 }
 
 static inline bool stands_for_hits(const struct engine_item *item)
@@ -188,11 +221,14 @@ static inline struct sdt_error *put_hit(struct merge *merge, const struct engine
 	event.type = TRACE_HIT;
 	event.cpu = item->cpu;
 	event.time_ns = item->time_ns;
-	event.hit = (struct trace_hit){ &site->trace, item->values, NULL, item->stack_pointer };
+	event.hit =
+		(struct trace_hit){ &site->shown->trace, item->values, NULL, item->stack_pointer };
 	event.selection = EVENT_SELECTED;
 	TRY(processes_identify(merge->options.target->processes, item->global_id, &event.thread));
 	site->hits++;
-	if (!passes_filter(site, &event))
+	TRY(state_notice_hit(merge->options.state, event.thread.tid));
+	TRY(show_hit(merge, site->shown, &event));
+	if (!event.hit.values)
 		return NULL;
 	merge->status.nameless += event.thread.pid < 0;
 	return merge->options.target->unwinder && !merge->status.full
@@ -304,6 +340,7 @@ static struct sdt_error *merge_step(struct merge *merge, uint64_t until_ns, uint
 		 site = next_site_time(merge);
 	uint64_t next = MIN(MIN(deadline, site), until_ns);
 
+	next = MIN(next, state_next_time(merge->options.state));
 	next = task ? MIN(next, task->time_ns) : next;
 	next = report ? MIN(next, report->time_ns) : next;
 	next = command.pid ? MIN(next, command.time_ns) : next;
@@ -314,6 +351,8 @@ static struct sdt_error *merge_step(struct merge *merge, uint64_t until_ns, uint
 	--*budget;
 	if (merge->status.gap_is_ahead && merge->gap_since_ns == next)
 		return put_gap(merge);
+	if (next < UINT64_MAX && state_next_time(merge->options.state) == next)
+		return put_state(merge);
 	if (task && task->time_ns == next)
 		return merge_task_event(merge, task);
 	if (report && report->time_ns == next) {
@@ -327,7 +366,7 @@ static struct sdt_error *merge_step(struct merge *merge, uint64_t until_ns, uint
 	if (processes_deadline(merge->options.target->processes) <= next)
 		return processes_expire(merge->options.target->processes);
 	*arrived = next == until_ns;
-	return merge_announce(merge, next);
+	return announce_until(merge, next);
 }
 
 struct sdt_error *merge_advance(struct merge *merge, uint64_t until_ns, bool *arrived)

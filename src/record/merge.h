@@ -2,8 +2,7 @@
 #pragma once
 
 #include "record/declared_pairs.h"
-#include "record/sites.h"
-#include "record/target.h"
+#include "record/state.h"
 
 struct merge_options {
 	struct engine *engine;
@@ -14,6 +13,7 @@ struct merge_options {
 	uint64_t start_ns;	      /* what happened before is replayed, but not put out */
 	uint64_t max_rate;	      /* hits in a second, or 0 */
 	struct declared_pairs *pairs; /* or NULL */
+	struct state *state;
 };
 
 struct merge_status {
@@ -40,8 +40,8 @@ const struct merge_status *merge_status(const struct merge *merge);
 
 /* Hits in that span are dropped, and a loss without a count stands at its start. */
 void merge_set_gap(struct merge *merge, uint64_t since_ns, uint64_t until_ns);
-/* Puts out the sites that were armed by that time. */
-struct sdt_error *merge_announce(struct merge *merge, uint64_t until_ns);
+/* Puts out the sites that the recording starts with. */
+struct sdt_error *merge_announce(struct merge *merge);
 /* Merges up to that time, or for a bounded while. Says whether it got there. */
 struct sdt_error *merge_advance(struct merge *merge, uint64_t until_ns, bool *arrived);
 /* Once all is merged: puts out the exits and losses that are still untold. */

@@ -20,6 +20,7 @@ struct recording {
 	struct engine *engine; /* NULL once the kernel is released */
 	struct sites *sites;
 	struct declared_pairs pairs;
+	struct state state;
 	struct follower *follower;
 	struct merge *merge;
 
@@ -129,9 +130,11 @@ struct sdt_error *recording_search(struct recording *recording)
 	search_mention_presets(&recording->search, recording->observer->notifier);
 	TRY(declared_pairs_init(&recording->pairs, recording->search.signatures));
 	TRY(open_engine(recording));
-	TRY(sites_new(recording->engine, recording->filter, notifier, &recording->sites));
+	TRY(sites_new(recording->engine, recording->filter, recording->search.signatures, notifier,
+		      &recording->sites));
 	TRY(sites_take(recording->sites, &recording->search));
 	TRY(check_can_pause(recording));
+	TRY(state_plan(&recording->state, recording->sites, target, notifier));
 	TRY(follower_new(&recording->search, recording->sites, target, notifier,
 			 &recording->follower));
 	if (search_unmatched(&recording->search))
@@ -165,7 +168,9 @@ struct sdt_error *recording_arm(struct recording *recording)
 	recording->buffer_size = recording->engine->buffer_size;
 	recording->header.start_ns = clock_ns(CLOCK_MONOTONIC);
 	recording->header.wall_ns = clock_ns(CLOCK_REALTIME);
-	return recording->engine->type->start(recording->engine);
+	TRY(recording->engine->type->start(recording->engine));
+	return state_read(&recording->state, recording->options->max_string,
+			  recording->header.has_waits);
 }
 
 struct sdt_error *recording_launch(struct recording *recording)
@@ -186,7 +191,8 @@ static struct sdt_error *open_trace(struct recording *recording, const char *com
 	TRY(merge_new(&(struct merge_options){ recording->engine, recording->sites,
 					       &recording->target, &recording->notes.notifier,
 					       recording->sink, header->start_ns,
-					       recording->options->max_rate, &recording->pairs },
+					       recording->options->max_rate, &recording->pairs,
+					       &recording->state },
 		      &recording->merge));
 	uname(&recording->system);
 	header->version = sites_are_large(recording->sites, recording->options->max_string)
@@ -200,7 +206,7 @@ static struct sdt_error *open_trace(struct recording *recording, const char *com
 	header->secret_words = signatures_secret_words(recording->search.signatures);
 	header->cpu_count = recording->engine->cpu_count;
 	TRY(recording->sink.put(recording->sink.context, &event));
-	return merge_announce(recording->merge, header->start_ns);
+	return merge_announce(recording->merge);
 }
 
 static struct sdt_error *stop(struct recording *recording)
@@ -416,6 +422,7 @@ void recording_free(struct recording *recording)
 		       error->message);
 	merge_auto_free(&recording->merge);
 	follower_auto_free(&recording->follower);
+	state_release(&recording->state);
 	sites_auto_free(&recording->sites);
 	declared_pairs_release(&recording->pairs);
 	engine_setup_release(&recording->setup);

@@ -7,6 +7,9 @@
 struct sites {
 	struct engine *engine;
 	struct filter *filter;
+	const struct signatures *signatures;
+	struct rules *rules;
+	VEC(struct shown_site *) shown;
 	const struct notifier *notifier;
 	VEC(struct armed_site *) list;
 	size_t armed_count;
@@ -16,26 +19,22 @@ struct sites {
 };
 
 struct sdt_error *sites_new(struct engine *engine, struct filter *filter,
-			    const struct notifier *notifier, struct sites **sites)
+			    const struct signatures *signatures, const struct notifier *notifier,
+			    struct sites **sites)
 {
 	TRY_ALLOC(*sites = calloc(1, sizeof(**sites)));
-	**sites = (struct sites){ .engine = engine, .filter = filter, .notifier = notifier };
-	return NULL;
-}
-
-static void drop_from(struct sites *sites, size_t first)
-{
-	while (sites->list.count > first) {
-		struct armed_site *site = sites->list.items[--sites->list.count];
-
-		if (site->filter)
-			bound_filter_free(site->filter);
-	}
+	**sites = (struct sites){
+		.engine = engine, .filter = filter, .signatures = signatures, .notifier = notifier
+	};
+	return rules_new(signatures, notifier, &(*sites)->rules);
 }
 
 void sites_free(struct sites *sites)
 {
-	drop_from(sites, 0);
+	vec_each(shown, &sites->shown)
+		bound_filter_free((*shown)->filter);
+	vec_free(&sites->shown);
+	rules_free(sites->rules);
 	vec_free(&sites->list);
 	strmap_release(&sites->warned);
 	arena_release(&sites->arena);
@@ -62,6 +61,12 @@ static struct sdt_error *warn_of_gaps(struct sites *sites, const struct armed_si
 		if (!argument->unavailable && !argument->caveat)
 			continue;
 		text.size = 0;
+		if (argument->unavailable && site->shown->rules) {
+			buf_printf(&text, "some details of %s's probes will be null: %s",
+				   site->trace.provider, argument->unavailable);
+			TRY(warn_once(sites, &text));
+			continue;
+		}
 		buf_printf(&text, "%s: %s ", site->trace.probe, site->trace.arguments[i].name);
 		if (argument->unavailable)
 			buf_printf(&text, "will be null where it is '%s': %s",
@@ -78,6 +83,23 @@ static struct sdt_error *warn_of_gaps(struct sites *sites, const struct armed_si
 	return warn_once(sites, &text);
 }
 
+struct sdt_error *sites_show(struct sites *sites, const struct binary *binary,
+			     const struct trace_site *fetched, struct shown_site **shown)
+{
+	const struct trace_site *trace;
+
+	TRY_ALLOC(*shown = arena_alloc(&sites->arena, 1, sizeof(**shown)));
+	TRY(vec_push(&sites->shown, *shown));
+	(*shown)->trace = *fetched;
+	trace = &(*shown)->trace;
+	if (binary)
+		TRY(rules_bind(sites->rules, binary, *shown));
+	if (!sites->filter || (*shown)->is_hidden)
+		return NULL;
+	return filter_bind(sites->filter, trace->arguments, trace->positions, trace->argument_count,
+			   &(*shown)->filter);
+}
+
 static struct sdt_error *add(struct sites *sites, const struct armed_site *found)
 {
 	struct armed_site *site;
@@ -90,14 +112,15 @@ static struct sdt_error *add(struct sites *sites, const struct armed_site *found
 	site->trace.id = (uint32_t)sites->list.count;
 	TRY(vec_reserve(&sites->list, sites->list.count + 1));
 	TRY(sites->engine->type->plan(sites->engine, site));
+	TRY(sites_show(sites, site->wanted ? site->wanted->binary : NULL, &site->trace,
+		       &site->shown));
+	/* Rules must see every hit, so an engine filters only where there are none. */
+	site->filter = site->shown->rules ? NULL : site->shown->filter;
 	TRY(warn_of_gaps(sites, site));
-	if (sites->filter)
-		TRY(filter_bind(sites->filter, site->trace.arguments, site->trace.positions,
-				site->trace.argument_count, &site->filter));
 	return vec_push(&sites->list, site);
 }
 
-static struct trace_site describe(const struct wanted_site *wanted)
+struct trace_site sites_describe(const struct wanted_site *wanted)
 {
 	const struct site *site = wanted->site;
 	struct trace_site trace = { .provider = site->provider,
@@ -126,8 +149,8 @@ static struct sdt_error *add_wanted(struct sites *sites, const struct wanted_sit
 	AUTO_PTR(sdt_error) unsafe = binary_check_site(wanted->binary, wanted->site);
 
 	if (!unsafe)
-		return add(sites,
-			   &(struct armed_site){ .wanted = wanted, .trace = describe(wanted) });
+		return add(sites, &(struct armed_site){ .wanted = wanted,
+							.trace = sites_describe(wanted) });
 	notify(sites->notifier, NOTICE_WARNING, "a site of %s is not armed: %s", wanted->probe,
 	       unsafe->message);
 	return NULL;
@@ -167,7 +190,7 @@ struct sdt_error *sites_arm(struct sites *sites, bool late)
 	error = sites->engine->type->arm(sites->engine, sites->list.items + sites->armed_count,
 					 count);
 	if (error)
-		drop_from(sites, sites->armed_count);
+		sites->list.count = sites->armed_count;
 	for (uint64_t now = clock_ns(CLOCK_MONOTONIC); sites->armed_count < sites->list.count;) {
 		struct armed_site *site = sites->list.items[sites->armed_count++];
 
@@ -187,6 +210,16 @@ struct sdt_error *sites_disarm(struct sites *sites, const struct binary *binary,
 		TRY(sites->engine->type->disarm(sites->engine, *site));
 	}
 	return NULL;
+}
+
+struct rules *sites_rules(const struct sites *sites)
+{
+	return sites->rules;
+}
+
+const struct signatures *sites_signatures(const struct sites *sites)
+{
+	return sites->signatures;
 }
 
 const struct engine_type *sites_engine(const struct sites *sites)
@@ -221,7 +254,7 @@ bool sites_are_large(const struct sites *sites, uint32_t max_string)
 	vec_each(site, &sites->list) {
 		const struct wanted_site *wanted = (*site)->wanted;
 
-		is_large |= (*site)->trace.argument_count > OPERANDS_MAX;
+		is_large |= (*site)->shown->rules || (*site)->trace.argument_count > OPERANDS_MAX;
 		for (uint8_t i = 0; wanted && i < wanted->argument_count; i++)
 			is_large |= may_be_long(&wanted->arguments[i], max_string);
 	}

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "record/rules/rules.h"
 #include "record/search.h"
 
 struct sites;
 
-/* The filter may be NULL. All must outlive the sites. */
+/* The filter and the signatures may be NULL. All must outlive the sites. */
 struct sdt_error *sites_new(struct engine *engine, struct filter *filter,
-			    const struct notifier *notifier, struct sites **sites);
+			    const struct signatures *signatures, const struct notifier *notifier,
+			    struct sites **sites);
 void sites_free(struct sites *sites);
 DEFINE_AUTO_PTR(sites, sites_free)
 
@@ -23,6 +25,14 @@ struct sdt_error *sites_arm(struct sites *sites, bool late);
 /* The binary was overwritten at that time. Hits from then on are counted as lost. */
 struct sdt_error *sites_disarm(struct sites *sites, const struct binary *binary, uint64_t time_ns);
 
+/* A site with the arguments that are fetched. */
+struct trace_site sites_describe(const struct wanted_site *wanted);
+/* Adds the rules and the filter to it, whether it is to be armed or not. */
+struct sdt_error *sites_show(struct sites *sites, const struct binary *binary,
+			     const struct trace_site *fetched, struct shown_site **shown);
+
+struct rules *sites_rules(const struct sites *sites);
+const struct signatures *sites_signatures(const struct sites *sites);
 const struct engine_type *sites_engine(const struct sites *sites);
 size_t sites_count(const struct sites *sites);
 /* By their ids. Those of one binary are adjacent. */

@@ -4,6 +4,7 @@
 
 #include "probe-cache/dwarf/debug_package.h"
 #include "probe-cache/dwarf/site_variables.h"
+#include "select/signature/build.h"
 #include "select/spec/nearest.h"
 
 #define OFFSET_FORM "give an offset and a type, as in n=*(arg0+16):u32"
@@ -258,9 +259,16 @@ static struct sdt_error *take_element(const struct wanted_site *wanted, struct t
 }
 
 static struct sdt_error *take_offset(const struct wanted_site *wanted, struct term *term,
-				     int64_t bytes)
+				     const struct step *step)
 {
+	int64_t bytes = step->number;
+
 	TRY(term_follow(wanted, term));
+	if (step->name &&
+	    !signatures_offset(wanted->signatures, wanted->binary, step->name, &bytes))
+		TRY(make_unavailable(
+			wanted, term,
+			"no signature has checked offsets for this version of the program"));
 	TRY(displace(wanted, term, (uint64_t)bytes));
 	term->type = (struct c_type){ 0 };
 	return take_address(wanted, term);
@@ -298,7 +306,7 @@ static struct sdt_error *take_step(const struct wanted_site *wanted, struct term
 	case STEP_ADDRESS:
 		return take_address(wanted, term);
 	case STEP_OFFSET:
-		return take_offset(wanted, term, step->number);
+		return take_offset(wanted, term, step);
 	default:
 		return take_cast(wanted, term, step);
 	}
@@ -388,6 +396,14 @@ static struct sdt_error *evaluate_root(const struct wanted_site *wanted,
 	int position = argument_position(word_of(name));
 	struct variable local;
 
+	/* What a spec or a "state" line has given a name goes before a signature's item of it. */
+	for (uint8_t i = 0; i < wanted->argument_count; i++) {
+		const struct wanted_argument *argument = &wanted->arguments[i];
+
+		if (argument->position == NO_POSITION && strcmp(argument->name, name) == 0 &&
+		    argument->item != item && strcmp(item->name, name) != 0)
+			return evaluate(wanted, argument->item, term);
+	}
 	for (const struct spec_argument *other = item->previous; other; other = other->previous)
 		if (strcmp(other->name, name) == 0)
 			return evaluate(wanted, other, term);

@@ -229,10 +229,7 @@ static struct sdt_error *resolve_further(const struct wanted_site *wanted,
 	return add_labels(binary, &term.type, argument);
 }
 
-/*
- * Scripts read the types that a spec without parentheses gives, so there a pointer to wide text
- * stays a pointer. Debug data is opened only if it may have something to add.
- */
+/* Debug data is opened only if it may have something to add. */
 static struct sdt_error *consult_debug_data(struct wanted_site *wanted,
 					    struct wanted_argument *argument, struct term *term)
 {
@@ -247,9 +244,7 @@ static struct sdt_error *consult_debug_data(struct wanted_site *wanted,
 	unit = c_type_target(wanted->binary, &term->type).text_unit;
 	if (unit <= 1 || term->type.kind != C_POINTER || value_type_is_buffer(argument->type))
 		return NULL;
-	if (!argument->item)
-		wanted->wide_text = wanted->wide_text ? wanted->wide_text : argument->name;
-	else if (!argument->item->has_type)
+	if (!argument->item || !argument->item->has_type)
 		argument->type = text_type(unit);
 	return NULL;
 }

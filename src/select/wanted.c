@@ -234,7 +234,7 @@ struct sdt_error *wanted_site_make(struct binary *binary, struct site *site,
 	const struct spec *spec = NULL;
 	size_t most;
 
-	*wanted = (struct wanted_site){ .binary = binary, .site = site };
+	*wanted = (struct wanted_site){ .binary = binary, .site = site, .signatures = signatures };
 	TRY_ALLOC(wanted->probe = probe_name(&binary->arena, site));
 	TRY(binary_describe(binary));
 	if (specs)
@@ -263,4 +263,30 @@ struct sdt_error *wanted_site_make(struct binary *binary, struct site *site,
 	if (spec)
 		TRY(add_further(wanted, spec));
 	return match.further ? add_declared(wanted, match.further, notifier) : NULL;
+}
+
+/* An item with its root in the probe's own arguments cannot be read without a hit. */
+struct sdt_error *wanted_state_make(const struct wanted_site *armed, const struct spec *spec,
+				    const struct notifier *notifier, struct wanted_site *wanted)
+{
+	struct arena *arena = &armed->binary->arena;
+	struct signature_match match;
+
+	TRY(signatures_match(armed->signatures, armed->binary, armed->site, &match));
+	*wanted = (struct wanted_site){ armed->binary, .signatures = armed->signatures,
+					.probe = armed->probe };
+	TRY_ALLOC(wanted->site = arena_copy(arena, armed->site, sizeof(*armed->site)));
+	wanted->site->operand_count = 0;
+	wanted->site->scope = NULL;
+	TRY_ALLOC(wanted->arguments = arena_alloc(arena, ARGS_MAX, sizeof(*wanted->arguments)));
+	TRY(add_declared(wanted, spec, notifier));
+	if (match.further)
+		TRY(add_declared(wanted, match.further, NULL));
+	/* An argument has the names of values that it has in a true hit. */
+	for (uint8_t i = 0; i < wanted->argument_count; i++)
+		for (uint8_t at = 0; at < armed->argument_count; at++)
+			if (strcmp(wanted->arguments[i].name, armed->arguments[at].name) == 0 &&
+			    value_type_is_integer(wanted->arguments[i].type))
+				wanted->arguments[i].labels = armed->arguments[at].labels;
+	return NULL;
 }

@@ -30,12 +30,12 @@ struct wanted_argument {
 struct wanted_site {
 	struct binary *binary;
 	struct site *site;
-	const char *probe;		   /* "provider:name", as in the note */
-	struct wanted_argument *arguments; /* without the dropped ones; at most ARGS_MAX */
+	const struct signatures *signatures; /* or NULL */
+	const char *probe;		     /* "provider:name", as in the note */
+	struct wanted_argument *arguments;   /* without the dropped ones; at most ARGS_MAX */
 	uint8_t argument_count;
 	const char *silence_hint;     /* what makes the probe fire, if it needs telling; or NULL */
 	const struct remark *warning; /* a known fault of the probe itself, or NULL */
-	const char *wide_text; /* an argument that points to wide text and is not read as such */
 };
 
 /*
@@ -46,3 +46,10 @@ struct wanted_site {
 struct sdt_error *wanted_site_make(struct binary *binary, struct site *site,
 				   const struct specs *specs, const struct signatures *signatures,
 				   const struct notifier *notifier, struct wanted_site *wanted);
+
+/*
+ * What a "state" line reads in a process, as a site of that probe with no operands of its own.
+ * `armed` is a true site of the probe.
+ */
+struct sdt_error *wanted_state_make(const struct wanted_site *armed, const struct spec *spec,
+				    const struct notifier *notifier, struct wanted_site *wanted);

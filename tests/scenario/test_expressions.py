@@ -141,11 +141,10 @@ class Selecting(KernelCase):
                 else:
                     self.assertEqual(hit["args"]["x"], 3413)
 
-    def test_a_plain_spec_keeps_its_types_and_gains_names_of_values(self):
-        said = self.sdt("record", "-e", "app:buffers", "--", members("-g", "-O2")).stderr
+    def test_a_plain_spec_gets_wide_text_and_names_of_values(self):
+        self.sdt("record", "-e", "app:buffers", "--", members("-g", "-O2"))
         hit = self.hits()[0]
-        self.assertIn("add (text=name)", said)
-        self.assertRegex(str(hit["args"]["name"]), "^(0x[0-9a-f]+|[0-9]+)$")
+        self.assertEqual(hit["args"]["name"], "Ord€rs 😀")
         self.assertEqual((hit["args"]["state"], hit["labels"]), (1, {"state": "RUNNING"}))
 
 

@@ -9,6 +9,7 @@
 #include "cli/output.h"
 #include "probe-cache/cache/cache.h"
 #include "select/resolve.h"
+#include "select/signature/build.h"
 #include "select/spec/nearest.h"
 #include "stack/demangle.h"
 
@@ -140,6 +141,7 @@ static struct sdt_error *consider(struct listing *listing, struct binary *binary
 
 static struct sdt_error *list_binary(struct listing *listing, struct binary *binary)
 {
+	TRY(signatures_prepare(listing->signatures, binary));
 	listing->site_count += binary->site_count;
 	listing->sites.count = 0;
 	binary->needs_no_functions = listing->form == LIST_PROBES;

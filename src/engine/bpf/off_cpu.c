@@ -5,36 +5,17 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 
+#include "base/syscalls.h"
 #include "base/units.h"
-
-/* The build lists them from the kernel's headers. */
-static const char *const native_syscalls[] = {
-#include "native_syscalls.h"
-};
-
-#ifdef __x86_64__
-static const char *const i386_syscalls[] = {
-#include "i386_syscalls.h"
-};
-#else
-static const char *const i386_syscalls[] = { NULL };
-#endif
-
-static const char *syscall_name(struct syscall_id syscall)
-{
-	const char *const *names = syscall.is_i386 ? i386_syscalls : native_syscalls;
-	size_t count = syscall.is_i386 ? ARRAY_SIZE(i386_syscalls) : ARRAY_SIZE(native_syscalls);
-
-	return (size_t)syscall.number < count ? names[syscall.number] : NULL;
-}
 
 /* One that is newer than sdt's build goes by its number. */
 static const char *spell_syscall(struct off_cpu *off_cpu, struct syscall_id syscall)
 {
-	if (syscall.number < 0 || syscall_name(syscall))
-		return syscall_name(syscall);
+	const char *name = syscall_name(syscall.number, syscall.is_i386);
+
+	if (syscall.number < 0 || name)
+		return name;
 	snprintf(off_cpu->unknown_syscall, sizeof(off_cpu->unknown_syscall), "syscall_%" PRId32,
 		 syscall.number);
 	return off_cpu->unknown_syscall;

@@ -4,6 +4,7 @@
 
 #include "probe-cache/dwarf/debug_names.h"
 #include "select/search/selection_state.h"
+#include "select/signature/build.h"
 #include "select/signature/spelling.h"
 
 static bool is_asked_for(const void *specs, const char *provider, const char *name)
@@ -153,14 +154,9 @@ static struct sdt_error *warn_once(struct selection *selection, const struct wan
 	if (warning && warning->unless_name &&
 	    specs_match(selection->specs, warning->unless_provider, warning->unless_name))
 		warning = NULL;
-	if ((!warning && !wanted->wide_text) || strmap_get(&selection->warned, wanted->probe, size))
+	if (!warning || strmap_get(&selection->warned, wanted->probe, size))
 		return NULL;
-	if (warning)
-		notify(selection->notifier, NOTICE_WARNING, "%s: %s", wanted->probe, warning->text);
-	if (wanted->wide_text)
-		notify(selection->notifier, NOTICE_INFO,
-		       "%s: %s points to wide text; add (text=%s) to the spec to read it",
-		       wanted->probe, wanted->wide_text, wanted->wide_text);
+	notify(selection->notifier, NOTICE_WARNING, "%s: %s", wanted->probe, warning->text);
 	return strmap_put(&selection->warned, wanted->probe, size, selection);
 }
 
@@ -196,6 +192,8 @@ struct sdt_error *selection_take(struct selection *selection, struct binary *ope
 	struct sdt_error *error = NULL;
 	bool is_sought = false;
 
+	if (selection->signatures)
+		TRY(signatures_prepare(selection->signatures, binary));
 	for (struct site *site = binary->sites; site < binary->sites + binary->site_count; site++) {
 		TRY(probe_names_add(&selection->log.found, site->provider, site->name));
 		is_sought = is_sought || is_sought_in(selection, source, binary, site);

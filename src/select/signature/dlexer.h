@@ -9,7 +9,7 @@
 #define EXPANDED_BYTES_MAX (16 << 20)
 
 struct token {
-	enum token_kind {
+	enum dtoken_kind {
 		TOKEN_END,
 		TOKEN_WORD, /* an identifier or a number */
 		TOKEN_STRING,

@@ -1,6 +1,7 @@
 #include "select/signature/fit.h"
 
 #include "probe-cache/elf/exports.h"
+#include "select/spec/arguments.h"
 
 static uint8_t size_in(const struct binary *binary, struct ctype type)
 {
@@ -99,15 +100,27 @@ enum fit signature_fit(const struct signature *signature, const struct binary *b
 	return worst;
 }
 
-bool binary_meets(const struct binary *binary, const char *symbol)
+static bool meets_one(const struct binary *binary, struct word symbol)
 {
-	if (!symbol)
-		return true;
-	if (strcmp(symbol, "__LP64__") == 0)
+	if (word_is(symbol, "__LP64__"))
 		return binary->pointer_size == 8;
-	if (strcmp(symbol, "__ILP32__") == 0)
+	if (word_is(symbol, "__ILP32__"))
 		return binary->pointer_size == 4;
 	return binary_exports(binary, symbol);
+}
+
+bool binary_meets(const struct binary *binary, const char *symbols)
+{
+	if (!symbols)
+		return true;
+	/* The version goes first, as it costs nothing to test. */
+	for (struct word rest = word_of(symbols); rest.text && binary->version;)
+		if (word_is(spec_split(&rest, ','), binary->version))
+			return true;
+	for (struct word rest = word_of(symbols); rest.text;)
+		if (meets_one(binary, spec_split(&rest, ',')))
+			return true;
+	return false;
 }
 
 const struct labels *parameter_labels(const struct parameter *parameter,

@@ -20,8 +20,8 @@ bool parameter_type(const struct parameter *parameter, const struct binary *bina
 const struct labels *parameter_labels(const struct parameter *parameter,
 				      const struct binary *binary);
 
-/* The "if SYMBOL" of a pragma. NULL always holds. */
-bool binary_meets(const struct binary *binary, const char *symbol);
+/* The "if SYMBOL,..." of a pragma: one of them must hold. NULL always does. */
+bool binary_meets(const struct binary *binary, const char *symbols);
 
 /* Whether it fits a register: not a struct, and not a long double. */
 static inline bool operand_is_scalar(const struct operand *operand)

@@ -65,8 +65,9 @@ struct sdt_error *line_take_condition(struct line *line, const char **symbol)
 	if (!line_take_keyword(line, "if"))
 		return NULL;
 	word = line_take_word(line);
-	if (!word_is_identifier(word))
-		return error_new(ERROR_DAMAGED, "expected a symbol's name after 'if'");
+	for (struct word rest = word; rest.text;)
+		if (!word_is_identifier(list_take(&rest)))
+			return error_new(ERROR_DAMAGED, "expected a symbol's name after 'if'");
 	return line_keep(line, word, symbol);
 }
 
@@ -77,6 +78,36 @@ struct sdt_error *line_mention(const struct line *line, enum mention_kind kind, 
 
 	TRY(line_keep(line, name, &mention.name));
 	return vec_push(&scope_declarations(line->scope)->mentions, mention);
+}
+
+static struct sdt_error *check_offset(const struct line *line, const char *name)
+{
+	const struct declarations *layers[] = { scope_declarations(line->scope),
+						&line->scope->providers->declared };
+	struct nearest nearest = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(layers); i++) {
+		vec_each(offset, &layers[i]->offsets) {
+			if (strcmp(offset->name, name) == 0)
+				return NULL;
+			nearest_consider(&nearest, name, offset->name);
+		}
+	}
+	return with_nearest(
+		error_new(ERROR_DAMAGED, "no offset '%s' is defined before this line", name),
+		&nearest);
+}
+
+static struct sdt_error *check_spec(const struct line *line, const struct spec *spec)
+{
+	for (uint8_t i = 0; i < spec->further_count; i++) {
+		const struct expression *expression = spec->further[i].expression;
+
+		for (uint8_t at = 0; at < expression->step_count; at++)
+			if (expression->steps[at].kind == STEP_OFFSET && expression->steps[at].name)
+				TRY(check_offset(line, expression->steps[at].name));
+	}
+	return line_mention(line, MENTION_PROBE, word_of(spec->probe));
 }
 
 struct sdt_error *line_parse_specs(const struct line *line, struct word text, struct specs *specs)
@@ -91,7 +122,7 @@ struct sdt_error *line_parse_specs(const struct line *line, struct word text, st
 	if (error && error->kind == ERROR_USAGE)
 		error->kind = ERROR_DAMAGED;
 	for (size_t i = first; i < specs->count && !error; i++)
-		error = line_mention(line, MENTION_PROBE, word_of(specs->items[i].probe));
+		error = check_spec(line, &specs->items[i]);
 	return error;
 }
 

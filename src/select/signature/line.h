@@ -35,7 +35,7 @@ struct word line_take_word(struct line *line);
 bool line_take_keyword(struct line *line, const char *keyword);
 /* "TEXT"..., joined as in C. */
 struct sdt_error *line_take_text(struct line *line, const char **kept);
-/* [if SYMBOL] */
+/* [if SYMBOL,...] */
 struct sdt_error *line_take_condition(struct line *line, const char **symbol);
 
 /* Appends the specs of a list, and notes the probes that they name for the check of spelling. */

@@ -220,13 +220,27 @@ static const struct pragma_kind {
 	const char *name;
 	struct sdt_error *(*parse)(struct line *line);
 } kinds[] = {
-	{ "hint", parse_hint },		  { "warning", parse_warning },
-	{ "missing", parse_missing },	  { "enum", parse_enum },
-	{ "arguments", parse_arguments }, { "pair", pragma_parse_pair },
-	{ "preset", parse_preset },	  { "record", parse_record },
-	{ "waits", parse_waits },	  { "samples", parse_samples },
-	{ "fallback", parse_fallback },	  { "secret", parse_secret },
-	{ "runs", parse_runs },		  { "shell", parse_shell },
+	{ "hint", parse_hint },
+	{ "warning", parse_warning },
+	{ "missing", parse_missing },
+	{ "enum", parse_enum },
+	{ "arguments", parse_arguments },
+	{ "pair", pragma_parse_pair },
+	{ "preset", parse_preset },
+	{ "record", parse_record },
+	{ "waits", parse_waits },
+	{ "samples", parse_samples },
+	{ "fallback", parse_fallback },
+	{ "secret", parse_secret },
+	{ "runs", parse_runs },
+	{ "shell", parse_shell },
+	{ "version", pragma_parse_version },
+	{ "offsets", pragma_parse_offsets },
+	{ "entry", pragma_parse_entry },
+	{ "derive", pragma_parse_derive },
+	{ "skip", pragma_parse_skip },
+	{ "state", pragma_parse_state },
+
 };
 
 static ERROR_RESULT no_such_kind(const struct line *line, struct word kind)

@@ -252,6 +252,12 @@ static void declarations_release(struct declarations *declared)
 	vec_free(&declared->remarks);
 	vec_free(&declared->pairs);
 	vec_free(&declared->mentions);
+	vec_free(&declared->versions);
+	vec_free(&declared->offsets);
+	vec_free(&declared->entries);
+	vec_each(rule, &declared->rules)
+		specs_release(&(*rule)->probes);
+	vec_free(&declared->rules);
 	specs_release(&declared->further);
 	strings_release(&declared->further_symbols);
 }

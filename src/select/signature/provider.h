@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/pair.h"
-#include "select/signature/declaration.h"
-#include "select/spec/spec.h"
+#include "select/signature/rule.h"
 
 #define PROVIDER_FILE_MAX (4 << 20)
 #define PRAGMAS_MAX 1024
@@ -11,6 +10,8 @@
 #define OVERLOADS_MAX 64
 /* The arguments in a pair's identity or key. */
 #define PAIR_NAMES_MAX 4
+/* The parameters of a function that every architecture passes in registers. */
+#define ENTRY_ARGUMENTS_MAX 6
 
 struct parameter {
 	const char *name; /* or NULL */
@@ -61,12 +62,34 @@ struct launcher {
 
 DEFINE_LIST(launchers, struct launcher)
 
+/* A binary is of this version if its constants hold the text. */
+struct version {
+	const char *name, *text;
+	const char *symbol; /* as in a remark */
+};
+
+struct named_offset {
+	const char *name;
+	int64_t value;
+	const char *symbol;
+};
+
+/* A site of the probe at the first instruction of an exported function. */
+struct entry {
+	const struct signature *signature;
+	const char *function;
+};
+
 struct declarations {
 	VEC(struct signature *) probes; /* the first declaration of each */
 	struct strmap by_key;		/* the same, by probe_key() */
 	VEC(struct remark) remarks;
 	VEC(struct trace_pair) pairs;
 	VEC(struct mention) mentions;
+	VEC(struct version) versions;
+	VEC(struct named_offset) offsets;
+	VEC(struct entry) entries;
+	VEC(struct rule *) rules;
 	struct specs further; /* probes, with the arguments that expressions add to them */
 	struct strings further_symbols; /* for each of those, as in a remark */
 };

@@ -215,6 +215,11 @@ const struct trace_pair *signatures_pair(const struct signatures *signatures, si
 	return index < signatures->pairs.count ? signatures->pairs.items[index] : NULL;
 }
 
+const struct declarations *signatures_layer(const struct signatures *signatures, size_t index)
+{
+	return index < signatures->layers.count ? signatures->layers.items[index] : NULL;
+}
+
 const struct declarations *signatures_given_layer(const struct signatures *signatures, size_t index)
 {
 	return index < signatures->given_layers ? signatures->layers.items[index] : NULL;

@@ -29,7 +29,8 @@ bool signatures_know(const struct signatures *signatures, const struct spec *spe
 const struct signature *signatures_built_in(const struct signatures *signatures, size_t index);
 /* Each declared pair in turn; NULL after the last. A pair hides later ones of its name. */
 const struct trace_pair *signatures_pair(const struct signatures *signatures, size_t index);
-/* The layers of the user's files in turn; NULL after the last. */
+/* Each layer in turn, or only those of the user's files; NULL after the last. */
+const struct declarations *signatures_layer(const struct signatures *signatures, size_t index);
 const struct declarations *signatures_given_layer(const struct signatures *signatures,
 						  size_t index);
 /* These two are of all files, whichever presets are chosen. The words have commas between them. */

@@ -4,7 +4,6 @@
 
 #include "select/signature/line.h"
 
-/* Two letters that are swapped count as two. */
 #define SLIP_EDITS_MAX 2
 
 struct spelling {
@@ -56,14 +55,8 @@ static void find_argument_meant(const struct spelling *spelling, const struct me
 	vec_each(name, &spelling->arguments)
 		if (strcmp(*name, mention->name) == 0)
 			return;
-	vec_each(name, &spelling->arguments) {
-		bool is_repeated = false;
-
-		for (size_t i = 0; i < nearest->count; i++)
-			is_repeated |= strcmp(nearest->names[i], *name) == 0;
-		if (!is_repeated)
-			nearest_consider(nearest, mention->name, *name);
-	}
+	vec_each(name, &spelling->arguments)
+		nearest_consider(nearest, mention->name, *name);
 }
 
 static struct sdt_error *check_mention(const struct spelling *spelling,
@@ -135,6 +128,9 @@ static struct sdt_error *list_arguments(struct spelling *spelling, const struct 
 					if (each->parameters[at].name)
 						TRY(vec_push(&spelling->arguments,
 							     each->parameters[at].name));
+		vec_each(rule, &layer->rules)
+			if ((*rule)->name)
+				TRY(vec_push(&spelling->arguments, (*rule)->name));
 		vec_each(spec, &layer->further)
 			for (uint8_t at = 0; at < spec->further_count; at++)
 				TRY(vec_push(&spelling->arguments, spec->further[at].name));

@@ -1,5 +1,5 @@
 /*
- *	sum     = unary { ("+" | "-") NUMBER }
+ *	sum     = unary { ("+" | "-") NUMBER | "+" CAPITAL_NAME }
  *	unary   = ("*" | "&" | "(" TYPE "*" { "*" } ")") unary | postfix
  *	postfix = (NAME | "(" sum ")") { "->" NAME | "." NAME | "[" ["-"] NUMBER "]" }
  */
@@ -171,6 +171,17 @@ static struct sdt_error *parse_unary(struct parser *parser)
 	return add_step(parser, step);
 }
 
+static struct sdt_error *parse_offset(struct parser *parser, bool is_negative)
+{
+	struct step named = { .kind = STEP_OFFSET };
+
+	if (is_negative || !parser->rest.size || *parser->rest.text < 'A' ||
+	    *parser->rest.text > 'Z')
+		return parse_number(parser, STEP_OFFSET, is_negative);
+	TRY(parse_name(parser, &named.name));
+	return add_step(parser, named);
+}
+
 static struct sdt_error *parse_sum(struct parser *parser)
 {
 	TRY(parse_unary(parser));
@@ -179,7 +190,7 @@ static struct sdt_error *parse_sum(struct parser *parser)
 
 		if (!is_negative && !take(&parser->rest, "+"))
 			return NULL;
-		TRY(parse_number(parser, STEP_OFFSET, is_negative));
+		TRY(parse_offset(parser, is_negative));
 	}
 }
 

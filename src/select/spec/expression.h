@@ -15,7 +15,7 @@ struct step {
 		STEP_ELEMENT, /* "[number]" */
 		STEP_TARGET,  /* "*" */
 		STEP_ADDRESS, /* "&" */
-		STEP_OFFSET,  /* "+number", in bytes */
+		STEP_OFFSET,  /* "+number" in bytes, or "+name" of an offset in a signature file */
 		STEP_CAST,    /* "(name *)", with `number` stars */
 	} kind;
 	const char *name;

@@ -46,25 +46,32 @@ static struct folded fold(const char *probe)
 	return folded;
 }
 
-/* Edits from the pattern to the text, where a star stands for anything at no cost. */
+/*
+ * Edits from the pattern to the text, where a star stands for anything at no cost. To swap two
+ * letters is one edit.
+ */
 static size_t edit_distance(struct word pattern, struct word text)
 {
-	size_t row[NEAREST_NAME_SIZE + 1];
+	size_t rows[3][NEAREST_NAME_SIZE + 1];
 
 	for (size_t j = 0; j <= text.size; j++)
-		row[j] = j;
+		rows[0][j] = j;
 	for (size_t i = 0; i < pattern.size; i++) {
-		size_t cost = pattern.text[i] != '*', diagonal = row[0];
+		const size_t *last = rows[i % 3], *before = rows[(i + 2) % 3];
+		size_t cost = pattern.text[i] != '*', *row = rows[(i + 1) % 3];
 
-		row[0] += cost;
+		row[0] = last[0] + cost;
 		for (size_t j = 1; j <= text.size; j++) {
-			size_t replaced = diagonal + (cost && pattern.text[i] != text.text[j - 1]);
+			size_t replaced =
+				last[j - 1] + (cost && pattern.text[i] != text.text[j - 1]);
 
-			diagonal = row[j];
-			row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + cost);
+			row[j] = MIN(replaced, MIN(last[j], row[j - 1]) + cost);
+			if (i && j > 1 && pattern.text[i] == text.text[j - 2] &&
+			    pattern.text[i - 1] == text.text[j - 1])
+				row[j] = MIN(row[j], before[j - 2] + 1);
 		}
 	}
-	return row[text.size];
+	return rows[pattern.size % 3][text.size];
 }
 
 static struct word provider_of(const struct folded *folded)
@@ -108,6 +115,9 @@ void nearest_consider(struct nearest *nearest, const char *typed, const char *na
 		return;
 	if (!nearest->count || points < nearest->score)
 		*nearest = (struct nearest){ .score = points };
+	for (size_t i = 0; i < nearest->count; i++)
+		if (strcmp(nearest->names[i], name) == 0)
+			return;
 	if (points == nearest->score && nearest->count < SUGGESTIONS_MAX)
 		nearest->names[nearest->count++] = name;
 }

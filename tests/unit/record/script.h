@@ -38,6 +38,7 @@ struct script {
 	struct launch launch;
 	struct target target;
 	struct sites *sites;
+	struct state state;
 	struct merge *merge;
 	struct buf lines;
 	size_t room; /* the hits that the sink still takes */
@@ -213,18 +214,19 @@ static int script_begin(void **state)
 	assert_ok(processes_new(&(struct processes_options){ .roots = &target->roots },
 				&(struct family){ &root, 1, 1 }, &target->processes));
 	assert_ok(selection_new(&script->specs, NULL, NULL, &silence, &script->search.selection));
-	assert_ok(sites_new(&script->engine, NULL, &silence, &script->sites));
+	assert_ok(sites_new(&script->engine, NULL, NULL, &silence, &script->sites));
 	add_site(script, "p:first", 0);
 	script->start_ns = clock_ns(CLOCK_MONOTONIC);
 	assert_ok(
 		merge_new(&(struct merge_options){ .engine = &script->engine,
 						   .sites = script->sites,
+						   .state = &script->state,
 						   .target = target,
 						   .notifier = &silence,
 						   .sink = { .put = keep_line, .context = script },
 						   .start_ns = script->start_ns },
 			  &script->merge));
-	assert_ok(merge_announce(script->merge, script->start_ns));
+	assert_ok(merge_announce(script->merge));
 	assert_string_equal(buf_text(&script->lines), "0 site p:first\n");
 	script->lines.size = 0;
 	return 0;
