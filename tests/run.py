@@ -75,7 +75,7 @@ def find_scenarios() -> Iterator[unittest.TestCase]:
     """The tests in vm/ run only in a guest."""
     loader = unittest.TestLoader()
     for folder in ["scenario", "vm"] if os.environ.get("SDT_TEST_GUEST") else ["scenario"]:
-        yield from flatten(loader.discover(str(TESTS / folder)))
+        yield from flatten(loader.discover(str(TESTS / folder), top_level_dir=str(TESTS / folder)))
     if loader.errors:
         sys.exit("\n".join(loader.errors))
 

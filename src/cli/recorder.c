@@ -93,9 +93,6 @@ static struct sdt_error *say_armed(const struct recorder *recorder)
 	say("recording %s", buf_text(&line));
 	if (status.fallback)
 		say("%s", status.fallback);
-	if (status.cgroup)
-		say("other processes that run the same file are not recorded, but each of their "
-		    "hits costs them as much");
 	return NULL;
 }
 

@@ -59,7 +59,7 @@ const struct flag recorder_flags[] = {
 	{ FLAG_SIGNATURES, "signatures", "FILE",
 	  "names and types from a DTrace .d file; repeatable" },
 	{ FLAG_MAX_STRING, "max-string", "SIZE",
-	  "cut text at this size (256; at most 64K, and over\n2048 only with the BPF engine)" },
+	  "cut text at this size: by default 16K and at most\n64K; with tracefs, 256 and 2048" },
 	{ FLAG_LITERALS, "literals", "keep|mask",
 	  "mask the literals of statements everywhere, or\nnowhere; by default in metrics and slow "
 	  "lines" },
@@ -246,7 +246,6 @@ struct sdt_error *recorder_parse(const struct command *command, int argc, char *
 	struct recording_options *options = &settings->options;
 	struct words words;
 
-	options->max_string = DEFAULT_MAX_STRING;
 	buf_puts(&settings->command_line, "sdt");
 	for (int i = 0; i < argc; i++) {
 		buf_putc(&settings->command_line, ' ');

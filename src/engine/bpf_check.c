@@ -5,9 +5,7 @@
 /* Opening the engine loads its program, which tries each feature that it needs. */
 struct sdt_error *bpf_engine_check(bool *spares_others)
 {
-	const struct engine_options options = { .max_string = DEFAULT_MAX_STRING,
-						.stack = true,
-						.buffer_size = 1 };
+	const struct engine_options options = { .stack = true, .buffer_size = 1 };
 	struct engine *engine;
 
 	TRY(bpf_engine.open(&options, &engine));

@@ -3,6 +3,8 @@
 #include "base/value.h"
 
 #define SLOWS_OTHERS "the probes also slow every other process that runs the binary"
+#define CUTS_STACKS "stacks are cut after at most 2.8 KiB"
+#define CUTS_VALUES "some values may be null or cut"
 
 const char *engine_flag_needing_bpf(const struct engine_facts *facts)
 {
@@ -13,51 +15,39 @@ const char *engine_flag_needing_bpf(const struct engine_facts *facts)
 	return facts->max_string > SHORT_TEXT_MAX ? "--max-string over 2048" : NULL;
 }
 
-static struct engine_choice tracefs_because(const char *reason)
+static struct engine_choice tracefs_because(const char *reason, const char *cost)
 {
-	return (struct engine_choice){ ENGINE_TRACEFS, reason, NULL };
+	return (struct engine_choice){ ENGINE_TRACEFS, reason, cost };
 }
 
-static struct engine_choice bpf_because(const char *reason, const char *fallback_cost)
+static struct engine_choice bpf_because(const char *reason, const char *tracefs_cost)
 {
-	return (struct engine_choice){ ENGINE_BPF, reason, fallback_cost };
-}
-
-/* tracefs arms a file for all processes, and BPF only for the target. */
-static struct engine_choice choose_by_target(const struct engine_facts *facts)
-{
-	if (facts->target == TARGET_SYSTEM)
-		return tracefs_because("all processes are recorded");
-	if (facts->has_stray_semaphore)
-		return bpf_because("the kernel would miscount a semaphore in other processes",
-				   SLOWS_OTHERS ", and may leave its semaphores raised there");
-	if (facts->target == TARGET_RUNNING)
-		return facts->reuses_event
-			       ? tracefs_because("an event that exists is reused")
-			       : bpf_because("the target is already running", SLOWS_OTHERS);
-	if (facts->has_shared_binary)
-		return bpf_because("another process has the binary mapped", SLOWS_OTHERS);
-	if (facts->has_guessed_binary)
-		return bpf_because("only the cache names the binary", SLOWS_OTHERS);
-	return tracefs_because("no other process has the binary mapped");
+	return (struct engine_choice){ ENGINE_BPF, reason, tracefs_cost };
 }
 
 struct engine_choice engine_choose(const struct engine_facts *facts)
 {
+	bool has_target = facts->target != TARGET_SYSTEM;
+
 	if (facts->asked != ENGINE_AUTO)
 		return (struct engine_choice){ facts->asked, "--engine asks for it", NULL };
 	if (engine_flag_needing_bpf(facts))
 		return bpf_because("a flag needs it", NULL);
 	if (facts->has_named_entry)
-		return tracefs_because("a probe is known only as an entry of uprobe_events");
+		return tracefs_because("a probe is known only as an entry of uprobe_events",
+				       has_target ? SLOWS_OTHERS : NULL);
 	if (facts->wants_waits)
 		return bpf_because("the preset records waits",
 				   "waits are not recorded, and " SLOWS_OTHERS);
 	if (facts->stacks)
 		return bpf_because("it copies whole stacks",
-				   "stacks are cut after at most 2.8 KiB, and each costs more");
+				   has_target ? CUTS_STACKS ", and " SLOWS_OTHERS : CUTS_STACKS);
 	if (facts->has_hard_argument)
 		return bpf_because("tracefs cannot fetch every argument in full",
-				   "some values may be null or cut");
-	return choose_by_target(facts);
+				   has_target ? CUTS_VALUES ", and " SLOWS_OTHERS : CUTS_VALUES);
+	if (!has_target)
+		return tracefs_because("all processes are recorded", NULL);
+	if (facts->reuses_event && !facts->has_guessed_binary)
+		return tracefs_because("an event that exists is reused", SLOWS_OTHERS);
+	return bpf_because("only it leaves other processes alone", SLOWS_OTHERS);
 }

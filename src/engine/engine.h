@@ -16,7 +16,9 @@
 #include "stack/unwinder.h"
 #include "trace/event.h"
 
+/* The default limits of a text: where each hit pays for the limit, and where for its own length. */
 #define DEFAULT_MAX_STRING 256
+#define DEFAULT_MAX_STRING_LONG (16 * 1024)
 #define STACK_SIZE_MIN 1024
 #define STACK_SIZE_MAX (256 * 1024)
 
@@ -24,13 +26,12 @@ struct task_options;
 struct task_sources;
 
 struct engine_options {
-	uint32_t max_string;
+	uint32_t max_string; /* or 0 for the default of the engine */
 	bool stack;
 	uint32_t stack_size;  /* the most bytes of a stack that are copied, or 0 for the default */
 	bool off_cpu;	      /* also give the waits of the threads that have had hits */
 	uint64_t buffer_size; /* for each CPU, or 0 for the default */
 	bool may_share;	      /* a site may be served by what another tracer has set up */
-	bool may_arm_file;    /* for all processes, where that makes the target's hits cheaper */
 	bool filter_early;    /* hits that the filter rejects need not be passed on */
 	const struct notifier *notifier;
 };
@@ -114,6 +115,7 @@ struct hit_cost {
 struct engine_type {
 	const char *name;
 	struct hit_cost cost;
+	uint32_t default_max_string;
 	/*
 	 * The kernel then raises the semaphores, and a binary that is loaded late runs for a moment
 	 * before it is armed. Without, a process waits until its TASK_MAP is popped from
@@ -151,6 +153,8 @@ struct engine_type {
 				  const struct engine_item **item);
 	/* The registers and the stack of the hit at hand; false if it has none. */
 	bool (*stack)(struct engine *engine, struct stack_sample *sample);
+	/* Covers those that have entered the cgroup. NULL if the engine notices them itself. */
+	struct sdt_error *(*admit)(struct engine *engine);
 	/* The living threads that are covered now, for when process events were lost. */
 	struct sdt_error *(*list_threads)(struct engine *engine, struct family *family);
 
@@ -162,5 +166,10 @@ struct engine_type {
 	/* Releases the kernel, and frees the engine and the sites' plans. */
 	struct sdt_error *(*close)(struct engine *engine);
 };
+
+static inline uint32_t engine_max_string(const struct engine_type *type, uint32_t asked)
+{
+	return asked ? asked : type->default_max_string;
+}
 
 #define LOSS_BUFFER_FULL "the kernel's buffer was full"

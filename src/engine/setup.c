@@ -1,6 +1,5 @@
 #include "engine/setup.h"
 
-#include "base/same_file.h"
 #include "engine/uprobes.h"
 
 struct sdt_error *engine_setup_check(const struct engine_setup *setup)
@@ -38,11 +37,6 @@ bool engine_setup_spares_others(struct engine_setup *setup)
 	return setup->facts.asked != ENGINE_TRACEFS && try_bpf(setup) && setup->bpf->spares_others;
 }
 
-static bool is_miscounted(const struct site *site)
-{
-	return site->semaphore_offset && (site->shadow || site->is_mapped_twice);
-}
-
 /* An operand that the scanner could not make sense of is beyond either engine. */
 static bool has_hard_argument(const struct armed_site *site)
 {
@@ -61,7 +55,7 @@ static void note_reuse(void *context, const struct site_preview *preview)
 	*(bool *)context |= preview->is_shared;
 }
 
-/* Plans each site for tracefs, to learn what that engine would make of it. */
+/* Whether tracefs could fetch each site, or reuse an event for it. The kernel stays as it is. */
 static struct sdt_error *ask_tracefs(struct engine *engine, const struct selection *selection,
 				     struct engine_facts *facts)
 {
@@ -75,72 +69,21 @@ static struct sdt_error *ask_tracefs(struct engine *engine, const struct selecti
 		sites[i].wanted = selection_site(selection, i);
 		TRY(engine->type->plan(engine, &sites[i]));
 		facts->has_hard_argument |= has_hard_argument(&sites[i]);
-		facts->has_stray_semaphore |= is_miscounted(sites[i].wanted->site);
 	}
-	if (facts->target != TARGET_RUNNING || !count)
+	if (facts->target == TARGET_SYSTEM || !count)
 		return NULL;
 	return engine->type->preview(engine, list, count, note_reuse, &facts->reuses_event);
 }
 
-static bool maps_any(int32_t pid, const struct intmap *by_inode, struct mappings *mappings)
+static struct sdt_error *learn_of_sites(struct engine_setup *setup,
+					const struct selection *selection)
 {
-	AUTO_PTR(sdt_error) gone = proc_read_mappings(pid, mappings);
-
-	if (gone)
-		return false;
-	vec_each(mapping, mappings) {
-		const struct binary *binary = intmap_get(by_inode, mapping->file.inode);
-
-		if (binary && mapping->executable && mapping_may_be_of(pid, mapping, binary->fd))
-			return true;
-	}
-	return false;
-}
-
-static struct sdt_error *find_sharer(const struct selection *selection, int32_t command_pid,
-				     bool *found)
-{
-	AUTO(intmap) by_inode = { 0 };
-	AUTO(mappings) mappings = { 0 };
-	AUTO(ids) pids = { 0 };
-	const struct binary *last = NULL;
-
-	for (size_t i = 0; i < selection_count(selection); i++) {
-		struct binary *binary = selection_site(selection, i)->binary;
-		struct file_id mapped_as;
-
-		if (binary == last)
-			continue;
-		last = binary;
-		TRY(proc_mapped_id(binary->fd, &mapped_as));
-		TRY(intmap_put(&by_inode, mapped_as.inode, binary));
-	}
-	if (last)
-		TRY(proc_list_processes(&pids));
-	for (size_t i = 0; i < pids.count && !*found; i++)
-		*found = pids.items[i] != getpid() && pids.items[i] != command_pid &&
-			 maps_any(pids.items[i], &by_inode, &mappings);
-	return NULL;
-}
-
-/* Each fact is sought only while the choice is still tracefs, since the later ones cost more. */
-static struct sdt_error *choose(const struct engine_setup *setup, const struct selection *selection,
-				int32_t command_pid, struct engine_choice *choice)
-{
-	struct engine_facts facts = setup->facts;
-	struct engine *trial;
+	struct engine *tracefs;
 	struct sdt_error *error;
 
-	*choice = engine_choose(&facts);
-	if (facts.asked != ENGINE_AUTO || engine_flag_needing_bpf(&facts) || facts.has_named_entry)
-		return NULL;
-	TRY(tracefs_engine.open(&setup->options, &trial));
-	error = ask_tracefs(trial, selection, &facts);
-	TRY(error_first(error, tracefs_engine.close(trial)));
-	if (facts.target == TARGET_COMMAND && engine_choose(&facts).kind == ENGINE_TRACEFS)
-		TRY(find_sharer(selection, command_pid, &facts.has_shared_binary));
-	*choice = engine_choose(&facts);
-	return NULL;
+	TRY(tracefs_engine.open(&setup->options, &tracefs));
+	error = ask_tracefs(tracefs, selection, &setup->facts);
+	return error_first(error, tracefs_engine.close(tracefs));
 }
 
 static struct sdt_error *refuse(struct engine_setup *setup)
@@ -156,25 +99,31 @@ static struct sdt_error *refuse(struct engine_setup *setup)
 }
 
 struct sdt_error *engine_setup_open(struct engine_setup *setup, const struct selection *selection,
-				    int32_t command_pid, struct engine **engine)
+				    struct engine **engine)
 {
 	AUTO(buf) text = { 0 };
 	struct engine_choice choice;
 
-	TRY(choose(setup, selection, command_pid, &choice));
+	if (setup->facts.asked == ENGINE_AUTO)
+		TRY(learn_of_sites(setup, selection));
+	choice = engine_choose(&setup->facts);
 	setup->reason = choice.reason;
 	if (choice.kind == ENGINE_BPF && try_bpf(setup)) {
 		*engine = TAKE(setup->bpf);
 		return NULL;
 	}
-	if (choice.kind == ENGINE_BPF && !choice.fallback_cost)
+	if (choice.kind == ENGINE_BPF && !choice.tracefs_cost)
 		return refuse(setup);
 	if (choice.kind == ENGINE_BPF) {
 		setup->reason = "the BPF engine cannot run";
 		buf_printf(&text, "%s (%s); with tracefs, %s", setup->reason,
-			   setup->bpf_refusal->message, choice.fallback_cost);
-		TRY_ALLOC(setup->fallback = strdup(buf_text(&text)));
+			   setup->bpf_refusal->message, choice.tracefs_cost);
+	} else if (choice.tracefs_cost) {
+		buf_printf(&text, "%s, so %s; --no-reuse spares them", choice.reason,
+			   choice.tracefs_cost);
 	}
+	if (text.size)
+		TRY_ALLOC(setup->fallback = strdup(buf_text(&text)));
 	close_bpf(setup);
 	setup->options.off_cpu = false;
 	return tracefs_engine.open(&setup->options, engine);

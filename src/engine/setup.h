@@ -16,7 +16,7 @@ struct engine_setup {
 
 	/* After engine_setup_open(). */
 	const char *reason; /* for the engine, as a clause */
-	char *fallback;	    /* what it costs that tracefs stands in for BPF, or NULL */
+	char *fallback;	    /* what it costs that the engine is tracefs, or NULL */
 };
 
 /* Before the search: fails if no engine could serve what the command line asks for. */
@@ -26,6 +26,6 @@ void engine_setup_release(struct engine_setup *setup);
 /* Whether a binary can be armed without touching any process outside the target. */
 bool engine_setup_spares_others(struct engine_setup *setup);
 
-/* Opens the engine for what the search found. `command_pid` is that of the held command, or 0. */
+/* Opens the engine for what the search found. */
 struct sdt_error *engine_setup_open(struct engine_setup *setup, const struct selection *selection,
-				    int32_t command_pid, struct engine **engine);
+				    struct engine **engine);

@@ -95,12 +95,12 @@ static const char *rest_of_traced(const struct cgroup *cgroup, const char *path)
 }
 
 /* Each line is "hierarchy:controllers:path". */
-enum membership cgroup_has(const struct cgroup *cgroup, int32_t pid)
+enum membership cgroup_has(const struct cgroup *cgroup, int32_t tid)
 {
 	AUTO(buf) text = { 0 };
 	char file[32], *rest;
 
-	snprintf(file, sizeof(file), "/proc/%" PRId32 "/cgroup", pid);
+	snprintf(file, sizeof(file), "/proc/%" PRId32 "/cgroup", tid);
 	error_free(io_read_file(AT_FDCWD, file, MIB, &text));
 	rest = text.size ? (char *)buf_text(&text) : NULL;
 	for (char *line; (line = strsep(&rest, "\n"));) {
@@ -117,13 +117,27 @@ enum membership cgroup_has(const struct cgroup *cgroup, int32_t pid)
 	return MEMBERSHIP_UNKNOWN;
 }
 
+/* systemd moves only whole processes. */
+static bool has_any_thread(const struct cgroup *cgroup, int32_t pid)
+{
+	AUTO(ids) tids = { 0 };
+
+	if (cgroup->is_unit)
+		return cgroup_has(cgroup, pid) == MEMBER;
+	error_free(proc_list_threads(pid, &tids));
+	vec_each(tid, &tids)
+		if (cgroup_has(cgroup, *tid) == MEMBER)
+			return true;
+	return false;
+}
+
 struct sdt_error *cgroup_list(const struct cgroup *cgroup, struct ids *pids)
 {
 	size_t kept = 0;
 
 	TRY(proc_list_processes(pids));
 	vec_each(pid, pids)
-		if (*pid != getpid() && cgroup_has(cgroup, *pid) == MEMBER)
+		if (*pid != getpid() && has_any_thread(cgroup, *pid))
 			pids->items[kept++] = *pid;
 	pids->count = kept;
 	return NULL;

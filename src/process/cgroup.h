@@ -23,9 +23,9 @@ void cgroup_free(struct cgroup *cgroup);
 /* Its path, or the unit's full name. */
 const char *cgroup_name(const struct cgroup *cgroup);
 
-/* What /proc says now. */
-enum membership cgroup_has(const struct cgroup *cgroup, int32_t pid);
-/* Replaces the list by the processes that are in it now, but for sdt. */
+/* What /proc says now of a thread. In version 1 and in threaded cgroups, each has its own. */
+enum membership cgroup_has(const struct cgroup *cgroup, int32_t tid);
+/* Replaces the list by the processes that have a thread in it now, but for sdt. */
 struct sdt_error *cgroup_list(const struct cgroup *cgroup, struct ids *pids);
 
 /* A cgroup as the kernel's tracepoints name it. */

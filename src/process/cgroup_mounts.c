@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdio.h>
+#include <sys/vfs.h>
 
 #include "base/io.h"
 #include "base/units.h"
@@ -93,20 +95,16 @@ static struct sdt_error *read_mounts(struct cgroup_mounts *mounts)
 	return NULL;
 }
 
-static int32_t systemd_hierarchy(const struct cgroup_mounts *mounts)
-{
-	vec_each(mount, mounts)
-		if (!mount->hierarchy)
-			return 0;
-	return MAX(hierarchy_with("name=systemd"), 0);
-}
-
 int32_t cgroup_mounts_systemd_hierarchy(void)
 {
-	AUTO(cgroup_mounts) mounts = { 0 };
+	static const char *const places[] = { "/sys/fs/cgroup", "/sys/fs/cgroup/unified",
+					      "/sys/fs/cgroup/systemd" };
+	struct statfs status;
 
-	error_free(read_mounts(&mounts));
-	return systemd_hierarchy(&mounts);
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
+		if (statfs(places[i], &status) == 0 && status.f_type == CGROUP2_SUPER_MAGIC)
+			return 0;
+	return MAX(hierarchy_with("name=systemd"), 0);
 }
 
 /* Later mounts hide earlier ones. */
@@ -142,7 +140,7 @@ struct sdt_error *cgroup_mounts_resolve(const char *given, int32_t *hierarchy, s
 	if (locate(&mounts, given, hierarchy, path))
 		return buf_check(path);
 	vec_each(mount, &mounts)
-		if (*given && mount->hierarchy == systemd_hierarchy(&mounts) &&
+		if (*given && mount->hierarchy == cgroup_mounts_systemd_hierarchy() &&
 		    snprintf(folder, sizeof(folder), "%s/%s", mount->folder, given) < PATH_MAX &&
 		    locate(&mounts, folder, hierarchy, path))
 			return buf_check(path);

@@ -9,5 +9,5 @@
  */
 struct sdt_error *cgroup_mounts_resolve(const char *given, int32_t *hierarchy, struct buf *path);
 
-/* That of version 2, or "name=systemd" on a machine that has only version 1. */
+/* That of version 2 if it is mounted where systemd would, and otherwise "name=systemd". */
 int32_t cgroup_mounts_systemd_hierarchy(void);

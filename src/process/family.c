@@ -106,7 +106,7 @@ struct sdt_error *family_cover(const struct ids *roots, struct global_ids *globa
 
 		TRY(family_scan(roots, global_ids, family));
 		TRY(cover(context, family, &any));
-		if (!any && round == 0)
+		if (!any && round == 0 && roots->count)
 			return error_system(ESRCH, "the target ended before it could be recorded");
 		if (!any)
 			return NULL;

@@ -5,45 +5,87 @@
  */
 #include "process/table_state.h"
 
-static void set_membership(struct process *process, enum membership membership)
+static void set_membership(struct processes *table, struct thread *thread,
+			   enum membership membership)
 {
-	process->membership = membership;
-	process->shown = membership == MEMBER;
+	struct process *process = thread->process;
+	bool has_left = thread->membership == MEMBER && membership != MEMBER;
+	const struct thread *other;
+
+	thread->membership = membership;
+	if (thread->who.tid == process->pid)
+		process->membership = membership;
+	table->cgroup_has_run |= membership == MEMBER;
+	process->shown = membership == MEMBER || (process->shown && !has_left);
+	if (has_left)
+		LIST_FOREACH(other, &process->threads, siblings)
+	if ((process->shown = other->membership == MEMBER))
+		break;
 }
 
-void table_read_membership(struct processes *table, struct process *process)
+void table_read_membership(struct processes *table, struct thread *thread)
 {
 	enum membership now;
 
 	if (!table->options.cgroup)
 		return;
-	now = process->pid == getpid() ? NOT_MEMBER
-				       : cgroup_has(table->options.cgroup, process->pid);
+	now = thread->who.pid == getpid() ? NOT_MEMBER
+					  : cgroup_has(table->options.cgroup, thread->who.tid);
 	if (now != MEMBERSHIP_UNKNOWN)
-		set_membership(process, now);
-	table->cgroup_has_run |= now == MEMBER;
+		set_membership(table, thread, now);
 }
 
-struct sdt_error *table_apply_own_cgroup(struct processes *table, struct process *process)
+struct sdt_error *table_apply_own_cgroup(struct processes *table, struct thread *thread)
 {
+	bool was_member = thread->membership == MEMBER;
+
 	if (!table->options.cgroup)
 		return NULL;
-	set_membership(process, MEMBERSHIP_UNKNOWN);
-	table_read_membership(table, process);
-	return process->shown ? table_ensure_mapped(table, process) : NULL;
+	set_membership(table, thread, MEMBERSHIP_UNKNOWN);
+	table_read_membership(table, thread);
+	table->entrants += !was_member && thread->membership != NOT_MEMBER;
+	return thread->process->shown ? table_ensure_mapped(table, thread->process) : NULL;
+}
+
+/*
+ * The tracepoint names the first thread both when that alone is moved and when its process is. The
+ * others have gone along, unless /proc shows them apart from it now.
+ */
+static void move_other_threads(struct processes *table, const struct thread *first)
+{
+	enum membership first_now = cgroup_has(table->options.cgroup, first->who.tid), now;
+	struct thread *thread;
+
+	LIST_FOREACH(thread, &first->process->threads, siblings)
+	{
+		if (thread->membership == first->membership)
+			continue;
+		now = cgroup_has(table->options.cgroup, thread->who.tid);
+		if (now == first_now || now == MEMBERSHIP_UNKNOWN)
+			set_membership(table, thread, first->membership);
+	}
 }
 
 struct sdt_error *table_apply_move(struct processes *table, const struct task_event *move)
 {
 	const struct cgroup *cgroup = table->options.cgroup;
-	const struct thread *moved = lookup(&table->by_global_id, move->cgroup.global_id);
+	struct thread *moved = lookup(&table->by_global_id, move->cgroup.global_id);
+	enum membership now;
 
-	if (!moved || !cgroup_shares_hierarchy(cgroup, move->cgroup.where))
+	if (!moved || moved->who.pid == getpid() ||
+	    !cgroup_shares_hierarchy(cgroup, move->cgroup.where))
 		return NULL;
-	set_membership(moved->process,
-		       cgroup_has_moved(cgroup, moved->who.pid, move->cgroup.where));
-	table->cgroup_has_run |= moved->process->shown;
+	now = cgroup_has_moved(cgroup, moved->who.tid, move->cgroup.where);
+	table->entrants += now == MEMBER && moved->membership != MEMBER;
+	set_membership(table, moved, now);
+	if (moved->who.tid == moved->who.pid)
+		move_other_threads(table, moved);
 	return moved->process->shown ? table_ensure_mapped(table, moved->process) : NULL;
+}
+
+uint64_t processes_entrants(const struct processes *table)
+{
+	return table->entrants;
 }
 
 /* The first start of a unit that was not running is no restart. */

@@ -24,7 +24,7 @@ static struct sdt_error *start_child(struct processes *table, const struct threa
 	TRY(table_ensure_mapped(table, parent->process));
 	TRY(table_add_process(table, fork->child.pid, child));
 	(*child)->shown = parent->process->shown;
-	(*child)->membership = parent->process->membership;
+	(*child)->membership = parent->membership;
 	(*child)->mapped = parent->process->mapped && processes_know_mappings(table, fork->time_ns);
 	if (table->options.unwinder && (*child)->mapped)
 		TRY(unwinder_fork(table->options.unwinder, fork->pid, fork->child.pid));
@@ -37,6 +37,7 @@ static struct sdt_error *apply_fork(struct processes *table, const struct task_e
 	struct process *process = lookup(&table->by_pid, fork->child.pid);
 	struct member child = { .pid = fork->child.pid, .tid = fork->child.tid };
 	bool is_process = fork->child.pid == fork->child.tid;
+	enum membership membership;
 	struct thread *parent;
 
 	if (is_process && process && fork->time_ns > process->seen_ns) { /* the pid is used again */
@@ -51,7 +52,10 @@ static struct sdt_error *apply_fork(struct processes *table, const struct task_e
 	parent->last_child = child.tid;
 	child.global_id = table->options.global_ids ? 0 : child.tid;
 	memcpy(child.comm, parent->who.comm, COMM_SIZE);
-	return table_add_thread(table, process, &child);
+	membership = parent->membership;
+	TRY(table_add_thread(table, process, &child));
+	((struct thread *)lookup(&table->by_tid, child.tid))->membership = membership;
+	return NULL;
 }
 
 static struct sdt_error *apply_birth(struct processes *table, struct thread *child,
@@ -59,7 +63,7 @@ static struct sdt_error *apply_birth(struct processes *table, struct thread *chi
 {
 	if (!child->global_id)
 		TRY(table_bind_global_id(table, child, event->birth.global_id));
-	return event->birth.has_own_cgroup ? table_apply_own_cgroup(table, child->process) : NULL;
+	return event->birth.has_own_cgroup ? table_apply_own_cgroup(table, child) : NULL;
 }
 
 /* Whichever thread execs, it goes on alone and with the id of the first. */

@@ -14,13 +14,13 @@ static struct sdt_error *adopt(struct processes *table, const struct member *mem
 	if (!process) {
 		TRY(table_add_process(table, member->pid, &process));
 		process->seen_ns = clock_ns(CLOCK_MONOTONIC);
-		table_read_membership(table, process);
 	}
 	if (member->ended) {
 		process->global_id = member->global_id;
 		return NULL;
 	}
 	TRY(table_add_thread(table, process, member));
+	table_read_membership(table, lookup(&table->by_tid, member->tid));
 	return process->shown ? table_ensure_mapped(table, process) : NULL;
 }
 
@@ -36,10 +36,10 @@ struct sdt_error *processes_refresh(struct processes *table, const struct family
 	vec_each(member, family) {
 		struct thread *thread = lookup(&table->by_global_id, member->global_id);
 
-		if (thread)
-			memcpy(thread->who.comm, member->comm, COMM_SIZE);
-		if (thread && member->tid == member->pid)
-			table_read_membership(table, thread->process);
+		if (!thread)
+			continue;
+		memcpy(thread->who.comm, member->comm, COMM_SIZE);
+		table_read_membership(table, thread);
 	}
 	return adopt_all(table, family);
 }
@@ -140,7 +140,7 @@ struct sdt_error *processes_membership(struct processes *table, int32_t global_i
 	struct thread *thread;
 
 	TRY(find_thread(table, global_id, &thread));
-	*membership = thread ? thread->process->membership : MEMBERSHIP_UNKNOWN;
+	*membership = thread ? thread->membership : MEMBERSHIP_UNKNOWN;
 	return NULL;
 }
 

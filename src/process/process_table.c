@@ -89,6 +89,7 @@ struct sdt_error *table_add_thread(struct processes *table, struct process *proc
 
 	TRY_ALLOC(thread);
 	*thread = (struct thread){ .who = { process->pid, member->tid, "" }, .process = process };
+	thread->membership = process->membership;
 	memcpy(thread->who.comm, member->comm, COMM_SIZE);
 	if (process->waiting)
 		TAILQ_REMOVE(&table->waiting, process, in_line);

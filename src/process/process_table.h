@@ -43,6 +43,9 @@ struct sdt_error *processes_identify(struct processes *table, int32_t global_id,
 struct sdt_error *processes_membership(struct processes *table, int32_t global_id,
 				       enum membership *membership);
 
+/* How many have entered the cgroup from outside, or may have: they had ended when sdt looked. */
+uint64_t processes_entrants(const struct processes *table);
+
 /* Leaves `who` alone, and gives false, if the table lacks the thread. */
 bool processes_find(const struct processes *table, int32_t global_id, struct trace_thread *who);
 

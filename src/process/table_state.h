@@ -10,6 +10,7 @@ struct thread {
 	struct trace_thread who;
 	struct process *process;
 	int32_t global_id, last_child;
+	enum membership membership; /* of the cgroup, if there is one */
 	bool has_hits;
 	bool gone; /* /proc no longer had it at the last check */
 	LIST_ENTRY(thread) siblings;
@@ -21,7 +22,7 @@ struct process {
 	bool shown;	  /* its life goes into the trace */
 	bool mapped;	  /* the unwinder knows its mappings */
 	bool exec_pending;
-	enum membership membership; /* of the cgroup, if there is one */
+	enum membership membership; /* that of its first thread */
 	uint64_t losses_at_exec;
 	LIST_HEAD(, thread) threads;
 
@@ -46,6 +47,7 @@ struct processes {
 	uint64_t mappings_ns; /* the unwinder's are right from then on; UINT64_MAX while they are
 				 lost */
 	int32_t nameless;     /* the last id that could not be found */
+	uint64_t entrants;
 	bool needs_check;
 	bool cgroup_has_run; /* so it restarts when it is next made */
 };
@@ -68,9 +70,9 @@ struct sdt_error *table_add_thread(struct processes *table, struct process *proc
 struct sdt_error *table_add_process(struct processes *table, int32_t pid, struct process **added);
 struct sdt_error *table_ensure_mapped(const struct processes *table, struct process *process);
 
-/* From /proc. Without a cgroup it does nothing, and for a process that is gone. */
-void table_read_membership(struct processes *table, struct process *process);
-/* For a process that did not start in its parent's cgroup. */
-struct sdt_error *table_apply_own_cgroup(struct processes *table, struct process *process);
+/* From /proc. Without a cgroup it does nothing, and for a thread that is gone. */
+void table_read_membership(struct processes *table, struct thread *thread);
+/* For a thread that did not start in its parent's cgroup. */
+struct sdt_error *table_apply_own_cgroup(struct processes *table, struct thread *thread);
 struct sdt_error *table_apply_move(struct processes *table, const struct task_event *move);
 struct sdt_error *table_apply_new_cgroup(struct processes *table, const struct task_event *made);

@@ -29,7 +29,7 @@ struct loop {
 	uint64_t period_ns, slack_ns;
 	uint64_t now_ns, merged_ns;
 	uint64_t round_ns, listen_ns, flush_ns, chores_ns, grace_ns, end_ns; /* when each is due */
-	uint64_t repaired_troubles, repair_ns;
+	uint64_t repaired_troubles, repair_ns, admitted;
 	bool behind, command_reported, told_of_survivors;
 };
 
@@ -94,6 +94,15 @@ static struct sdt_error *merge(struct loop *loop)
 	loop->flush_ns = loop->now_ns + loop->period_ns / 2;
 	observer->progress(observer->context, &loop->status->totals, loop->merged_ns, true);
 	return loop->parts.sink.flush ? loop->parts.sink.flush(loop->parts.sink.context) : NULL;
+}
+
+static struct sdt_error *admit_entrants(struct loop *loop)
+{
+	struct engine *engine = loop->parts.engine;
+	uint64_t before = loop->admitted;
+
+	loop->admitted = processes_entrants(loop->target->processes);
+	return loop->admitted > before && engine->type->admit ? engine->type->admit(engine) : NULL;
 }
 
 static struct sdt_error *repair_table(struct loop *loop, bool in_any_case)
@@ -217,6 +226,7 @@ static struct sdt_error *turn(struct loop *loop)
 	TRY(watch_processes(loop));
 	if (loop->behind || loop->now_ns >= loop->round_ns)
 		TRY(merge(loop));
+	TRY(admit_entrants(loop));
 	TRY(pause_update(&loop->pause));
 	if (loop->now_ns >= loop->chores_ns)
 		TRY(do_chores(loop));

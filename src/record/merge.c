@@ -236,7 +236,7 @@ static inline struct sdt_error *put_hit(struct merge *merge, const struct engine
 		       : put(merge, &event);
 }
 
-/* With a cgroup, the engine gives what every process of the armed files does. */
+/* The kernel may still pass on the hits of a process that has changed its cgroup. */
 static struct sdt_error *is_of_target(struct merge *merge, const struct engine_item *item,
 				      bool *is_wanted)
 {
@@ -245,7 +245,6 @@ static struct sdt_error *is_of_target(struct merge *merge, const struct engine_i
 	if (item->kind != ITEM_LOSS)
 		TRY(processes_membership(merge->options.target->processes, item->global_id,
 					 &membership));
-	merge->status.outside += item->kind == ITEM_HIT && membership == NOT_MEMBER;
 	merge->status.unplaced += item->kind == ITEM_HIT && membership == MEMBERSHIP_UNKNOWN;
 	*is_wanted = membership == MEMBER;
 	return NULL;
@@ -273,16 +272,16 @@ static struct sdt_error *merge_items(struct merge *merge, uint64_t until_ns, uin
 		TRY(engine->type->next(engine, until_ns, &item));
 		if (!item)
 			break;
+		if (merge->options.target->cgroup)
+			TRY(is_of_target(merge, item, &is_wanted));
+		if (!is_wanted)
+			continue;
 		if (merge->options.max_rate && stands_for_hits(item)) {
 			if (item->kind == ITEM_HIT && item->time_ns > merge->drop_since_ns &&
 			    item->time_ns < merge->gap_until_ns)
 				continue;
 			count_rate(merge, item);
 		}
-		if (merge->options.target->cgroup)
-			TRY(is_of_target(merge, item, &is_wanted));
-		if (!is_wanted)
-			continue;
 		if (likely(item->kind == ITEM_HIT))
 			TRY(put_hit(merge, item));
 		else if (item->kind == ITEM_WAIT)

@@ -20,8 +20,8 @@ struct merge_status {
 	struct trace_totals totals;
 	uint64_t last_ns;  /* the latest time put out */
 	uint64_t nameless; /* hits whose process is not known */
-	/* Hits that are left out, as those of processes outside the cgroup, or perhaps outside. */
-	uint64_t outside, unplaced;
+	/* Hits that are left out, since their process may be outside the cgroup. */
+	uint64_t unplaced;
 	bool too_fast;	   /* until the next gap begins */
 	bool gap_is_ahead; /* of what has been merged */
 	/* Why the sink takes no more (ERROR_LIMIT), or NULL. What follows is counted as lost. */

@@ -31,7 +31,6 @@ struct engine_options engine_options_of(const struct recording_options *options,
 		.buffer_size = options->buffer_size,
 		/* Another tracer's event stays enabled to the end, so it cannot pause. */
 		.may_share = !options->no_reuse && !options->pause_ns,
-		.may_arm_file = options->engine == ENGINE_AUTO,
 		/* --max-rate must see the hits that the filter drops: they cost as much. */
 		.filter_early = !options->max_rate,
 		.notifier = notifier,

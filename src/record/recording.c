@@ -91,8 +91,7 @@ static struct sdt_error *open_engine(struct recording *recording)
 
 	facts->has_named_entry = recording->search.named.taken.count;
 	facts->has_guessed_binary = recording->search.has_guess;
-	TRY(engine_setup_open(&recording->setup, recording->search.selection,
-			      recording->target.launch->pid, &recording->engine));
+	TRY(engine_setup_open(&recording->setup, recording->search.selection, &recording->engine));
 	recording->engine_type = recording->engine->type;
 	recording->header.engine = recording->engine_type->name;
 	recording->header.has_waits = recording->setup.options.off_cpu;
@@ -182,6 +181,11 @@ struct sdt_error *recording_launch(struct recording *recording)
 	return follower_launch(recording->follower);
 }
 
+static uint32_t max_string_of(const struct recording *recording)
+{
+	return engine_max_string(recording->engine_type, recording->options->max_string);
+}
+
 static struct sdt_error *open_trace(struct recording *recording, const char *command_line)
 {
 	struct trace_header *header = &recording->header;
@@ -195,7 +199,7 @@ static struct sdt_error *open_trace(struct recording *recording, const char *com
 					       &recording->state },
 		      &recording->merge));
 	uname(&recording->system);
-	header->version = sites_are_large(recording->sites, recording->options->max_string)
+	header->version = sites_are_large(recording->sites, max_string_of(recording))
 				  ? TRACE_VERSION_LARGE
 				  : TRACE_VERSION_FIRST;
 	header->sdt_version = SDT_VERSION;
@@ -249,11 +253,13 @@ static void explain_selection(const struct recording *recording, const struct no
 {
 	const struct merge_status *status = merge_status(recording->merge);
 	const char *name = cgroup_name(recording->target.cgroup);
+	uint64_t entrants = processes_entrants(recording->target.processes);
 
-	if (status->outside)
-		notify(notifier, NOTICE_INFO,
-		       "processes outside '%s' paid for %s hit%s, not recorded", name,
-		       format_count(status->outside).text, plural(status->outside));
+	if (entrants && (recording->engine->spares_others || recording->engine_type->admit))
+		notify(notifier, NOTICE_WARNING,
+		       "the first hits of %s process%s may be missing: one that enters '%s' is "
+		       "recorded from a moment later",
+		       format_count(entrants).text, entrants == 1 ? "" : "es", name);
 	if (status->unplaced)
 		notify(notifier, NOTICE_WARNING,
 		       "%s hit%s left out: the process had ended before sdt could tell whether it "
@@ -388,8 +394,8 @@ struct recording_status recording_status(const struct recording *recording)
 		status.totals = merged->totals;
 		status.duration_ns = merged->last_ns - recording->header.start_ns;
 		status.cost = cost_estimate(recording->sites, &recording->engine_type->cost,
-					    recording->options->max_string,
-					    recording->options->stack, status.totals.lost_hits);
+					    max_string_of(recording), recording->options->stack,
+					    status.totals.lost_hits);
 	}
 	for (size_t i = 0; i < status.sites; i++) {
 		const struct armed_site *site = sites_all(recording->sites)[i];

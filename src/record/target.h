@@ -7,7 +7,7 @@
 
 struct target {
 	struct ids roots; /* the command or the given processes; none for the whole system */
-	/* Or NULL. It has no roots: the engine takes all hits, and the merge selects by it. */
+	/* Or NULL. It has no roots. */
 	struct cgroup *cgroup;
 	struct launch *launch; /* the caller's; its pid is 0 unless there is a command */
 

@@ -11,6 +11,7 @@ from pathlib import Path
 TESTS = Path(__file__).resolve().parents[1]
 sys.path += [str(TESTS), str(TESTS / "scenario")]
 
+import arming
 import commands
 import engines
 import recording
@@ -21,7 +22,8 @@ from harness import SDT, need
 from run import enter_own_mount_namespace
 from stage import Bench
 
-ROWS = {row.__name__: row for row in recording.ROWS + engines.ROWS + waits.ROWS + watching.ROWS + commands.ROWS}
+ROWS = {row.__name__: row for row in
+        recording.ROWS + engines.ROWS + arming.ROWS + waits.ROWS + watching.ROWS + commands.ROWS}
 # The likeliest to stop a machine; see docs/risks.md.
 ON_REQUEST = ("flood", "memory", "bystander")
 

@@ -64,11 +64,8 @@ def bpf_crowd(bench: Bench) -> Lines:
         return functools.partial(bench.record, tool, workload.target(INTS),
                                  functools.partial(workload.ask, "ints", bench.size(50_000)))
 
-    runs = bench.interleave(9, {"one": entrant(single, tools.sdt_auto), "auto": entrant(crowded, tools.sdt_auto),
-                                "bpf": entrant(crowded, tools.sdt_bpf)})
-    yield compared(f"a hit with {count:,} idle processes in the target", "ns", per_hit(runs["auto"]),
-                   "one process", per_hit(runs["one"]), 1.2)
-    yield compared("the same with `--engine bpf`, which still arms the target alone", "ns", per_hit(runs["bpf"]),
+    runs = bench.interleave(9, {"one": entrant(single, tools.sdt_bpf), "many": entrant(crowded, tools.sdt_bpf)})
+    yield compared(f"BPF: a hit with {count:,} idle processes in the target", "ns", per_hit(runs["many"]),
                    "one process", per_hit(runs["one"]))
 
 

@@ -71,7 +71,7 @@ def untraced(bench, target):
 
 @contextlib.contextmanager
 def sdt(bench, target, *flags, engine="tracefs"):
-    file = bench.fresh(f"{engine}.evtr")
+    file = bench.fresh(f"{engine}-{target.pid}.evtr")
     instances = set((TRACEFS / "instances").iterdir())
     recorder = bench.start_recorder("--engine", engine, "-e", target.spec, "-o", file, "-p", target.pid, *flags)
     with measured(recorder, file) as run:
@@ -85,10 +85,6 @@ def sdt(bench, target, *flags, engine="tracefs"):
 
 def sdt_bpf(bench, target, *flags):
     return sdt(bench, target, *flags, engine="bpf")
-
-
-def sdt_auto(bench, target, *flags):
-    return sdt(bench, target, *flags, engine="auto")
 
 
 def events_of_sdt(bench, target):

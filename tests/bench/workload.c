@@ -10,7 +10,7 @@
  *   threads N                      N threads that make 50 calls each
  *   children N                     N processes, one after another, that fire once each
  *   flood MS                       a thread for each core fires for that many milliseconds
- *   sites N                        every site of -DSITES=100 or 1000, N times
+ *   sites N                        every site of -DSITES=71, 100 or 1000, N times
  */
 #define _SDT_HAS_SEMAPHORES 1
 #include <pthread.h>
@@ -197,12 +197,17 @@ static long children(long count)
 #ifndef SITES
 #define SITES 0
 #endif
+#define SEVEN(code) code code code code code code code
 #define TEN(code) code code code code code code code code code code
 
 static long sites(long count)
 {
 	for (long i = 0; i < count; i++) {
-#if SITES == 100
+#if SITES == 71
+		/* As in a large program, they lie on many pages. */
+		TEN(SEVEN(STAP_PROBE1(bench, site, i); __asm__ volatile(".nops 2000");))
+		STAP_PROBE1(bench, site, i);
+#elif SITES == 100
 		TEN(TEN(STAP_PROBE1(bench, site, i);))
 #elif SITES == 1000
 		TEN(TEN(TEN(STAP_PROBE1(bench, site, i);)))

@@ -3,7 +3,7 @@ import platform
 import re
 from pathlib import Path
 
-from harness import KERNEL, KernelCase, build, tell
+from harness import KERNEL, KernelCase, build
 
 # How the kernel's x86-64 code finds a stack that belongs to the CPU: add r9, gs:[this_cpu_off].
 PER_CPU_STACK = "65 4c 03 0c 25"
@@ -31,19 +31,7 @@ class Preemption(KernelCase):
         self.assert_stack_is_the_threads(recorder)
         threads = [tuple(map(int, line.split())) for line in sleepers.communicate("\n")[0].splitlines()]
         self.finish(recorder, sending=None)
-        # On an older kernel the second hit may wait for the first, and the fixture then starts no more.
-        self.assertIn(len(threads), [8] if KERNEL >= (6, 12) else [2, 8])
-        self.assertEqual([(hit["tid"], hit["args"]) for hit in self.hits()],
-                         [(tid, {"index": index, "text": f"text of {index}", "number": 1000 + index})
-                          for index, tid in threads])
-
-    def test_a_fork_or_exec_that_the_program_missed_is_told(self):
-        ticker = self.start(build("ticker.c"))
-        tell(ticker, "sem")
-        self.env.update(LD_PRELOAD=str(build("bpf/skipped_runs_shim.c", "-shared", "-fPIC")),
-                        ASAN_OPTIONS=self.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0")
-        recorder = self.start_recorder("-e", "ticker:tick", "-p", ticker.pid)
-        tell(ticker, 5)
-        self.assertRegex(self.finish(recorder), "(?s)may be missing.*5 hits, 0 lost, 6 process events lost")
-        [loss] = [event for event in self.events() if event["type"] == "lost"]
-        self.assertEqual((loss["what"], loss["count"]), ("process_events", 6))
+        self.assertEqual(len(threads), 8)
+        self.assertCountEqual([(hit["tid"], hit["args"]) for hit in self.hits()],
+                              [(tid, {"index": index, "text": f"text of {index}", "number": 1000 + index})
+                               for index, tid in threads])

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 from harness import KERNEL, SDT, KernelCase, alone, build, need, tell, wait_for
 from neighbours import recorders_entries
@@ -55,27 +56,36 @@ class Target(FamilyCase):
         self.assertEqual([hit["args"]["arg0"] for hit in self.hits()], [0, 1, 2])
         self.assert_spared(watcher, messages)
 
-    def test_a_set_uid_binary_is_recorded_from_its_first_hit(self):
+    def test_a_set_uid_command_is_recorded_from_its_first_hit(self):
         os.chown(self.program, 65534, 65534)
         os.chmod(self.program, 0o4755)
-        done = self.sdt("record", "-e", HIT, "-b", self.program, "--", "sh", "-c", f"{self.program} siblings; true")
-        self.assertEqual(self.info()["hits"], 550)
-        self.assertIn(FOR_ALL, done.stderr)
+        watcher = self.start_watcher()
+        done = self.sdt("record", "-e", HIT, "--", self.program, "once")
+        self.assertEqual(self.info()["hits"], 1)
+        self.assert_spared(watcher, done.stderr)
 
-    def test_after_another_set_uid_program_the_file_is_armed_and_the_gap_is_told(self):
-        privileged = shutil.copy("/bin/true", self.folder)
+    def test_a_child_that_gains_privileges_is_armed_again_and_the_gap_is_told(self):
+        privileged = shutil.copy(build("ticker.c"), self.folder)
         os.chown(privileged, 65534, 65534)
         os.chmod(privileged, 0o4755)
-        server = self.serve()
-        recorder = self.start_recorder("-e", HIT, "-p", server.pid)
-        tell(server, f"run {privileged}")
-        wait_for(lambda: FOR_ALL in recorder.log.read_text(), "the change of method")
-        tell(self.serve(), "hit")
-        tell(server, "spawn 2")
-        self.finish(recorder)
+        outsider = self.start(privileged)
+        recorder = self.start_recorder("-e", "ticker:tick", "-b", privileged, "--", "sh", "-c", "./ticker; true")
+        wait_for(lambda: tell(recorder, "sem") == "1 0", "the child to be armed")
+        tell(recorder, 2)
+        self.assertEqual(tell(outsider, 3), "0 0" if SPARES_OTHERS else "1 0")
+        recorder.stdin.close()
+        self.assertEqual("1 thread of the target ran unarmed" in self.finish(recorder, sending=None), SPARES_OTHERS)
         self.assertEqual(len(self.hits()), 2)
-        gaps = [event["reason"] for event in self.events() if event["type"] == "lost"]
-        self.assertEqual(gaps, ["a process was not armed, as after a set-uid exec"] if SPARES_OTHERS else [])
+
+    def test_forks_that_the_kernel_kept_from_the_program_are_told_and_the_target_is_armed_anew(self):
+        watcher, server = self.start_watcher(), self.serve()
+        shim = build("bpf/skipped_runs_shim.c", "-shared", "-fPIC")
+        recorder = self.start_recorder("-e", HIT, "-p", server.pid,
+                                       env={"LD_PRELOAD": str(shim), "ASAN_OPTIONS": "verify_asan_link_order=0"})
+        wait_for(lambda: "did not tell the BPF program" in recorder.log.read_text(), "the warning")
+        tell(server, "spawn 2")
+        self.assert_spared(watcher, self.finish(recorder))
+        self.assertEqual((self.info()["hits"], self.info()["lost_process_events"]), (2, 6))
 
     def test_a_target_that_forks_while_it_is_armed_is_recorded_whole(self):
         server = self.serve()
@@ -86,14 +96,6 @@ class Target(FamilyCase):
         self.finish(recorder)
         *numbers, last = [hit["args"]["arg0"] for hit in self.hits()]
         self.assertEqual((numbers, last), (list(range(1500 - len(numbers), 1500)), 0))
-
-    def test_few_descriptors_change_the_method_and_lose_nothing(self):
-        server = self.serve()
-        tell(server, "idle 60")
-        recorder = self.start_recorder("-e", HIT, "-p", server.pid, prefix=["prlimit", "--nofile=96"])
-        tell(server, "spawn 2")
-        self.assertIn(FOR_ALL, self.finish(recorder))
-        self.assertEqual(len(self.hits()), 2)
 
 
 class TargetAlone(FamilyCase):
@@ -113,20 +115,34 @@ class TargetAlone(FamilyCase):
         self.finish(recorder)
         self.assertEqual(len(self.hits()), 2)
 
-    def test_only_auto_arms_the_file_when_the_target_grows_large(self):
+    def test_a_large_target_is_armed_alone_and_released_whole(self):
         self.engine = None
-        server = self.serve()
-        forced = self.start_recorder("--engine", "bpf", "-e", HIT, "-p", server.pid, "-o", "forced.evtr")
-        auto = self.start_recorder("-e", HIT, "-p", server.pid)
-        tell(server, "spawn 150")
-        self.assertNotIn(FOR_ALL, auto.log.read_text())
-        tell(server, "idle 150")
-        wait_for(lambda: FOR_ALL in auto.log.read_text(), "the change of method")
+        watcher, server = self.start_watcher(), self.serve()
+        tell(server, "idle 120")
+        recorder = self.start_recorder("-e", HIT, "-p", server.pid)
+        tell(server, "idle 10")
         tell(server, "spawn 2")
-        tell(self.serve(), "hit")
-        self.finish(auto)
-        self.assertNotIn(FOR_ALL, self.finish(forced))
-        self.assertEqual((len(self.hits()), len(self.hits("forced.evtr"))), (152, 152))
+        self.assertEqual(self.semaphores_of_children(server), [2] * 130)
+        self.assert_spared(watcher, self.finish(recorder))
+        self.assertEqual(self.semaphores_of_children(server), [0] * 130)
+        self.assertEqual(len(self.hits()), 2)
+
+    def semaphores_of_children(self, server):
+        """At the address that readelf gives. Each of the probe's two sites raises it."""
+        offset = int(re.search(r"Semaphore: (\w+)", self.execute("readelf", "-n", self.program).stdout)[1], 16)
+        address = int(Path(f"/proc/{server.pid}/maps").read_text().split("-")[0], 16) + offset
+        found = []
+        for child in Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text().split():
+            with open(f"/proc/{child}/mem", "rb") as memory:
+                found.append(os.pread(memory.fileno(), 1, address)[0])
+        return found
+
+    def test_too_few_descriptors_are_refused_and_harm_nobody(self):
+        watcher, server = self.start_watcher(), self.serve()
+        tell(server, "idle 80")
+        done = self.sdt("record", "-e", HIT, "-p", server.pid, prefix=["prlimit", "--nofile=96"], status=1)
+        self.assertRegex(done.stderr, "(?s)needs 1\\d\\d file descriptors.*ulimit -n")
+        self.assert_spared(watcher, done.stderr)
 
 
 class Endings(FamilyCase):

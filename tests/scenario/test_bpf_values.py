@@ -104,9 +104,22 @@ class Memory(KernelCase):
             self.assertEqual(hit["args"]["text"], "".join(chr(ord("a") + i % 23) for i in range(65536)))
             self.assertEqual(bool(hit.get("truncated")), size > 65536)
 
+    def test_the_default_limit_is_16_kib(self):
+        for size in 16384, 16385:
+            self.sdt("record", "-e", "memory:text(_,text:str)", "--", build("bpf/memory.c"), "long", size)
+            [hit] = self.hits()
+            self.assertEqual(hit["args"]["text"], "".join(chr(ord("a") + i % 23) for i in range(16384)))
+            self.assertEqual(bool(hit.get("truncated")), size > 16384)
+
+    def test_several_texts_in_a_small_buffer_bring_no_warning(self):
+        said = self.sdt("record", "--buffer-size", "16K", "-e", "memory:many(a:str,b:str,c:str,d:str,e:str,f:str)",
+                        "--", build("bpf/memory.c"), "long", 3000).stderr
+        self.assertNotIn("cut", said)
+        self.assertEqual([len(text) for text in self.hits()[0]["args"].values()], [3000] * 6)
+
     def test_a_record_is_cut_to_fit_a_small_buffer(self):
-        said = self.sdt("record", "--buffer-size", "16K", "-e", "memory:text(_,text:bytes[20000])", "--",
-                        build("bpf/memory.c"), "long", 20000).stderr
+        said = self.sdt("record", "--buffer-size", "16K", "--max-string", 256, "-e", "memory:text(_,text:bytes[20000])",
+                        "--", build("bpf/memory.c"), "long", 20000).stderr
         size = int(re.search(r"is cut at (\d+) bytes, because --buffer-size allows no more", said)[1])
         self.assertGreater(size, 7000)
         [hit] = self.hits()
@@ -193,11 +206,12 @@ class Filters(KernelCase):
         return rows
 
     def test_the_kernel_keeps_exactly_what_sdt_does(self):
-        for seed in range(2):
+        """With a limit of 8 some texts are cut, and the kernel leaves those hits to sdt."""
+        for seed, limit in (0, 8), (1, 9):
             draw = random.Random(seed)
             rows = self.start_rows(draw)
             text = " || ".join(f"round == {number} && {self.expression(draw, 2)}" for number in range(self.ROUNDS))
-            common = "-e", self.SPEC, "--max-string", "8", "-p", rows.pid
+            common = "-e", self.SPEC, "--max-string", limit, "-p", rows.pid
             whole = self.start_recorder(*common, "-o", "whole.evtr")
             filtered = self.start_recorder(*common, "--filter", text)
             # What does not fit this one's buffer is counted as it leaves the kernel's filter.
@@ -212,4 +226,5 @@ class Filters(KernelCase):
             self.assertEqual(repr([hit["args"] for hit in self.hits()]), repr(expected))
             counts = self.info("count.evtr")
             self.assertGreater(counts["lost"], len(expected) / 2)
-            self.assertEqual(counts["hits"] + counts["lost"], len(expected))
+            if limit == 9:
+                self.assertEqual(counts["hits"] + counts["lost"], len(expected))

@@ -1,12 +1,15 @@
 """--cgroup and --unit, on cgroups that the tests make. Expected hits follow from what each ticker is told."""
+import contextlib
+import itertools
 import os
 import shutil
 import signal
 from pathlib import Path
 
-from harness import OWN_PID_NAMESPACE, SDT, KernelCase, both_engines, build, json_lines, tell, wait_for
+from harness import KERNEL, OWN_PID_NAMESPACE, SDT, TRACEFS, KernelCase, both_engines, build, json_lines, tell, wait_for
 
 TICK = "-e", "ticker:tick"
+SPARES_OTHERS = KERNEL >= (6, 12)
 
 
 class CgroupCase(KernelCase):
@@ -46,6 +49,16 @@ class CgroupCase(KernelCase):
         tell(process, "sem")
         return process
 
+    def await_covered(self, process):
+        """A process that enters is armed, or put on the list of a tracefs instance, a moment later."""
+        def is_listed(instance):
+            with contextlib.suppress(OSError):
+                return str(process.pid) in (instance / "set_event_pid").read_text().split()
+
+        wait_for(lambda: tell(process, "sem") != "0 0", "arming")
+        wait_for(lambda: self.engine != "tracefs" or any(map(is_listed, (TRACEFS / "instances").iterdir())), "listing")
+        return process
+
     def ticks(self):
         return [(hit["pid"], hit["args"]["arg1"]) for hit in self.hits()]
 
@@ -59,25 +72,55 @@ class Members(CgroupCase):
         for process in first, below, visitor:
             tell(process, 1)
         self.move(visitor, app)
-        tell(visitor, 2)
+        tell(self.await_covered(visitor), 2)
         self.move(visitor, self.slice / "app2")
         tell(visitor, 4)
-        messages = self.finish(recorder)
-        self.assertEqual(self.ticks(), [(first.pid, 0), (below.pid, 0), (visitor.pid, 1), (visitor.pid, 2)])
-        self.assertIn("each of their hits costs them as much", messages)
-        self.assertIn(f"processes outside '/{self.slice.name}/app' paid for 5 hits", messages)
+        self.assertIn("the first hits of 1 process may be missing", self.finish(recorder))
+        self.assertEqual([pid for pid, _ in self.ticks()], [first.pid, below.pid, visitor.pid, visitor.pid])
+
+    def test_an_outsider_counts_in_no_buffer_rate_loss_or_cost(self):
+        app = self.make("app")
+        member = self.ticker(app)
+        recorder = self.start_recorder("-e", "ticker:pair", "--cgroup", app, "--max-rate", 100, "--buffer-size", "8K")
+        recorder.send_signal(signal.SIGSTOP)
+        self.execute(self.binary, input="both\n" * 5000)
+        tell(member, "both")
+        recorder.send_signal(signal.SIGCONT)
+        self.assertNotRegex(self.finish(recorder), "disarmed|cost|missing")
+        self.assertEqual((self.info()["hits"], self.info()["lost"]), (2, 0))
 
     def test_processes_that_have_ended_before_sdt_reads_of_them(self):
+        """The children of a member lose no hit. One that enters from outside does, and that is said."""
         app = self.make("app")
-        self.ticker(app)
-        recorder = self.start_recorder(*TICK, "--cgroup", f"/{self.slice.name}/app")
+        shell = self.start(*self.inside(app), "sh", "-c", "echo; read go; ./ticker 2 3 >out; ./ticker 1 4 >out; echo")
+        shell.stdout.readline()
+        recorder = self.start_recorder(*TICK, "-b", self.binary, "--cgroup", f"/{self.slice.name}/app")
         recorder.send_signal(signal.SIGSTOP)
-        self.execute(*self.inside(app), "sh", "-c", f"{self.binary} 2 3; {self.binary} 1 4")
+        shell.communicate("go\n")
         self.execute(self.binary, 1, 100)
+        self.execute(*self.inside(app), self.binary, 1, 50)
+        self.execute(build("clone_into.c"), app, self.binary, 1, 50)
         recorder.send_signal(signal.SIGCONT)
-        self.assertNotIn("left out", self.finish(recorder))
+        self.assertIn("the first hits of 2 processes may be missing", self.finish(recorder))
         self.assertEqual(len(self.hits()), 10)
-        self.assertEqual([event["type"] for event in self.events()].count("exit"), 3)
+
+    def test_a_thread_that_is_moved_alone_takes_no_other_along(self):
+        pool, inside = self.make("pool"), self.make("pool/inside")
+        (inside / "cgroup.type").write_text("threaded")
+        for first_moves in False, True:
+            workers = self.start(*self.inside(pool), build("two_threads.c"))
+            threads = [int(tid) for tid in tell(workers, "").split()]
+            moved = threads[not first_moves]
+            recorder = self.start_recorder("-e", "threads:hit", "-b", workers.args[-1], "--cgroup", inside)
+            (inside / "cgroup.threads").write_text(str(moved))
+            wait_for(lambda: tell(workers, "") and self.hits(status=None), "a hit of the moved thread")
+            self.finish(recorder)
+            self.assertEqual({hit["tid"] for hit in self.hits()}, {moved})
+            recorder = self.start_recorder("-e", "threads:hit", "--cgroup", inside)
+            tell(workers, "")
+            self.finish(recorder)
+            self.assertEqual([hit["tid"] for hit in self.hits()], [moved])
+            self.end(workers)
 
     def test_a_process_that_enters_brings_its_binary(self):
         app, outsider = self.make("app"), self.ticker()
@@ -85,22 +128,16 @@ class Members(CgroupCase):
         self.assertIn("has no process now", recorder.log.read_text())
         self.assertEqual(tell(outsider, 1), "0 0")
         self.move(outsider, app)
-        wait_for(lambda: "armed 1 site" in recorder.log.read_text(), "arming")
-        tell(outsider, 2)
+        tell(self.await_covered(outsider), 2)
         self.finish(recorder)
         self.assertEqual(self.ticks(), [(outsider.pid, 1), (outsider.pid, 2)])
 
     def test_a_child_that_is_started_straight_into_the_cgroup(self):
         app = self.make("app")
         recorder = self.start_recorder(*TICK, "-b", self.binary, "--cgroup", app)
-        launcher = build("clone_into.c")
-        child = self.start(launcher, app, self.binary)
-        tell(child, 3)
-        wait_for(lambda: len(self.hits(status=None)) == 3, "the hits")
-        recorder.send_signal(signal.SIGSTOP)
-        self.execute(launcher, app, self.binary, 1, 5)
-        recorder.send_signal(signal.SIGCONT)
-        self.assertIn("5 hits are left out", self.finish(recorder))
+        child = self.start(build("clone_into.c"), app, self.binary)
+        wait_for(lambda: tell(child, 1) and self.hits(status=None), "a hit")
+        self.finish(recorder)
 
     def test_inside_pid_and_cgroup_namespaces(self):
         box = self.make("box")
@@ -110,13 +147,16 @@ class Members(CgroupCase):
             until grep -q 'sdt: recording' log; do kill -0 $! || exit; sleep 0.01; done
             ./ticker 1 100
             for round in 1 2; do
-                sh -c 'echo $$ > own/app/cgroup.procs; exec ./ticker 1 3'
+                sh -c 'echo $$ > own/app/cgroup.procs
+                       until {SDT} show sdt.evtr 2>&1 | grep -q "ticker:tick .*arg0=$0"; do ./ticker $(($0 + 1)) 1; done
+                      ' $round
                 rmdir own/app; mkdir own/app
             done
             kill $!; wait $!'''
         self.execute(*self.inside(box), *OWN_PID_NAMESPACE, "--cgroup", "sh", "-c", script)
-        self.assertEqual([event["type"] for event in self.events() if event["type"] in ("hit", "restart")],
-                         (["hit"] * 3 + ["restart"]) * 2)
+        story = [event["type"] for event in self.events() if event["type"] in ("hit", "restart")]
+        self.assertEqual([kind for kind, _ in itertools.groupby(story)], ["hit", "restart"] * 2)
+        self.assertEqual({number for _, number in self.ticks()}, {0})
 
     def test_a_hierarchy_of_version_1(self):
         if ":name=systemd:" not in Path("/proc/self/cgroup").read_text():
@@ -147,7 +187,7 @@ class Units(CgroupCase):
     def restart(self, process):
         self.end(process)
         (self.slice / self.path).rmdir()
-        return self.ticker(self.make(self.path))
+        return self.await_covered(self.ticker(self.make(self.path)))
 
     def test_across_a_restart_and_an_upgrade(self):
         first = self.ticker(self.make(self.path))
@@ -160,7 +200,6 @@ class Units(CgroupCase):
         shutil.copy(build("ticker.c", "-O0"), self.folder / "new")
         (self.folder / "new").rename(self.binary)
         third = self.restart(second)
-        wait_for(lambda: "armed 1 site" in recorder.log.read_text(), "the new build to be armed")
         tell(third, 1)
         self.finish(recorder)
         self.assertEqual(self.ticks(), [(first.pid, 0), (second.pid, 0), (second.pid, 1), (third.pid, 0)])
@@ -183,7 +222,7 @@ class Units(CgroupCase):
                   f'touch {name}.service && ln -s {name}.service alias.service && cd "$OLDPWD" && exec "$@"'
         recorder = self.start_recorder(*TICK, "-b", self.binary, "--unit", "alias",
                                        prefix=("unshare", "--mount", "sh", "-c", install, "sh"))
-        tell(self.ticker(self.make(f"{name}.service")), 2)
+        tell(self.await_covered(self.ticker(self.make(f"{name}.service"))), 2)
         self.finish(recorder)
         self.assertEqual([event["type"] for event in self.events() if event["type"] in ("hit", "restart")], ["hit"] * 2)
 
@@ -197,6 +236,49 @@ class Units(CgroupCase):
                                        (("--unit", "a", "--unit", "b"), 2, "twice"),
                                        (("--cgroup", ""), 2, "empty")]:
             self.assertIn(message, self.sdt("record", *TICK, *words, status=status).stderr)
+
+
+class Outsiders(CgroupCase):
+    """With default settings."""
+
+    def setUp(self):
+        if not SPARES_OTHERS:
+            self.skipTest("a kernel before 6.12 cannot arm a target alone")
+        super().setUp()
+        self.app, self.other = self.make("app"), self.make("other")
+
+    def test_they_are_not_armed_also_when_they_change_their_cgroup(self):
+        member, outsider = self.ticker(self.app), self.ticker()
+        recorder = self.start_recorder(*TICK, "--cgroup", self.app)
+        self.move(outsider, self.other)
+        newcomer = self.await_covered(self.ticker(self.app))
+        self.assertEqual([tell(process, 1) for process in (member, newcomer, outsider, self.ticker())],
+                         ["1 0", "1 0", "0 0", "0 0"])
+        self.finish(recorder)
+
+    def test_a_child_that_leaves_is_disarmed_and_the_members_lose_no_hit(self):
+        member = self.ticker(self.app)
+        parent = self.start(*self.inside(self.app), "sh", "-c", 'echo; read go; "$@"; true', "sh",
+                            *self.inside(self.other), self.binary)
+        parent.stdout.readline()
+        recorder = self.start_recorder(*TICK, "--cgroup", self.app)
+        print("go", file=parent.stdin, flush=True)
+        fired = []
+        wait_for(lambda: fired.append(tell(member, 10)) or tell(parent, 1) == "0 0", "the child to be disarmed")
+        fired.append(tell(member, 10))
+        self.finish(recorder)
+        self.assertEqual(self.ticks(), [(member.pid, number) for number in range(10 * len(fired))])
+        parent.communicate()
+
+    def test_descriptors_do_not_grow_with_the_processes_that_have_entered(self):
+        recorder = self.start_recorder(*TICK, "-b", self.binary, "--cgroup", self.app)
+        descriptors = Path(f"/proc/{recorder.pid}/fd")
+        self.end(self.await_covered(self.ticker(self.app)))
+        before = len(os.listdir(descriptors))
+        for _ in range(25):
+            self.end(self.await_covered(self.ticker(self.app)))
+        wait_for(lambda: len(os.listdir(descriptors)) < before + 20, "the descriptors to be closed")
+        self.finish(recorder)
 
 
 class Waits(CgroupCase):

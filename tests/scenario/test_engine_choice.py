@@ -2,7 +2,7 @@
 import re
 import shutil
 
-from harness import OWN_PID_NAMESPACE, SDT, KernelCase, alone, build, need, tell, wait_for
+from harness import OWN_PID_NAMESPACE, KernelCase, alone, build, need, tell, wait_for
 
 TICK = "-e", "ticker:tick"
 # As under a seccomp profile that forbids bpf().
@@ -28,7 +28,7 @@ class Choice(ChoiceCase):
         return re.search(r"the engine would be (\w+), because ", done.stderr)[1]
 
     def test_the_first_line_and_the_trace_name_the_engine(self):
-        for flags, engine in ((), "tracefs"), (("--engine", "bpf"), "bpf"), (("-g", "--engine=tracefs"), "tracefs"):
+        for flags, engine in ((), "bpf"), (("--engine", "bpf"), "bpf"), (("-g", "--engine=tracefs"), "tracefs"):
             done = self.sdt("record", *TICK, *flags, "--", self.ticker, 1, 3, prefix=OWN_PID_NAMESPACE)
             self.assertRegex(done.stderr, f"^sdt: recording .*, with the {engine} engine\n")
             self.assertEqual((self.info()["engine"], self.info()["hits"]), (engine, 3))
@@ -48,15 +48,16 @@ class Choice(ChoiceCase):
         self.sdt("add", *TICK, "-b", self.ticker)
         self.addCleanup(self.sdt, "remove", *TICK)
         self.assertEqual(self.planned(*TICK, "-p", ticker.pid, prefix=()), "tracefs")
+        self.assertRegex(self.sdt("record", *TICK, "--", self.ticker, 1, 3).stderr,
+                         "tracefs engine\n.*slow every other process.*--no-reuse")
         self.assertEqual(self.planned(*TICK, "-p", ticker.pid, "--no-reuse", prefix=()), "bpf")
 
-    def test_a_command_spares_another_process_of_its_binary(self):
-        script = (f"mkfifo in; ./ticker <in >out & exec 3>in; echo sem >&3; until [ -s out ]; do sleep 0.01; done;"
-                  f"{SDT} record -e ticker:tick -b ./ticker -- sh -c "
-                  "'./ticker 1 2 >/dev/null; echo 5 >in; until [ $(wc -l <out) = 2 ]; do sleep 0.01; done'; cat out")
-        semaphores = self.execute(*OWN_PID_NAMESPACE, "sh", "-c", script).stdout.splitlines()
-        self.assertEqual(semaphores, ["0 0", "0 0"])
-        self.assertEqual((self.info()["engine"], self.info()["hits"]), ("bpf", 2))
+    def test_a_command_spares_a_process_that_starts_later(self):
+        recorder = self.start_recorder(*TICK, "--", self.ticker)
+        self.assertEqual((tell(self.start_ticker(), 5), tell(recorder, 2)), ("0 0", "1 0"))
+        recorder.stdin.close()
+        self.finish(recorder, sending=None)
+        self.assertEqual(self.info()["hits"], 2)
 
     def test_a_binary_that_only_the_cache_names_is_armed_only_for_the_command(self):
         self.sdt("cache", "add", self.ticker)

@@ -60,7 +60,6 @@ class Filter(KernelCase):
         self.assertLess(sum(int(n) for name, n in statistics if name in ("entries", "overrun", "read events")), 5000)
         self.assertEqual([hit["args"]["arg1"] for hit in self.hits()], list(range(49990, 50000)))
 
-    @only_with("tracefs")
     def test_a_cut_text_is_not_taken_for_whole(self):
         """Of "even" and "odd", 3 bytes are kept."""
         cut = "-e", SPEC, "--max-string", 3

@@ -128,10 +128,11 @@ class Owners(SharedCase):
         self.tell(ticker, "both")
         rows = self.sdt_json("status", env=self.shim())
         self.assertEqual(([row["entry"] for row in rows], self.logged_changes()), (listing(), []))
-        self.assertEqual([(row["owner"], row["probe"], row["enabled"], row["hits"]) for row in rows[-5:]],
+        self.assertEqual([(row["owner"], row["probe"], row["enabled"], row["hits"]) for row in rows[-6:]],
                          [("orphan", None, True, 1), ("orphan", None, True, 1), ("foreign", "ticker:text", False, 0),
-                          ("added", "ticker:tick", False, 0), ("recorder", "ticker:tick", True, 7)])
-        self.assertEqual((rows[-5]["group"], rows[-1]["binary"]), (orphan, str(self.ticker)))
+                          ("added", "ticker:tick", False, 0), ("recorder", None, True, 0),
+                          ("recorder", "ticker:tick", True, 7)])
+        self.assertEqual((rows[-6]["group"], rows[-1]["binary"]), (orphan, str(self.ticker)))
         done = self.sdt("status")
         self.assertRegex(done.stdout, rf"\nrecorder +sdtrec_\w+/e0 +ticker:tick +yes +7  {self.ticker}:0x")
         self.assertIn("sdt cleanup", done.stderr)

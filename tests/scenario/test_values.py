@@ -192,7 +192,8 @@ class Types(ValueCase):
             self.assertIn("cannot be read", hit["unavailable"]["data"])
 
     def test_text_at_the_end_of_a_mapping_is_whole_up_to_the_limit_and_then_cut(self):
-        for limit, flags in (256, []), (1, ["--max-string", "1"]), (61, ["--max-string", "61"]), \
+        default = 256 if self.engine == "tracefs" else 16384
+        for limit, flags in (default, []), (1, ["--max-string", "1"]), (61, ["--max-string", "61"]), \
                 (512, ["--max-string", "512"]), (2048, ["--max-string", "2048"]):
             # To tracefs, an empty text in a page of zeros looks like one that cannot be read.
             lengths = [*range(self.engine == "tracefs", 18), max(limit - 1, 1), limit, limit + 1, 511, 512, 513, 4095, 4096, 5000, 1000000]

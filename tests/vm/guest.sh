@@ -42,10 +42,10 @@ fi
 sh command.sh </dev/null
 status=$?
 
-# A warning or an oops taints the kernel, and no test may cause one.
-if [ "$(cat /proc/sys/kernel/tainted)" != 0 ]; then
+# A warning or an oops taints the kernel, and no test may cause one, or leave it a site that it cannot free.
+if [ "$(cat /proc/sys/kernel/tainted)" != 0 ] || dmesg | grep -q 'leaking uprobe'; then
 	dmesg | tail -n 80
-	echo 'guest: the kernel is tainted'
+	echo 'guest: the kernel has complained'
 elif [ $status = 0 ]; then
 	echo 'guest: passed'
 fi

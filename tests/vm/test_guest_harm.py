@@ -3,7 +3,7 @@ import os
 import shutil
 import time
 
-from harness import SLOWNESS, TRACEFS, KernelCase, build, need, tell, wait_for
+from harness import KERNEL, SLOWNESS, TRACEFS, KernelCase, build, need, tell, wait_for
 
 CYCLES = int(os.environ.get("SDT_TEST_CYCLES", 100_000))
 
@@ -33,6 +33,32 @@ class SlowForks(KernelCase):
         children = int(forker.communicate()[0])
         self.finish(recorder, sending=None)
         self.assertEqual(sorted(hit["args"]["arg0"] for hit in self.hits()), list(range(children)))
+
+
+class OwnPager(KernelCase):
+    """If this fails, the hit never ends, and on some kernels all tracing stops with it."""
+
+    def test_a_hit_does_not_wait_for_a_page_that_its_own_thread_must_supply(self):
+        self.sdt("record", "-g", "-e", "pager:hit(text:str,run:bytes[4])", "--", build("bpf/own_pager.c"),
+                 timeout=10 * SLOWNESS)
+        self.assertEqual([(hit["args"]["text"], hit["args"]["run"], list(hit.get("unavailable", ())))
+                          for hit in self.hits()],
+                         [(None, None, ["text", "run"]), (None, "78787878", ["text"]), ("xxx", "78787800", [])])
+
+
+class Valgrind(KernelCase):
+    """It copies the code that it runs, and dies of a breakpoint in the copy."""
+
+    def test_it_lives_beside_a_launched_command(self):
+        need("valgrind")
+        if KERNEL < (6, 12):
+            self.skipTest("a kernel before 6.12 cannot arm a target alone")
+        recorder = self.start_recorder("-e", "ticker:pair", "--", build("ticker.c"))
+        tell(recorder, "both")
+        self.execute("valgrind", "-q", "--tool=none", build("ticker.c"), input="both\n")
+        recorder.stdin.close()
+        self.finish(recorder, sending=None)
+        self.assertEqual(len(self.hits()), 2)
 
 
 class Btrfs(KernelCase):

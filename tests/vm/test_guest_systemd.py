@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import programs
-from harness import BUILD, ROOT, SDT, KernelCase, build, json_lines, kernel_state, wait_for
+from harness import BUILD, ROOT, SDT, SLOWNESS, KernelCase, build, json_lines, kernel_state, wait_for
 
 UNITS = Path("/run/systemd/system")
 RECORDER = "sdt-record@jobs@one.service"
@@ -96,6 +96,21 @@ class Unit(SystemdCase):
         self.assert_clean()
         self.assertEqual([self.property(RECORDER, name) for name in ("Result", "NRestarts")], ["success", "0"])
         self.assertEqual([event["type"] for event in self.events(TRACE)].count("restart"), 1)
+
+    def test_valgrind_lives_beside_it(self):
+        """It copies the code that it runs, and would die of a breakpoint. The service has no end of its own."""
+        self.execute("timeout", SLOWNESS, "valgrind", "-q", "--tool=none", self.program, status=124)
+        self.assertTrue(self.is_armed())
+
+    def test_three_restarts_of_the_recorder_and_the_service_keep_every_part(self):
+        served = [self.wait_for_slow_job()]
+        for _ in range(3):
+            self.systemctl("restart", "jobs@one", RECORDER)
+            served.append(self.wait_for_slow_job())
+        self.systemctl("stop", RECORDER)
+        self.assert_clean()
+        self.assertEqual({hit["pid"] for part in TRACE.parent.glob("sdt.evtr*") for hit in self.hits(part)},
+                         set(served))
 
     def test_running_units_are_completed(self):
         self.assertEqual(self.sdt("complete", "record", "--unit", "jo").stdout, "words\njobs@one\n")

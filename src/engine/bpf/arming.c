@@ -5,66 +5,37 @@
  * - The holder, on sdt itself, carries the program. It cannot be inherited: the kernel would detach
  *   the program when the first child ends.
  * - An armer, on each thread of the target, carries nothing. New threads and children inherit it.
+ *   A thread that enters the cgroup, or that has lost its armers, gets new ones a moment later.
  *
- * Where that cannot work, one armer serves the whole machine. In both cases the program records
- * only the members, which it keeps track of by itself.
+ * On a kernel that cannot do so, one armer serves the whole machine. In both cases the program
+ * records only the members.
  */
 #include "engine/bpf/arming.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <sys/xattr.h>
 
-#include "base/map.h"
 #include "base/units.h"
 #include "kernel/event_format.h"
 
-/*
- * At each hit the kernel walks the armers until it finds one of the same process. With more
- * threads of other processes than this to pass, a hit costs about a fifth more.
- */
-#define OTHER_THREADS_MAX 100
-#define COUNT_PERIOD_NS NS_PER_S
 #define ARMING_ROUNDS 50
+#define REPAIR_PAUSE_NS NS_PER_S
+/* So many threads may come and go before their descriptors are worth a renewal. */
+#define LATER_THREADS_MIN 16
 /* Among an event's descriptors. */
 #define FIRST_ARMER 2
 
-static bool has_bit(const __u64 *bits, int32_t id)
+struct sdt_error *arming_set_target(struct arming *arming, const struct engine_target *target,
+				    struct family *family)
 {
-	return __atomic_load_n(&bits[(uint32_t)id % THREAD_IDS / 64], __ATOMIC_SEQ_CST) >> id % 64 &
-	       1;
-}
+	bool has_members = target->roots->count || target->cgroup;
 
-static void set_bit(__u64 *bits, int32_t id)
-{
-	__atomic_fetch_or(&bits[(uint32_t)id % THREAD_IDS / 64], UINT64_C(1) << id % 64,
-			  __ATOMIC_SEQ_CST);
-}
-
-static struct sdt_error *add_members(void *context, const struct family *family, bool *any)
-{
-	__u64 *members = context;
-
-	vec_each(member, family) {
-		*any |= !has_bit(members, member->global_id);
-		set_bit(members, member->global_id);
-	}
-	return NULL;
-}
-
-struct sdt_error *arming_list_threads(const struct arming *arming, struct family *family)
-{
-	const struct shared_state *shared = arming->program->shared;
-	struct global_ids *global_ids = arming->target.global_ids;
-	AUTO(ids) pids = { 0 };
-
-	family->count = 0;
-	TRY(proc_list_processes(&pids));
-	vec_each(pid, &pids)
-		if (!shared->has_members ||
-		    has_bit(shared->members, global_id_of(global_ids, *pid)))
-			TRY(family_add_process(*pid, global_ids, family));
-	return NULL;
+	arming->members = (struct members){ .target = *target, .shared = arming->program->shared };
+	arming->is_for_all = !has_members || !perf_can_inherit();
+	arming->program->shared->armer_mark = clock_ns(CLOCK_MONOTONIC) << 22 ^ (uint64_t)getpid();
+	if (has_members)
+		TRY(program_follow_members(arming->program, target->cgroup));
+	return members_find(&arming->members, arming->options->notifier, family);
 }
 
 struct sdt_error *arming_find_event(struct arming *arming, const struct site_binding *binding,
@@ -99,13 +70,12 @@ static struct sdt_error *explain_refusal(const struct perf_armed_event *event, i
 	return error;
 }
 
-static struct sdt_error *keep(struct arming *arming, struct perf_armed_event *event, int descriptor)
+static struct sdt_error *keep(struct perf_armed_event *event, int descriptor)
 {
 	struct sdt_error *error = vec_push(&event->descriptors, descriptor);
 
 	if (error)
 		perf_close_all(&descriptor, 1);
-	arming->descriptor_count += !error;
 	return error;
 }
 
@@ -118,7 +88,7 @@ static struct sdt_error *attach_program(struct arming *arming, const struct perf
 
 	if (link < 0)
 		return error_system(errno, "cannot attach the BPF program to %s", event->probe);
-	return keep(arming, event, link);
+	return keep(event, link);
 }
 
 static struct sdt_error *take_result(struct arming *arming, const struct perf_request *request)
@@ -127,7 +97,9 @@ static struct sdt_error *take_result(struct arming *arming, const struct perf_re
 
 	if (request->result < 0) /* a thread may have ended meanwhile */
 		return request->result == -ESRCH ? NULL : explain_refusal(event, -request->result);
-	TRY(keep(arming, event, request->result));
+	if (request->scope == SCOPE_APPLY)
+		return NULL;
+	TRY(keep(event, request->result));
 	return request->scope == SCOPE_SDT ? attach_program(arming, request) : NULL;
 }
 
@@ -136,7 +108,7 @@ static struct sdt_error *open_batch(struct arming *arming, struct perf_batch *ba
 {
 	struct sdt_error *error = NULL;
 
-	TRY(perf_batch_open(batch, arming->latch));
+	TRY(perf_batch_open(batch, arming->latch, arming->program->shared->armer_mark));
 	vec_each(request, batch)
 		error = error_first(error, take_result(arming, request));
 	return error;
@@ -152,117 +124,15 @@ static struct sdt_error *add_requests(struct perf_batch *batch, const struct per
 	return NULL;
 }
 
-void arming_warn(const struct arming *arming)
+/* The requests for the holders of those among some events that are armed, or that are not. */
+static struct sdt_error *list_events(const struct arming *arming, size_t first, size_t count,
+				     bool armed, struct perf_batch *holders)
 {
-	if (arming->for_all_reason)
-		notify(arming->options->notifier, NOTICE_WARNING,
-		       "arming every process that maps the probed files, because %s; "
-		       "only the target is recorded",
-		       arming->for_all_reason);
-}
-
-/* The new armers are in place before those of the threads go, so no hit falls in between. */
-static struct sdt_error *switch_to_all(struct arming *arming, const char *reason)
-{
-	AUTO(perf_batch) batch = { 0 };
-
-	if (arming->is_for_all)
-		return NULL;
-	for (uint32_t i = 0; i < arming->events.count; i++)
-		if (arming->events.items[i].descriptors.count)
-			TRY(vec_push(&batch,
-				     (struct perf_request){ SCOPE_MACHINE,
-							    .id = arming->events.items[i].id,
-							    .event = i }));
-	TRY(open_batch(arming, &batch));
-	arming->is_for_all = true;
-	arming->program->shared->expected_events = 0;
-	arming->for_all_ns = clock_ns(CLOCK_MONOTONIC);
-	arming->for_all_reason = reason;
-	if (arming->program->shared->is_on)
-		arming_warn(arming);
-	vec_each(request, &batch) {
-		struct perf_armed_event *event = &arming->events.items[request->event];
-		size_t replaced = event->descriptors.count - FIRST_ARMER - 1;
-
-		perf_close_all(event->descriptors.items + FIRST_ARMER, replaced);
-		event->descriptors.items[FIRST_ARMER] = request->result;
-		event->descriptors.count -= replaced;
-		arming->descriptor_count -= replaced;
-	}
-	return NULL;
-}
-
-struct sdt_error *arming_set_target(struct arming *arming, struct family *family)
-{
-	const struct engine_target *target = &arming->target;
-
-	arming->is_for_all = !target->roots->count;
-	if (arming->is_for_all)
-		return family_scan(target->roots, target->global_ids, family);
-	TRY(program_follow_members(arming->program));
-	if (!perf_can_inherit())
-		TRY(switch_to_all(arming, "a kernel before 6.12 cannot arm a target alone"));
-	return family_cover(target->roots, target->global_ids, add_members,
-			    arming->program->shared->members, arming->options->notifier, family);
-}
-
-struct sdt_error *arming_check_binary(struct arming *arming, const struct binary *binary)
-{
-	struct stat status;
-
-	if ((fstat(binary->fd, &status) == 0 && status.st_mode & (S_ISUID | S_ISGID)) ||
-	    fgetxattr(binary->fd, "security.capability", NULL, 0) > 0)
-		return switch_to_all(arming, "one of them gains privileges when it starts");
-	return NULL;
-}
-
-/* The threads that a hit of the largest process may have to pass. A family is in order of pids. */
-static struct sdt_error *count_threads(struct arming *arming, const struct family *family)
-{
-	size_t largest = 0, run = 0;
-
-	for (size_t i = 0; i < family->count; i++) {
-		run = i && family->items[i].pid == family->items[i - 1].pid ? run + 1 : 1;
-		largest = MAX(largest, run);
-	}
-	arming->other_threads = family->count - largest;
-	if (arming->options->may_arm_file && arming->other_threads > OTHER_THREADS_MAX)
-		return switch_to_all(arming, "a hit costs less that way in a target of so many "
-					     "processes (--engine bpf arms the target alone)");
-	return NULL;
-}
-
-/*
- * Arms the members that are not in `done` yet, and says whether there were any. A thread that is
- * born meanwhile has its parent's `armed` bit, and so is not armed twice.
- */
-static struct sdt_error *arm_round(struct arming *arming, const struct perf_batch *holders,
-				   bool trusts_bits, struct intmap *done, bool *any)
-{
-	struct shared_state *shared = arming->program->shared;
-	AUTO(perf_batch) batch = { 0 };
-	AUTO(family) family = { 0 };
-
-	arming->births_at_count = shared->births;
-	TRY(arming_list_threads(arming, &family));
-	TRY(count_threads(arming, &family));
-	vec_each(member, &family) {
-		if (intmap_get(done, (uint64_t)member->global_id) ||
-		    (trusts_bits && has_bit(shared->armed, member->global_id)))
-			continue;
-		TRY(add_requests(&batch, holders, SCOPE_THREAD, member->tid));
-		TRY(intmap_put(done, (uint64_t)member->global_id, arming));
-	}
-	/* Half of the descriptors are left for all else. */
-	if (arming->descriptor_count + batch.count > (size_t)getdtablesize() / 2)
-		TRY(switch_to_all(arming, "sdt may not open a file for each thread (ulimit -n)"));
-	*any = batch.count && !arming->is_for_all;
-	if (!*any)
-		return NULL;
-	TRY(open_batch(arming, &batch));
-	vec_each(member, &family)
-		set_bit(shared->armed, member->global_id);
+	for (uint32_t i = (uint32_t)first; i < first + count; i++)
+		if ((arming->events.items[i].descriptors.count > 0) == armed)
+			TRY(vec_push(holders, (struct perf_request){
+						      SCOPE_SDT, .id = arming->events.items[i].id,
+						      .event = i }));
 	return NULL;
 }
 
@@ -275,48 +145,105 @@ static uint32_t count_open_events(const struct arming *arming)
 	return count;
 }
 
+/* A quarter of the descriptors are left for all else. */
+static struct sdt_error *check_descriptors(const struct arming *arming, size_t more)
+{
+	vec_each(event, &arming->events)
+		more += event->descriptors.count;
+	if (more <= (size_t)getdtablesize() / 4 * 3)
+		return NULL;
+	return error_hint(error_system(EMFILE, "arming the target alone needs %zu file descriptors",
+				       more / 3 * 4 + 4),
+			  "raise 'ulimit -n', or give --engine tracefs, which also slows every "
+			  "other process that runs the binary");
+}
+
+static struct sdt_error *arm_threads(struct arming *arming, const struct perf_batch *holders,
+				     const struct family *threads)
+{
+	AUTO(perf_batch) batch = { 0 };
+
+	if (!threads->count)
+		return NULL;
+	vec_each(thread, threads)
+		TRY(add_requests(&batch, holders, SCOPE_THREAD, thread->tid));
+	TRY(add_requests(&batch, holders, SCOPE_APPLY, 0));
+	TRY(check_descriptors(arming, batch.count));
+	TRY(open_batch(arming, &batch));
+	members_set_armed(&arming->members, threads);
+	return NULL;
+}
+
 /*
- * A fork that was under way when its parent was armed lacks the new events. The program can only
- * count a child's events, and others' may be among them, so its bits are trusted only from the
- * third round on. It reports a child that comes later still, and the last round finds any that came
- * before it began to look.
+ * A thread whose fork was under way when its parent was armed lacks the new armers, and the next
+ * round finds it. One that comes later still is unsettled.
  */
 static struct sdt_error *arm_members(struct arming *arming, const struct perf_batch *holders)
 {
 	struct shared_state *shared = arming->program->shared;
-	AUTO(intmap) done = { 0 };
+	AUTO(family) unarmed = { 0 };
 
-	__atomic_store_n(&shared->planned_events, count_open_events(arming), __ATOMIC_SEQ_CST);
+	__atomic_store_n(&shared->planned_armers, count_open_events(arming), __ATOMIC_SEQ_CST);
 	memset(shared->armed, 0, sizeof(shared->armed));
-	for (int round = 0; round < ARMING_ROUNDS; round++) {
-		bool any = false;
-
-		TRY(arm_round(arming, holders, round >= 2, &done, &any));
-		if (arming->is_for_all ||
-		    (!any && shared->expected_events == shared->planned_events))
-			return NULL;
-		if (!any)
-			__atomic_store_n(&shared->expected_events, shared->planned_events,
-					 __ATOMIC_SEQ_CST);
+	arming->first_threads = 0;
+	for (int round = 0; round < ARMING_ROUNDS && (!round || unarmed.count); round++) {
+		TRY(members_list_unarmed(&arming->members, &unarmed));
+		TRY(arm_threads(arming, holders, &unarmed));
+		arming->first_threads += unarmed.count;
 	}
-	return switch_to_all(arming, "the target starts threads faster than sdt can arm them");
+	__atomic_store_n(&shared->expected_armers, shared->planned_armers, __ATOMIC_SEQ_CST);
+	return NULL;
+}
+
+static struct sdt_error *place_and_arm(struct arming *arming, const struct ids *pids)
+{
+	AUTO(perf_batch) holders = { 0 };
+	AUTO(family) unarmed = { 0 };
+
+	TRY(members_place(&arming->members, pids, &unarmed));
+	if (arming->is_for_all)
+		return NULL;
+	arming->later_threads += unarmed.count;
+	TRY(list_events(arming, 0, arming->events.count, true, &holders));
+	return arm_threads(arming, &holders, &unarmed);
+}
+
+/*
+ * A process stays unsettled until it is armed, so that its children are too. The second look is
+ * for a change that came during the first.
+ */
+static struct sdt_error *settle(struct arming *arming)
+{
+	AUTO(ids) pids = { 0 };
+
+	TRY(members_take_unsettled(&arming->members, &pids));
+	if (!pids.count)
+		return NULL;
+	TRY(place_and_arm(arming, &pids));
+	members_set_settled(&arming->members, &pids);
+	return place_and_arm(arming, &pids);
 }
 
 struct sdt_error *arming_arm(struct arming *arming, size_t first, size_t count)
 {
+	const struct shared_state *shared = arming->program->shared;
+	uint64_t escapes = shared->escapes;
 	AUTO(perf_batch) holders = { 0 };
 	AUTO(perf_batch) armers = { 0 };
 
-	for (uint32_t i = (uint32_t)first; i < first + count; i++)
-		if (!arming->events.items[i].descriptors.count)
-			TRY(vec_push(&holders, (struct perf_request){
-						       SCOPE_SDT, .id = arming->events.items[i].id,
-						       .event = i }));
+	TRY(list_events(arming, first, count, false, &holders));
+	if (!holders.count)
+		return NULL;
+	TRY(settle(arming));
 	TRY(open_batch(arming, &holders));
-	if (holders.count && !arming->is_for_all)
-		return arm_members(arming, &holders);
-	TRY(add_requests(&armers, &holders, SCOPE_MACHINE, 0));
-	return open_batch(arming, &armers);
+	if (arming->is_for_all) {
+		TRY(add_requests(&armers, &holders, SCOPE_MACHINE, 0));
+		return open_batch(arming, &armers);
+	}
+	TRY(arm_members(arming, &holders));
+	/* A thread that lost its older armers meanwhile has got only the new ones. */
+	arming->needs_renewal |= shared->escapes != escapes;
+	return NULL;
 }
 
 /* Closing an event's last descriptor removes its breakpoints, and waits for hits under way. */
@@ -326,37 +253,87 @@ void arming_disarm(struct arming *arming, size_t first, size_t count)
 
 	for (size_t i = first; i < first + count; i++) {
 		struct perf_armed_event *event = &arming->events.items[i];
+		size_t closed_last = event->descriptors.count;
 
 		if (!event->descriptors.count)
 			continue;
-		shared->planned_events = count_open_events(arming) - 1;
-		shared->expected_events = MIN(shared->expected_events, shared->planned_events);
-		arming->descriptor_count -= event->descriptors.count;
-		perf_close_all(event->descriptors.items, event->descriptors.count);
+		if (!arming->is_for_all && closed_last > FIRST_ARMER) {
+			shared->expected_armers =
+				MIN(shared->expected_armers, count_open_events(arming) - 1);
+			shared->planned_armers = shared->expected_armers;
+			closed_last = FIRST_ARMER;
+		}
+		perf_close_event(event->descriptors.items, event->descriptors.count, closed_last,
+				 event->id, arming->latch);
 		vec_free(&event->descriptors);
 	}
 }
 
+/*
+ * An inherited armer goes only with the one that it descends from. So to disarm those that have
+ * left the cgroup, the members get new armers, and then all the old ones are closed. That also
+ * frees the descriptors of threads that have ended.
+ */
+static struct sdt_error *renew(struct arming *arming)
+{
+	struct shared_state *shared = arming->program->shared;
+	AUTO(perf_batch) holders = { 0 };
+
+	TRY(list_events(arming, 0, arming->events.count, true, &holders));
+	vec_each(holder, &holders) {
+		struct perf_armed_event *event = &arming->events.items[holder->event];
+
+		event->outdated = event->descriptors.count - FIRST_ARMER;
+	}
+	__atomic_store_n(&shared->expected_armers, 0, __ATOMIC_SEQ_CST);
+	__atomic_fetch_add(&shared->armer_mark, UINT64_C(1) << 32, __ATOMIC_SEQ_CST);
+	TRY(arm_members(arming, &holders));
+	vec_each(holder, &holders) {
+		struct perf_armed_event *event = &arming->events.items[holder->event];
+		int *armers = event->descriptors.items + FIRST_ARMER;
+
+		perf_close_all(armers, event->outdated);
+		event->descriptors.count -= event->outdated;
+		memmove(armers, armers + event->outdated,
+			(event->descriptors.count - FIRST_ARMER) * sizeof(*armers));
+	}
+	return NULL;
+}
+
+static void tell_escapes(struct arming *arming)
+{
+	uint64_t escapes = arming->program->shared->escapes;
+
+	if (escapes > arming->told_escapes)
+		notify(arming->options->notifier, NOTICE_WARNING,
+		       "%s thread%s of the target ran unarmed for a moment, as after a set-uid "
+		       "exec; hits of that moment were not seen",
+		       format_count(escapes).text, plural(escapes));
+	arming->told_escapes = escapes;
+}
+
 struct sdt_error *arming_keep_up(struct arming *arming)
 {
-	const struct shared_state *shared = arming->program->shared;
-	AUTO(family) family = { 0 };
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
+	TRY(settle(arming));
+	if (!arming->told_escapes)
+		tell_escapes(arming);
 	arming->unfollowed = program_unfollowed(arming->program);
-	if (!shared->expected_events)
+	if (now_ns < arming->next_repair_ns)
 		return NULL;
-	if (shared->escaped_ns)
-		return switch_to_all(arming, "the kernel has not armed a process of the target, "
-					     "as after a set-uid exec or a very slow fork");
-	if (!arming->options->may_arm_file ||
-	    arming->other_threads + (shared->births - arming->births_at_count) <=
-		    OTHER_THREADS_MAX ||
-	    clock_ns(CLOCK_MONOTONIC) < arming->next_count_ns)
+	if (arming->unfollowed > arming->repaired_unfollowed) {
+		arming->repaired_unfollowed = arming->unfollowed;
+		arming->needs_renewal = true;
+		TRY(members_find_again(&arming->members));
+	}
+	if (!arming->needs_renewal && !arming->members.has_leaver &&
+	    arming->later_threads <= arming->first_threads + LATER_THREADS_MIN)
 		return NULL;
-	arming->next_count_ns = clock_ns(CLOCK_MONOTONIC) + COUNT_PERIOD_NS;
-	arming->births_at_count = shared->births;
-	TRY(arming_list_threads(arming, &family));
-	return count_threads(arming, &family);
+	arming->needs_renewal = arming->members.has_leaver = false;
+	arming->later_threads = 0;
+	arming->next_repair_ns = now_ns + REPAIR_PAUSE_NS;
+	return arming->is_for_all ? NULL : renew(arming);
 }
 
 bool arming_next_loss(struct arming *arming, uint64_t time_ns, struct engine_item *item)
@@ -365,9 +342,8 @@ bool arming_next_loss(struct arming *arming, uint64_t time_ns, struct engine_ite
 		return false;
 	if (!arming->told_unfollowed)
 		notify(arming->options->notifier, NOTICE_WARNING,
-		       "the kernel did not tell the BPF program of a fork or exec; if that process "
-		       "has hits, they may be missing or wrongly included until sdt is started "
-		       "again");
+		       "the kernel did not tell the BPF program of a fork or exec; that process "
+		       "may miss hits for up to a second");
 	*item = (struct engine_item){ .kind = ITEM_LOSS, .cpu = -1, .time_ns = time_ns };
 	item->loss = (struct trace_loss){ LOSS_PROCESS_EVENTS,
 					  arming->unfollowed - arming->told_unfollowed, time_ns,
@@ -376,9 +352,16 @@ bool arming_next_loss(struct arming *arming, uint64_t time_ns, struct engine_ite
 	return true;
 }
 
+void arming_stop(struct arming *arming)
+{
+	arming_disarm(arming, 0, arming->events.count);
+	tell_escapes(arming);
+}
+
 void arming_release(struct arming *arming)
 {
 	arming_disarm(arming, 0, arming->events.count);
 	vec_free(&arming->events);
+	members_release(&arming->members);
 	fd_close(&arming->latch);
 }

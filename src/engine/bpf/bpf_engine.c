@@ -74,6 +74,7 @@ static struct sdt_error *open_engine(const struct engine_options *options, struc
 {
 	struct bpf_engine *engine = calloc(1, sizeof(*engine));
 	uint32_t stack_size = options->stack_size ? options->stack_size : DEFAULT_STACK_SIZE;
+	uint32_t max_string = engine_max_string(&bpf_engine, options->max_string);
 	struct sdt_error *error;
 
 	TRY_ALLOC(engine);
@@ -84,8 +85,7 @@ static struct sdt_error *open_engine(const struct engine_options *options, struc
 					  .latch = -1 };
 	engine->engine.spares_others = perf_can_inherit();
 	error = program_load(&engine->program,
-			     &(struct program_options){ options->max_string,
-							options->stack ? stack_size : 0,
+			     &(struct program_options){ max_string, options->stack ? stack_size : 0,
 							options->buffer_size, options->off_cpu });
 	if (error)
 		return error_first(error, close_engine(&engine->engine));
@@ -129,7 +129,6 @@ static struct sdt_error *set_target(struct engine *base, const struct engine_tar
 	struct bpf_engine *engine = own(base);
 	const struct engine_options *options = &engine->options;
 
-	engine->arming.target = *target;
 	TRY(tracefs_open(&engine->arming.tracefs));
 	TRY(lease_acquire(engine->arming.tracefs, options->notifier, &engine->arming.lease));
 	TRY(latch_new(&engine->arming.latch));
@@ -137,7 +136,7 @@ static struct sdt_error *set_target(struct engine *base, const struct engine_tar
 	base->cpu_count = engine->program.cpu_count;
 	base->buffer_size = engine->program.constants.ring_size;
 	base->poll_count = 1;
-	return arming_set_target(&engine->arming, family);
+	return arming_set_target(&engine->arming, target, family);
 }
 
 static struct sdt_error *store_fetches(struct bpf_engine *engine, const struct fetch_plan *plan)
@@ -163,8 +162,8 @@ static struct sdt_error *store_filter(struct bpf_engine *engine, const struct ar
 	struct filter_tables *tables = &engine->filters;
 	uint32_t test = (uint32_t)tables->tests.count, pattern = (uint32_t)tables->patterns.count;
 
-	TRY(filter_plan_make(site, &plan_of(site)->fetches, !engine->arming.target.global_ids,
-			     tables, entry));
+	TRY(filter_plan_make(site, &plan_of(site)->fetches,
+			     !engine->arming.members.target.global_ids, tables, entry));
 	for (; test < tables->tests.count; test++)
 		TRY(program_store(&engine->program, TABLE_TESTS, test, &tables->tests.items[test]));
 	for (; pattern < tables->patterns.count; pattern++)
@@ -218,11 +217,8 @@ static struct sdt_error *arm_new_sites(struct bpf_engine *engine, struct armed_s
 	size_t first_event = arming->events.count;
 
 	TRY_ALLOC(requests && bindings);
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < count; i++)
 		requests[i] = request_for(sites[i]->wanted);
-		if (!i || requests[i].fd != requests[i - 1].fd)
-			TRY(arming_check_binary(arming, sites[i]->wanted->binary));
-	}
 	TRY(lease_provide_for_perf(arming->lease, arming->latch, requests, count, bindings));
 	for (size_t i = 0; i < count; i++)
 		TRY(store_site(engine, sites[i], &bindings[i]));
@@ -263,7 +259,10 @@ static struct sdt_error *start(struct engine *base)
 	if (engine->options.off_cpu)
 		TRY(off_cpu_start(&engine->off_cpu, &engine->program));
 	__atomic_store_n(&engine->program.shared->is_on, true, __ATOMIC_SEQ_CST);
-	arming_warn(&engine->arming);
+	if (engine->program.shared->has_members && !base->spares_others)
+		notify(engine->options.notifier, NOTICE_WARNING,
+		       "arming every process that maps the probed files, because a kernel before "
+		       "6.12 cannot arm a target alone; only the target is recorded");
 	if (engine->options.buffer_size > base->buffer_size)
 		notify(engine->options.notifier, NOTICE_WARNING,
 		       "each buffer has %s, the most for the BPF engine",
@@ -331,11 +330,8 @@ static struct sdt_error *next(struct engine *base, uint64_t until_ns,
 		describe_loss(record, 1, record->time_ns, LOSS_TOO_LATE, &engine->item);
 	else if (likely(record->head->kind == RECORD_HIT))
 		decode_hit(engine, record);
-	else if (record->head->kind != RECORD_ESCAPE)
-		off_cpu_decode(&engine->off_cpu, record, &engine->item);
 	else
-		describe_loss(record, 0, engine->arming.for_all_ns,
-			      "a process was not armed, as after a set-uid exec", &engine->item);
+		off_cpu_decode(&engine->off_cpu, record, &engine->item);
 	return NULL;
 }
 
@@ -353,7 +349,7 @@ static bool stack(struct engine *base, struct stack_sample *sample)
 
 static struct sdt_error *list_threads(struct engine *base, struct family *family)
 {
-	return arming_list_threads(&own(base)->arming, family);
+	return members_list_covered(&own(base)->arming.members, family);
 }
 
 static struct sdt_error *stop(struct engine *base, uint64_t *stop_ns)
@@ -363,7 +359,7 @@ static struct sdt_error *stop(struct engine *base, uint64_t *stop_ns)
 	*stop_ns = clock_ns(CLOCK_MONOTONIC);
 	__atomic_store_n(&engine->program.shared->is_on, false, __ATOMIC_SEQ_CST);
 	ring_buffers_stop(engine->rings, *stop_ns);
-	arming_disarm(&engine->arming, 0, engine->arming.events.count);
+	arming_stop(&engine->arming);
 	if (!engine->options.off_cpu)
 		return NULL;
 	return off_cpu_stop(&engine->off_cpu, &engine->program, *stop_ns, engine->options.notifier);
@@ -380,6 +376,7 @@ static struct sdt_error *final_loss(struct engine *base, uint32_t cpu, struct en
 const struct engine_type bpf_engine = {
 	.name = "bpf",
 	.cost = { .base_ns = 1600, .text_ns = 180, .stack_ns = 2600 },
+	.default_max_string = DEFAULT_MAX_STRING_LONG,
 	.sets_breakpoints = true,
 	.open = open_engine,
 	.plan = plan,

@@ -8,10 +8,12 @@
 
 #include "engine/bpf/output.bpf.h"
 
+#include <asm-generic/errno-base.h>
 #include <bpf/bpf_core_read.h>
 
 #define PAGE_BYTES 4096U /* the smallest page; the edges of larger ones are among its edges */
 #define KERNEL_ADDRESS_BIT (1ULL << 55)
+#define VM_READ 0x1
 
 /* An entry for each CPU: SCRATCH_BLOCKS blocks, and spare bytes that only satisfy the verifier. */
 struct {
@@ -65,11 +67,15 @@ static __always_inline __u64 cut_bits(__u64 bits, struct bit_field field)
 			       : bits >> (field.right & 63);
 }
 
-/* The first way is the quicker, but fails on a page that is not resident. */
+/*
+ * The first way is the quicker, but fails on a page that is not resident. The second loads it from
+ * its file or from swap, but never waits for userfaultfd: the thread that would supply the page
+ * may be this one.
+ */
 static __always_inline bool read_user(void *to, __u64 size, __u64 address)
 {
 	return !bpf_probe_read_user(to, size, (void *)address) ||
-	       !bpf_copy_from_user(to, size, (void *)address);
+	       !bpf_copy_from_user_task(to, size, (void *)address, bpf_get_current_task_btf(), 0);
 }
 
 /* Leaves the entry's number, or its buffer's address, in the scratch memory. Gives a failure. */
@@ -122,22 +128,51 @@ static long copy_page(__u32 round, const scratch_id *id)
 	return 0;
 }
 
-static long copy_element(__u32 round, const scratch_id *id)
+/* Takes one element of a text. If those are bytes, it also takes the rest of their page. */
+static long copy_elements(__u32 round, const scratch_id *id)
 {
 	struct scratch *scratch = scratch_of(*id);
 	__u32 element = 0, *to;
+	__u64 address, size;
+	long got;
 
 	if (!scratch || scratch->copy.done >= scratch->copy.size)
 		return 1;
+	address = scratch->copy.address + scratch->copy.done;
 	to = record_at(*id, scratch->copy.offset + scratch->copy.done);
-	if (!to ||
-	    !read_user(&element, at_most(scratch->copy.unit, sizeof(element)),
-		       scratch->copy.address + scratch->copy.done) ||
-	    !element)
+	scratch->copy.has_failed =
+		!read_user(&element, at_most(scratch->copy.unit, sizeof(element)), address);
+	if (!to || !element)
 		return 1;
+	if (scratch->copy.unit == 1) {
+		/* The helper reads one byte more than it keeps, so the page's last is left out. */
+		size = at_most(scratch->copy.size - scratch->copy.done + 1,
+			       PAGE_BYTES - address % PAGE_BYTES);
+		got = bpf_probe_read_user_str(to, at_most(size, PAGE_BYTES), (void *)address);
+		if (got > 1) {
+			scratch->copy.done += got - 1;
+			return 0;
+		}
+	}
 	*to = element;
 	scratch->copy.done += scratch->copy.unit;
 	return 0;
+}
+
+static long note_readable(struct task_struct *task, struct vm_area_struct *area, bool *is_readable)
+{
+	*is_readable = area->vm_flags & VM_READ;
+	return 0;
+}
+
+/* Whether the program itself could not read there either. False if that cannot be told now. */
+static __always_inline bool is_out_of_bounds(__u64 address)
+{
+	bool is_readable = true;
+
+	return bpf_find_vma(bpf_get_current_task_btf(), address, note_readable, &is_readable, 0) ==
+		       -ENOENT ||
+	       !is_readable;
 }
 
 /* Gives the size of a text, or -1. One that runs to the end of its mapping ends there. */
@@ -155,10 +190,11 @@ __noinline int copy_text(scratch_id id, __u64 address, __u32 offset, __u32 size,
 			return got - 1;
 	}
 	/* Wide text, or a page that is not resident. No page after the text's end is touched. */
-	if (!read_user(to, at_most(unit, sizeof(__u32)), address))
-		return -1;
 	scratch->copy = (struct copy){ address, offset, size, 0, unit };
-	bpf_loop(COPY_MAX, copy_element, &id, 0);
+	bpf_loop(COPY_MAX, copy_elements, &id, 0);
+	if (scratch->copy.has_failed &&
+	    (!scratch->copy.done || !is_out_of_bounds(address + scratch->copy.done + unit - 1)))
+		return -1;
 	return scratch->copy.done;
 }
 

@@ -174,9 +174,11 @@ static uint32_t buffer_bytes(const struct fetch_plan *plan, uint8_t argument_cou
 	return total;
 }
 
-/* A record must fit its scratch memory, and half of a ring. If not, its longest buffers are cut
- * alike. */
-static struct sdt_error *fit_buffers(struct armed_site *site,
+/*
+ * A record must fit its scratch memory, and half of a ring. If not, its longest buffers are cut
+ * alike. That is told beforehand only of those that fall short of `promised`.
+ */
+static struct sdt_error *fit_buffers(struct armed_site *site, uint32_t promised,
 				     const struct program_constants *constants, struct arena *arena,
 				     struct fetch_plan *plan)
 {
@@ -191,11 +193,14 @@ static struct sdt_error *fit_buffers(struct armed_site *site,
 	while (buffer_bytes(plan, wanted->argument_count, share) > room)
 		share -= SHARE_STEP;
 	for (uint8_t i = 0; i < wanted->argument_count; i++) {
+		const struct reading *reading = &wanted->arguments[i].reading;
+
 		if (!is_buffer(&plan->entries[i]) || plan->entries[i].limit <= share)
 			continue;
-		set_limit(&wanted->arguments[i].reading, share, &plan->entries[i]);
-		TRY_ALLOC(site->gaps[i].caveat = arena_printf(
-				  arena, "is cut at %u bytes, because %s", share, cause));
+		set_limit(reading, share, &plan->entries[i]);
+		if (share < reading_limit(reading, promised))
+			TRY_ALLOC(site->gaps[i].caveat = arena_printf(
+					  arena, "is cut at %u bytes, because %s", share, cause));
 	}
 	plan->record_size += buffer_bytes(plan, wanted->argument_count, share);
 	return NULL;
@@ -237,12 +242,14 @@ struct sdt_error *fetch_plan_make(struct armed_site *site, uint32_t max_string,
 		if (site->gaps[i].unavailable)
 			entry->form = FETCH_FORM_UNAVAILABLE;
 		else if (reading->kind != READ_NUMBER)
-			set_limit(reading, reading_limit(reading, max_string), entry);
+			set_limit(reading,
+				  reading_limit(reading, max_string ?: DEFAULT_MAX_STRING_LONG),
+				  entry);
 		entry->is_direct = is_direct(entry);
 	}
 	if (constants->stack_size)
 		plan_stack(site, constants->stack_size, plan);
-	TRY(fit_buffers(site, constants, arena, plan));
+	TRY(fit_buffers(site, max_string ?: DEFAULT_MAX_STRING, constants, arena, plan));
 	plan->blocks =
 		(uint8_t)((before_record + plan->record_size - 1) / constants->block_size + 1);
 	return NULL;

@@ -14,7 +14,7 @@ struct fetch_plan {
 	uint8_t register_words[REGISTERS_MAX];
 };
 
-/* A pure function. It also fills in the site's gaps. */
+/* A pure function. It also fills in the site's gaps. A `max_string` of 0 is the default. */
 struct sdt_error *fetch_plan_make(struct armed_site *site, uint32_t max_string,
 				  const struct program_constants *constants, struct arena *arena,
 				  struct fetch_plan *plan);

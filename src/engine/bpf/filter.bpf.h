@@ -48,26 +48,7 @@ static long match_byte(__u32 at, struct text_walk *walk)
 	return 0;
 }
 
-/* The size of a cut text without the start of a character at its end, which sdt drops too. */
-static __always_inline __u32 whole_characters(const __u8 *text, __u32 size)
-{
-	for (__u32 back = 1; back <= 3 && back <= size; back++) {
-		__u8 byte = text[at_most(size - back, COPY_MAX)];
-
-		if (byte >= 0xc0)
-			return back < (byte >= 0xf0   ? 4
-				       : byte >= 0xe0 ? 3
-						      : 2)
-				       ? size - back
-				       : size;
-		if (byte < 0x80)
-			break;
-	}
-	return size;
-}
-
-__noinline int text_passes(scratch_id id, __u32 index, __u32 scratch_offset, __u32 size,
-			   __u32 is_cut)
+__noinline int text_passes(scratch_id id, __u32 index, __u32 scratch_offset, __u32 size)
 {
 	const struct filter_test *test = entry_of(&tests, index);
 	struct text_walk walk = { scratch_at(id, scratch_offset),
@@ -83,8 +64,7 @@ __noinline int text_passes(scratch_id id, __u32 index, __u32 scratch_offset, __u
 	bpf_loop(at_most(size, walk.pattern->size), compare_byte, &walk, 0);
 	if (walk.state)
 		return !!(test->first & walk.state);
-	/* A text that was cut is known to be longer than what is left of it. */
-	if (size + is_cut > walk.pattern->size)
+	if (size > walk.pattern->size)
 		return !!(test->first & ORDER_GREATER);
 	return !!(test->first & (size < walk.pattern->size ? ORDER_LESS : ORDER_EQUAL));
 }
@@ -102,20 +82,7 @@ static __always_inline bool number_passes(const struct filter_test *test, __u64 
 	       (test->has_twin && number == test->twin);
 }
 
-static __always_inline bool buffer_passes(scratch_id id, __u32 index,
-					  const struct filter_test *test, __u64 word)
-{
-	const __u8 *text = record_at(id, (__u32)word);
-	__u32 size = word >> 32;
-	bool is_cut = size > test->limit;
-
-	if (is_cut)
-		size = test->is_utf8 && text ? whole_characters(text, test->limit) : test->limit;
-	return text_passes(id, index, __builtin_offsetof(struct scratch, record) + (__u32)word,
-			   size, is_cut);
-}
-
-/* Gives the next test, or the verdict. */
+/* Gives the next test, or the verdict. What a cut text means for a filter is left to sdt. */
 __noinline int run_test(scratch_id id, __u32 index)
 {
 	const struct filter_test *test = entry_of(&tests, index);
@@ -133,7 +100,7 @@ __noinline int run_test(scratch_id id, __u32 index)
 			size++;
 		if (!size)
 			return test->if_null;
-		return text_passes(id, index, __builtin_offsetof(struct scratch, comm), size, false)
+		return text_passes(id, index, __builtin_offsetof(struct scratch, comm), size)
 			       ? test->if_true
 			       : test->if_false;
 	}
@@ -149,10 +116,14 @@ __noinline int run_test(scratch_id id, __u32 index)
 		word = scratch->record.words[at_most(test->subject, ARGUMENT_WORDS)];
 	if (test->form == TEST_FORM_PRESENT)
 		passes = true;
-	else if (test->form == TEST_FORM_COMPARE || test->form == TEST_FORM_MATCH)
-		passes = buffer_passes(id, index, test, word);
-	else
+	else if (test->form != TEST_FORM_COMPARE && test->form != TEST_FORM_MATCH)
 		passes = number_passes(test, word);
+	else if (word >> 32 > test->limit)
+		return VERDICT_KEEP;
+	else
+		passes = text_passes(id, index,
+				     __builtin_offsetof(struct scratch, record) + (__u32)word,
+				     word >> 32);
 	return passes ? test->if_true : test->if_false;
 }
 

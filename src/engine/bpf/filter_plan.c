@@ -111,7 +111,6 @@ static bool plan_text(struct planner *planner, size_t number, const struct test 
 		if (entry->form < FETCH_FORM_RUN || entry->unit != 1)
 			return false;
 		out->limit = entry->limit;
-		out->is_utf8 = test->type == TYPE_STR;
 	}
 	out->form = relation == RELATION_MATCH || relation == RELATION_NO_MATCH ? TEST_FORM_MATCH
 										: TEST_FORM_COMPARE;

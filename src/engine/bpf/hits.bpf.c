@@ -1,5 +1,5 @@
 /*
- * The programs that run at a hit, and those that keep track of the target's threads.
+ * The program that runs at a hit. The headers bring those that follow the target and its waits.
  *
  * A hit's program may sleep, so that it can read pages that are not resident. It stays on its CPU
  * meanwhile, but other hits may run there before it ends. So each hit claims blocks of its CPU's
@@ -9,6 +9,7 @@
  * calls nothing but the few helpers that it cannot do without.
  */
 #include "engine/bpf/filter.bpf.h"
+#include "engine/bpf/members.bpf.h"
 #include "engine/bpf/off_cpu.bpf.h"
 
 #include <bpf/bpf_core_read.h>
@@ -109,11 +110,6 @@ static __always_inline bool put_hit(struct cpu_state *state, const struct site_e
 	return is_done;
 }
 
-static __always_inline bool is_target(const struct shared_state *shared, __u32 thread)
-{
-	return !shared->has_members || has_bit(shared->members, thread);
-}
-
 /* The cookie is the number of the event. */
 static __always_inline const struct site_entry *site_of(const volatile __u64 *registers)
 {
@@ -162,66 +158,5 @@ int record_hit(const volatile __u64 *registers)
 		return 0;
 	state->last_lost_ns = bpf_ktime_get_ns();
 	__sync_fetch_and_add(&state->lost, 1);
-	return 0;
-}
-
-/* Before Linux 6.2 the field has another type, but no thread is armed by its own events there. */
-static __always_inline __u32 events_of(const struct task_struct *task)
-{
-	const struct perf_event_context *events =
-		bpf_core_field_exists(task->perf_event_ctxp) ? task->perf_event_ctxp : NULL;
-
-	return events ? events->nr_events : 0;
-}
-
-static __always_inline void report_escape(struct shared_state *shared, __s32 thread)
-{
-	struct record_head head = { .global_id = thread, .kind = RECORD_ESCAPE };
-	__u32 cpu = bpf_get_smp_processor_id();
-	struct cpu_state *state = entry_of(&cpu_states, cpu);
-
-	if (!state)
-		return;
-	if (!shared->escaped_ns)
-		shared->escaped_ns = bpf_ktime_get_ns();
-	output(state, cpu, &head, sizeof(head), WAKE_NOW);
-}
-
-/*
- * Every new thread's bits are written, so those of a thread that has ended need no clearing. The
- * child is in /proc already, so its bit is cleared first: sdt may be setting it, and its parent's.
- */
-SEC("tp_btf/task_newtask")
-int follow_fork(const __u64 *arguments)
-{
-	const struct task_struct *child = (const void *)arguments[0];
-	struct shared_state *shared = entry_of(&shared_state, 0);
-	__u32 parent = current_thread();
-	__u32 events = events_of(child);
-
-	if (!shared)
-		return 0;
-	set_bit_to(shared->members, child->pid, false);
-	set_bit_to(shared->armed, child->pid,
-		   has_bit(shared->armed, parent) && events >= shared->planned_events);
-	if (!has_bit(shared->members, parent))
-		return 0;
-	set_bit_to(shared->members, child->pid, true);
-	__sync_fetch_and_add(&shared->births, 1);
-	if (events < shared->expected_events)
-		report_escape(shared, child->pid);
-	return 0;
-}
-
-/* The kernel takes the perf events from a thread that gains privileges by an exec. */
-SEC("tp_btf/sched_process_exec")
-int follow_exec(const __u64 *arguments)
-{
-	const struct task_struct *task = (const void *)arguments[0];
-	struct shared_state *shared = entry_of(&shared_state, 0);
-
-	if (shared && has_bit(shared->members, task->pid) &&
-	    events_of(task) < shared->expected_events)
-		report_escape(shared, task->pid);
 	return 0;
 }

@@ -6,12 +6,30 @@
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
+struct list_head {
+	struct list_head *next;
+};
+
+struct perf_event_attr {
+	unsigned long long config2;
+};
+
+struct perf_event {
+	struct list_head event_entry;
+	struct perf_event_attr attr;
+};
+
 struct perf_event_context {
+	struct list_head event_list;
 	int nr_events;
 };
 
+struct vm_area_struct {
+	unsigned long vm_flags;
+};
+
 struct task_struct {
-	int pid;
+	int pid, tgid;
 	void *stack;
 	struct perf_event_context *perf_event_ctxp;
 };

@@ -31,26 +31,43 @@ bool perf_can_inherit(void)
 	return event >= 0 && close(event) == 0;
 }
 
-/* A disabled event arms as well as an enabled one, and one for any CPU arms every process. */
-static int open_event(const struct perf_request *request, pid_t sdt)
-{
-	struct perf_event_attr attributes =
-		request->scope == SCOPE_THREAD ? inherited : (struct perf_event_attr){ 0 };
-
-	attributes.type = PERF_TYPE_TRACEPOINT;
-	attributes.config = request->id;
-	attributes.disabled = 1;
-	if (request->scope == SCOPE_MACHINE)
-		return perf_open(&attributes, -1, sched_getcpu());
-	return perf_open(&attributes, request->scope == SCOPE_SDT ? sdt : request->tid, -1);
-}
-
 struct opening {
 	struct perf_request *requests; /* in memory that the child shares */
 	size_t count;
 	int latch;
 	pid_t sdt;
+	uint64_t mark;
 };
+
+/* The kernel leaves it to the exec to set the breakpoints of an event that waits for one. */
+static int open_armer(struct perf_event_attr attributes, uint16_t id, bool skips_pass, int tid,
+		      int cpu)
+{
+	attributes.type = PERF_TYPE_TRACEPOINT;
+	attributes.config = id;
+	attributes.disabled = 1; /* it arms as well as an enabled one */
+	attributes.enable_on_exec = skips_pass;
+	return perf_open(&attributes, tid, cpu);
+}
+
+/* The pass is made for a process that has no such event yet: the child, if there is one. */
+static int open_event(const struct perf_request *request, const struct opening *opening)
+{
+	const struct perf_event_attr plain = { 0 };
+	struct perf_event_attr marked = inherited;
+
+	marked.config2 = opening->mark;
+	switch (request->scope) {
+	case SCOPE_SDT:
+		return open_armer(plain, request->id, true, opening->sdt, -1);
+	case SCOPE_THREAD:
+		return open_armer(marked, request->id, getpid() != opening->sdt, request->tid, -1);
+	case SCOPE_APPLY:
+		return open_armer(plain, request->id, false, 0, -1);
+	default: /* one for any CPU arms every process */
+		return open_armer(plain, request->id, false, -1, sched_getcpu());
+	}
+}
 
 /* If the latch does not open, the kernel refuses the events. If it stays open, nothing is lost. */
 static void open_events(void *context)
@@ -59,14 +76,14 @@ static void open_events(void *context)
 
 	error_free(latch_set_open(opening->latch, true));
 	for (size_t i = 0; i < opening->count; i++) {
-		int event = open_event(&opening->requests[i], opening->sdt);
+		int event = open_event(&opening->requests[i], opening);
 
 		opening->requests[i].result = event < 0 ? -errno : event;
 	}
 	error_free(latch_set_open(opening->latch, false));
 }
 
-struct sdt_error *perf_batch_open(struct perf_batch *batch, int latch)
+struct sdt_error *perf_batch_open(struct perf_batch *batch, int latch, uint64_t mark)
 {
 	size_t size = batch->count * sizeof(*batch->items);
 	struct perf_request *shared;
@@ -78,27 +95,66 @@ struct sdt_error *perf_batch_open(struct perf_batch *batch, int latch)
 	vec_each(request, batch)
 		request->result = -ECANCELED;
 	memcpy(shared, batch->items, size);
-	call_in_child(open_events, &(struct opening){ shared, batch->count, latch, getpid() });
+	call_in_child(open_events,
+		      &(struct opening){ shared, batch->count, latch, getpid(), mark });
 	memcpy(batch->items, shared, size);
 	munmap(shared, size);
+	/* Closing the event of a process that has ended changes nothing. */
+	vec_each(request, batch)
+		if (request->scope == SCOPE_APPLY && request->result >= 0)
+			close(request->result);
 	return NULL;
 }
 
-struct descriptor_list {
+struct closing {
 	const int *descriptors;
-	size_t count;
+	size_t count, closed_last;
+	uint16_t id;
+	int latch;
 };
 
+/*
+ * A pass ends at the first site whose breakpoint cannot be removed, and an event's first site is
+ * in the latch. So this process maps the latch, gets that breakpoint, and empties the file. Until
+ * it unmaps it, each pass ends at once. If a step fails, the passes are merely made in full.
+ */
+static void *cut_passes_short(uint16_t id, int latch)
+{
+	int armer = open_armer((struct perf_event_attr){ 0 }, id, true, 0, -1);
+	void *mapping;
+
+	error_free(latch_set_open(latch, true));
+	mapping = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, latch, 0);
+	error_free(latch_set_open(latch, false));
+	fd_close(&armer);
+	return mapping;
+}
+
+/* The last pass must find the latch unmapped, or the kernel never frees that site. */
 static void close_events(void *context)
 {
-	const struct descriptor_list *list = context;
+	const struct closing *closing = context;
+	void *latch = closing->closed_last < closing->count
+			      ? cut_passes_short(closing->id, closing->latch)
+			      : MAP_FAILED;
 
-	for (size_t i = 0; i < list->count; i++)
-		close(list->descriptors[i]);
+	for (size_t i = closing->closed_last; i < closing->count; i++)
+		close(closing->descriptors[i]);
+	if (latch != MAP_FAILED)
+		munmap(latch, 1);
+	for (size_t i = 0; i < closing->closed_last; i++)
+		close(closing->descriptors[i]);
+}
+
+void perf_close_event(const int *descriptors, size_t count, size_t closed_last, uint16_t id,
+		      int latch)
+{
+	if (count)
+		call_in_child(close_events,
+			      &(struct closing){ descriptors, count, closed_last, id, latch });
 }
 
 void perf_close_all(const int *descriptors, size_t count)
 {
-	if (count)
-		call_in_child(close_events, &(struct descriptor_list){ descriptors, count });
+	perf_close_event(descriptors, count, count, 0, -1);
 }

@@ -1,6 +1,10 @@
 /*
  * Opening or closing a perf event on a uprobe event writes breakpoints into processes, and the
  * kernel abandons that half-way if the caller is killed. So a detached child does both.
+ *
+ * For each event of a process that it opens or closes, the kernel makes a pass over every site in
+ * every process of the file, and blocks all forks meanwhile. Here all but one pass are avoided, so
+ * the time grows with the number of processes and not with its square.
  */
 #pragma once
 
@@ -11,6 +15,7 @@
 enum perf_scope {
 	SCOPE_SDT,
 	SCOPE_THREAD, /* and all that it starts from now on */
+	SCOPE_APPLY,  /* gives the threads before it their breakpoints; it keeps no descriptor */
 	SCOPE_MACHINE,
 };
 
@@ -26,6 +31,12 @@ DEFINE_LIST(perf_batch, struct perf_request)
 
 /* Whether this kernel has SCOPE_THREAD, in the form that loses no hits. */
 bool perf_can_inherit(void);
-/* Fills in each result. The latch is open only meanwhile. */
-struct sdt_error *perf_batch_open(struct perf_batch *batch, int latch);
+/* Fills in each result. The latch is open only meanwhile. Threads' events get the mark. */
+struct sdt_error *perf_batch_open(struct perf_batch *batch, int latch, uint64_t mark);
 void perf_close_all(const int *descriptors, size_t count);
+/*
+ * Closes all descriptors of the uprobe event `id`. The first `closed_last` stay until the others,
+ * those of threads, are gone, and their going removes the breakpoints.
+ */
+void perf_close_event(const int *descriptors, size_t count, size_t closed_last, uint16_t id,
+		      int latch);

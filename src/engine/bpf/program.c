@@ -13,7 +13,8 @@
 #include "base/units.h"
 #include "process/global_ids.h"
 
-#define BLOCK_SIZE_MIN (16 * KIB)
+/* One block holds a hit with a text of the default limit. */
+#define BLOCK_SIZE_MIN (17 * KIB)
 /* The rings are mapped, so they count as sdt's resident memory. */
 #define RINGS_TOTAL (16 * MIB)
 #define RINGS_TOTAL_WITH_STACKS (64 * MIB)
@@ -21,6 +22,10 @@
 #define RING_SIZE_MAX (256 * MIB)
 
 EMBED(hits_object, "hits.bpf.o");
+
+/* The last is only for a cgroup. */
+static const char *const follower_names[FOLLOWER_COUNT] = { "follow_fork", "follow_exec",
+							    "follow_move" };
 
 /* In the order of the kernel's struct pt_regs. */
 #if defined(__aarch64__)
@@ -222,8 +227,8 @@ struct sdt_error *program_load(struct program *program, const struct program_opt
 
 void program_release(struct program *program)
 {
-	bpf_link__destroy(program->fork_link);
-	bpf_link__destroy(program->exec_link);
+	for (size_t i = 0; i < FOLLOWER_COUNT; i++)
+		bpf_link__destroy(program->followers[i]);
 	if (program->shared)
 		munmap(program->shared, sizeof(*program->shared));
 	if (program->cpu_states)
@@ -239,14 +244,14 @@ struct bpf_link *program_attach(const struct program *program, const char *name)
 	return bpf_program__attach(program_named(program, name));
 }
 
-struct sdt_error *program_follow_members(struct program *program)
+struct sdt_error *program_follow_members(struct program *program, bool has_cgroup)
 {
 	program->shared->has_members = true;
-	program->fork_link = program_attach(program, "follow_fork");
-	if (program->fork_link)
-		program->exec_link = program_attach(program, "follow_exec");
-	return program->exec_link ? NULL
-				  : error_system(errno, "cannot follow forks and execs with BPF");
+	program->shared->has_cgroup = has_cgroup;
+	for (int i = 0; i < FOLLOWER_COUNT - !has_cgroup; i++)
+		if (!(program->followers[i] = program_attach(program, follower_names[i])))
+			return error_system(errno, "cannot follow the target's processes with BPF");
+	return NULL;
 }
 
 uint64_t program_skipped_runs(const struct program *program, const char *name)
@@ -260,10 +265,11 @@ uint64_t program_skipped_runs(const struct program *program, const char *name)
 
 uint64_t program_unfollowed(const struct program *program)
 {
-	if (!program->exec_link)
-		return 0;
-	return program_skipped_runs(program, "follow_fork") +
-	       program_skipped_runs(program, "follow_exec");
+	uint64_t count = 0;
+
+	for (size_t i = 0; i < FOLLOWER_COUNT && program->followers[i]; i++)
+		count += program_skipped_runs(program, follower_names[i]);
+	return count;
 }
 
 struct sdt_error *program_store(const struct program *program, enum program_table table,

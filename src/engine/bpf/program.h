@@ -8,6 +8,8 @@
 struct bpf_object;
 struct bpf_link;
 
+#define FOLLOWER_COUNT 3
+
 enum program_table {
 	TABLE_SITE_NUMBERS,
 	TABLE_SITES,
@@ -35,7 +37,7 @@ struct program {
 	struct cpu_state *cpu_states;
 	uint8_t *rings; /* one for each CPU, `ring_stride` bytes apart */
 	size_t ring_stride;
-	struct bpf_link *fork_link, *exec_link;
+	struct bpf_link *followers[FOLLOWER_COUNT];
 };
 
 /* Nothing is attached yet. An error says what this kernel lacks. Release it in any case. */
@@ -47,8 +49,8 @@ struct bpf_link *program_attach(const struct program *program, const char *name)
 /* The kernel skips such a program on a CPU where an earlier run of it is still under way. */
 uint64_t program_skipped_runs(const struct program *program, const char *name);
 /* From now on a new thread is a member if its parent is. */
-struct sdt_error *program_follow_members(struct program *program);
-/* The machine's forks and execs that were skipped. From Linux 7.0 on, a run can be preempted. */
+struct sdt_error *program_follow_members(struct program *program, bool has_cgroup);
+/* The forks, execs and moves that were skipped. From Linux 7.0 on, a run can be preempted. */
 uint64_t program_unfollowed(const struct program *program);
 
 struct sdt_error *program_store(const struct program *program, enum program_table table,

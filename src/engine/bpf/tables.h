@@ -29,15 +29,22 @@ struct program_constants {
 struct shared_state {
 	__u32 is_on;
 	__u32 has_members; /* else every thread is recorded */
+	__u32 has_cgroup;  /* whose members they are */
 	/* The perf events that arm a member: with those that sdt is adding, and without. */
-	__u32 planned_events, expected_events;
-	__u64 escaped_ns; /* when a member was first seen with too few, or 0 */
+	__u32 planned_armers, expected_armers;
+	__u64 armer_mark;    /* what they have in attr.config2, which tracepoints ignore */
+	__u64 has_unsettled; /* sdt clears it */
+	__u64 escapes;	     /* how often a member was found with fewer than expected */
 	/* A bit for each thread id of the first PID namespace. A new thread gets its parent's. */
 	__u64 members[THREAD_IDS / 64];
 	__u64 armed[THREAD_IDS / 64];
+	/*
+	 * The processes that sdt has to look at: they have changed their cgroup, or a thread lacks
+	 * armers. All their threads count as members meanwhile.
+	 */
+	__u64 unsettled[THREAD_IDS / 64];
 	/* Those in the table of --off-cpu. Most threads are not, and a bit tells that sooner. */
 	__u64 watched[THREAD_IDS / 64];
-	__u64 births; /* of members; it is written often, so it lies far from what hits read */
 };
 
 /* Those that no record has told of yet. */
@@ -142,7 +149,7 @@ enum text_order {
 struct filter_test {
 	__u8 form, subject;
 	struct bit_field own_bits, typed_bits; /* applied to a number in this order */
-	__u8 is_bool, is_utf8, has_twin;
+	__u8 is_bool, has_twin;
 	__u16 if_true, if_false, if_null;
 	__u32 pattern, limit;
 	__u64 flip, first, last;
@@ -191,7 +198,6 @@ struct site_entry {
 
 enum record_kind {
 	RECORD_HIT,
-	RECORD_ESCAPE, /* a member has lost the perf events that arm it */
 	RECORD_BLOCKED,
 	RECORD_RUNNABLE,
 	RECORD_LOST_WAITS,
@@ -265,6 +271,7 @@ struct copy {
 	__u64 address;
 	__u32 offset; /* in the record */
 	__u32 size, done, unit;
+	__u32 has_failed;
 };
 
 struct scratch {

@@ -42,6 +42,7 @@ static struct sdt_error *open_engine(const struct engine_options *options, struc
 	engine->events.tracefs = engine->tracefs = TAKE(tracefs);
 	engine->engine.type = &tracefs_engine;
 	engine->options = *options;
+	engine->options.max_string = engine_max_string(&tracefs_engine, options->max_string);
 	engine->events.options = &engine->options;
 	*out = &engine->engine;
 	return NULL;
@@ -123,7 +124,7 @@ static struct sdt_error *set_target(struct engine *base, const struct engine_tar
 	TRY(rings_open(engine->lease, options->buffer_size, &engine->rings));
 	base->poll_count = base->cpu_count = rings_cpu_count(engine->rings);
 	base->buffer_size = rings_buffer_size(engine->rings);
-	if (!target->roots->count)
+	if (!target->roots->count && !target->cgroup)
 		return family_scan(target->roots, target->global_ids, family);
 	return thread_filter_set(engine->lease, target, options->notifier, family);
 }
@@ -228,10 +229,17 @@ static bool stack(struct engine *base, struct stack_sample *sample)
 	return plan->capture.registers;
 }
 
+static struct sdt_error *admit(struct engine *base)
+{
+	return thread_filter_add_cgroup(own(base)->lease, &own(base)->target);
+}
+
 static struct sdt_error *list_threads(struct engine *base, struct family *family)
 {
 	const struct tracefs_engine *engine = own(base);
 
+	if (engine->target.cgroup)
+		TRY(admit(base));
 	TRY(family_scan(&(struct ids){ 0 }, engine->target.global_ids, family));
 	return engine->target.roots->count ? thread_filter_keep_listed(engine->lease, family)
 					   : NULL;
@@ -283,6 +291,7 @@ const struct engine_type tracefs_engine = {
 		  .text_limit_ns = 9,
 		  .stack_ns = 26000,
 		  .advice = "use --engine bpf" },
+	.default_max_string = DEFAULT_MAX_STRING,
 	.sets_breakpoints = true,
 	.open = open_engine,
 	.plan = plan,
@@ -297,6 +306,7 @@ const struct engine_type tracefs_engine = {
 	.refill = refill,
 	.next = next,
 	.stack = stack,
+	.admit = admit,
 	.list_threads = list_threads,
 	.stop = stop,
 	.final_loss = final_loss,

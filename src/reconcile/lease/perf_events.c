@@ -93,8 +93,7 @@ static struct sdt_error *provide_in_binary(struct lease *lease, int latch,
 	TRY_ALLOC(events);
 	TRY(assign_events(lease, requests, count, events));
 	for (size_t i = first; i < lease->events.count; i++)
-		if (lease->events.items[i].site_count > 1)
-			TRY(define(lease, lease->events.items[i].name, latch, LATCH_OFFSET, 0));
+		TRY(define(lease, lease->events.items[i].name, latch, LATCH_OFFSET, 0));
 	for (size_t i = 0; i < count; i++) {
 		const struct site_request *request = &requests[i];
 		const char *event = lease->events.items[events[i]].name;

@@ -3,8 +3,9 @@
  *
  * Before an event of several sites is deleted, sdt must know that no other perf user holds it, and
  * only an attempt to arm it can tell (see teardown.c). If that worked, it would plant breakpoints
- * in every process of the binary for a moment. So the first site of such an event lies past the end
- * of an empty file, the latch. The kernel gives up there, unless the event is armed already.
+ * in every process of the binary for a moment. So the first site of each event lies past the end
+ * of an empty file, the latch. The kernel gives up there, unless the event is armed already. The
+ * engine also uses the latch to disarm many processes quickly.
  */
 #pragma once
 

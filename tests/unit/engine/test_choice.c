@@ -5,29 +5,28 @@
 #define CHOICE(...) engine_choose(&(struct engine_facts){ __VA_ARGS__ })
 #define assert_tracefs(...) assert_int_equal(CHOICE(__VA_ARGS__).kind, ENGINE_TRACEFS)
 #define assert_bpf_preferred(...)                                                                  \
-	assert_true(CHOICE(__VA_ARGS__).kind == ENGINE_BPF && CHOICE(__VA_ARGS__).fallback_cost)
+	assert_true(CHOICE(__VA_ARGS__).kind == ENGINE_BPF && CHOICE(__VA_ARGS__).tracefs_cost)
 #define assert_bpf_required(...)                                                                   \
-	assert_true(CHOICE(__VA_ARGS__).kind == ENGINE_BPF && !CHOICE(__VA_ARGS__).fallback_cost)
+	assert_true(CHOICE(__VA_ARGS__).kind == ENGINE_BPF && !CHOICE(__VA_ARGS__).tracefs_cost)
 
-TEST(tracefs_serves_where_it_touches_nobody_else)
+TEST(tracefs_serves_the_whole_system)
 {
-	assert_tracefs(.target = TARGET_COMMAND);
-	assert_tracefs(.target = TARGET_COMMAND, .max_string = 2048);
 	assert_tracefs(.target = TARGET_SYSTEM);
-	assert_tracefs(.target = TARGET_SYSTEM, .has_stray_semaphore = true);
+	assert_tracefs(.target = TARGET_SYSTEM, .max_string = 2048);
 }
 
 TEST(bpf_spares_other_processes)
 {
 	assert_bpf_preferred(.target = TARGET_RUNNING);
-	assert_bpf_preferred(.target = TARGET_COMMAND, .has_shared_binary = true);
-	assert_bpf_preferred(.target = TARGET_COMMAND, .has_guessed_binary = true);
-	assert_bpf_preferred(.target = TARGET_COMMAND, .has_stray_semaphore = true);
+	assert_bpf_preferred(.target = TARGET_COMMAND);
+	assert_bpf_preferred(.target = TARGET_COMMAND, .has_guessed_binary = true,
+			     .reuses_event = true);
 }
 
 TEST(only_tracefs_uses_an_event_that_exists)
 {
 	assert_tracefs(.target = TARGET_RUNNING, .reuses_event = true);
+	assert_tracefs(.target = TARGET_COMMAND, .reuses_event = true);
 	assert_tracefs(.target = TARGET_RUNNING, .has_named_entry = true, .stacks = true);
 }
 
@@ -52,7 +51,7 @@ TEST(a_forced_engine_never_falls_back)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(tracefs_serves_where_it_touches_nobody_else),
+		cmocka_unit_test(tracefs_serves_the_whole_system),
 		cmocka_unit_test(bpf_spares_other_processes),
 		cmocka_unit_test(only_tracefs_uses_an_event_that_exists),
 		cmocka_unit_test(the_request_decides_for_any_target),
