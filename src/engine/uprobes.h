@@ -14,6 +14,9 @@ struct sdt_error *uprobes_check(void);
 struct sdt_error *uprobes_watch(struct engine *engine, const struct task_options *options,
 				struct task_sources *sources);
 
+/* 1 if the site has a long nop after its first byte, and the kernel makes that cheaper; else 0. */
+uint8_t uprobes_lead(const struct wanted_site *wanted);
+
 /* The site of a binary, without fields. */
 static inline struct site_request request_for(const struct wanted_site *wanted)
 {
@@ -24,5 +27,6 @@ static inline struct site_request request_for(const struct wanted_site *wanted)
 		.file = wanted->binary->id,
 		.offset = wanted->site->offset,
 		.semaphore_offset = wanted->site->semaphore_offset,
+		.lead = uprobes_lead(wanted),
 	};
 }

@@ -168,14 +168,18 @@ static struct sdt_error *name_probes(struct inventory *inventory)
 
 	vec_each(item, inventory) {
 		const struct uprobe_entry *entry = item->entry;
-		const struct named_site *named;
+		const struct named_site *named = NULL;
 
 		if (!path_has_meaning(item))
 			continue;
 		if (!strmap_get(&namer.scanned, entry->path, strlen(entry->path)))
 			TRY(scan(&namer, entry->path));
-		TRY(make_key(&namer.key, entry->path, entry->offset, entry->semaphore_offset));
-		named = strmap_get(&namer.sites, namer.key.data, namer.key.size);
+		/* A tracer may arm the long nop that follows a site's first byte. */
+		for (uint64_t lead = 0; !named && lead <= 1; lead++) {
+			TRY(make_key(&namer.key, entry->path, entry->offset - lead,
+				     entry->semaphore_offset));
+			named = strmap_get(&namer.sites, namer.key.data, namer.key.size);
+		}
 		if (named) {
 			item->probe = named->probe;
 			item->binary = named->binary;

@@ -12,6 +12,7 @@ LEGACY = [{8: f"r{name}x", 4: f"e{name}x", 2: f"{name}x", 1: f"{name}l", "high":
          [{8: f"r{name}", 4: f"e{name}", 2: name, 1: f"{name}l"} for name in ("si", "di", "bp")]
 EXTENDED = [{8: f"r{n}", 4: f"r{n}d", 2: f"r{n}w", 1: f"r{n}b"} for n in range(8, 16)]
 TABLE_SIZE = 4096
+LONG_NOP = ".byte 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0"
 
 
 def keeping_registers(body, word=8):
@@ -177,12 +178,29 @@ class Notes(ValueCase):
 
     def test_a_nop_with_prefixes_gives_its_hit_where_the_kernel_can_probe_it(self):
         """Linux takes the prefix 0x2e from 7.3 on."""
-        program = assemble(self, note("hit", "4@$1", code=".byte 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0"))
+        program = assemble(self, note("hit", "4@$1", code=LONG_NOP))
         done = self.sdt("record", "-e", "app:hit", "--", program, status=125 if KERNEL < (7, 3) else 0)
         if KERNEL < (7, 3):
             self.assertIn("cannot arm app:hit: this kernel refuses its long nop", done.stderr)
         else:
             self.assertEqual([hit["args"] for hit in self.hits()], [{"arg0": 1}])
+
+    def test_the_second_nop_of_libbpfs_header_is_armed_where_that_is_cheaper(self):
+        """The program prints the first two bytes of its site, in which an armed one is no longer 90 66."""
+        site = note("hit", "8@number(%rip)", code=f"site: nop; {LONG_NOP}")
+        show = "push %rax\nmov $1, %edi\nlea site(%rip), %rsi\nmov $2, %edx\ncall write@plt\npop %rax"
+        program = assemble(self, f".balign 16\nmov $3, %ecx\nagain: dec %ecx\n{site}\njnz again\n{show}",
+                           data="number: .8byte 1234567")
+        shown = self.sdt("record", "-e", "app:hit", "--", program, encoding=None, errors=None).stdout
+        self.assertEqual((shown[0] == 0x90, shown[1] == 0x66), (KERNEL >= (7, 3), KERNEL < (7, 3)))
+        self.assertEqual([hit["args"] for hit in self.hits()], [{"arg0": 1234567}] * 3)
+
+    def test_a_branch_to_the_padding_after_a_site_is_no_hit(self):
+        for before, more in (3, ""), (0, ".byte 0x0f, 0x1f, 0"):
+            program = assemble(self, f"xor %eax, %eax\n.balign 16\n.fill {before}, 1, 0x90\njz padding\n"
+                                     f"{note('hit')}\npadding: {LONG_NOP}\n{more}\nxor %eax, %eax")
+            self.sdt("record", "-e", "app:hit", "--", program)
+            self.assertEqual(self.hits(), [])
 
     def test_names_that_the_kernel_would_refuse(self):
         names = ["Class::method", "a&b", "100%s%n", "9lives", "n" * 100, "n" * 99 + "m"]

@@ -16,7 +16,8 @@
 /* What this engine keeps in a site's `plan`. */
 struct site_plan {
 	struct fetch_plan fetches;
-	uint32_t event; /* its index in the arming */
+	uint32_t event;	 /* its index in the arming */
+	uint64_t offset; /* of its breakpoint in the file */
 };
 
 struct bpf_engine {
@@ -105,6 +106,7 @@ static struct sdt_error *plan(struct engine *base, struct armed_site *site)
 					    site->named->entry.group, site->named->entry.event),
 				  "name the binary with -b, or give --engine tracefs");
 	TRY_ALLOC(site->plan = arena_alloc(&engine->arena, 1, sizeof(struct site_plan)));
+	plan_of(site)->offset = site->wanted->site->offset + uprobes_lead(site->wanted);
 	return fetch_plan_make(site, engine->options.max_string, &engine->program.constants,
 			       &engine->arena, &plan_of(site)->fetches);
 }
@@ -139,7 +141,9 @@ static struct sdt_error *set_target(struct engine *base, const struct engine_tar
 	return arming_set_target(&engine->arming, target, family);
 }
 
-static struct sdt_error *store_fetches(struct bpf_engine *engine, const struct fetch_plan *plan)
+/* A plan counts from the site, and the breakpoint may be `lead` bytes past it. */
+static struct sdt_error *store_fetches(struct bpf_engine *engine, const struct fetch_plan *plan,
+				       uint64_t lead)
 {
 	uint32_t first = engine->fetch_count;
 
@@ -151,6 +155,8 @@ static struct sdt_error *store_fetches(struct bpf_engine *engine, const struct f
 		struct fetch_entry entry = plan->entries[i];
 
 		entry.counter += first;
+		if (entry.base == program_register("ip"))
+			entry.constant -= lead;
 		TRY(program_store(&engine->program, TABLE_FETCHES, engine->fetch_count++, &entry));
 	}
 	return NULL;
@@ -186,7 +192,7 @@ static struct sdt_error *store_site(struct bpf_engine *engine, struct armed_site
 	if (engine->sites.count == SITE_ENTRIES_MAX)
 		return error_new(ERROR_LIMIT, "the BPF program's table of sites is full");
 	TRY(arming_find_event(&engine->arming, binding, site->trace.probe, &plan->event));
-	TRY(store_fetches(engine, &plan->fetches));
+	TRY(store_fetches(engine, &plan->fetches, plan->offset - site->wanted->site->offset));
 	if (site->filter && engine->options.filter_early)
 		TRY(store_filter(engine, site, &entry));
 	TRY(vec_push(&engine->sites, site));
@@ -202,8 +208,7 @@ static struct sdt_error *store_event(struct bpf_engine *engine, uint32_t event, 
 		const struct armed_site *site = engine->sites.items[i];
 
 		if (plan_of(site)->event == event)
-			numbers.by_address[site->wanted->site->offset & SITE_ADDRESS_MASK] =
-				(uint16_t)i;
+			numbers.by_address[plan_of(site)->offset & SITE_ADDRESS_MASK] = (uint16_t)i;
 	}
 	return program_store(&engine->program, TABLE_SITE_NUMBERS, event, &numbers);
 }
@@ -217,8 +222,10 @@ static struct sdt_error *arm_new_sites(struct bpf_engine *engine, struct armed_s
 	size_t first_event = arming->events.count;
 
 	TRY_ALLOC(requests && bindings);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		requests[i] = request_for(sites[i]->wanted);
+		requests[i].offset = plan_of(sites[i])->offset;
+	}
 	TRY(lease_provide_for_perf(arming->lease, arming->latch, requests, count, bindings));
 	for (size_t i = 0; i < count; i++)
 		TRY(store_site(engine, sites[i], &bindings[i]));

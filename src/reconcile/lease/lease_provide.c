@@ -161,8 +161,8 @@ static struct sdt_error *define_site(struct lease *lease, const struct packed_si
 	struct sdt_error *error;
 
 	TRY(descriptor_path_of(request->fd, &path));
-	uprobe_line_start(&line, lease->token.name, event->name, path.text, request->offset,
-			  request->semaphore_offset);
+	uprobe_line_start(&line, lease->token.name, event->name, path.text,
+			  request->offset + request->lead, request->semaphore_offset);
 	buf_puts(&line, site->fields);
 	if (!event->site_count++)
 		event->probe = arena_strdup(&lease->arena, request->probe);
