@@ -133,9 +133,9 @@ def nop(bench):
         workload = Workload(bench, f"-DNOP_SIZE={size}")
         return lambda: bench.record(tools.sdt, workload.target(INTS), lambda: workload.ask("ints", bench.size(200_000)))
 
-    runs = bench.interleave(9, {size: entrant(size) for size in (1, 5, 10)})
-    for size in 5, 10:
-        yield compared(f"a hit at a nop of {size} bytes", "ns", per_hit(runs[size]), "1 byte", per_hit(runs[1]))
+    runs = bench.interleave(9, {size: entrant(size) for size in (1, 5, 10, 11)})
+    for size, nops in (5, "a nop of 5 bytes"), (10, "a nop of 10 bytes"), (11, "libbpf's nops of 1 and 10 bytes"):
+        yield compared(f"a hit at {nops}", "ns", per_hit(runs[size]), "1 byte", per_hit(runs[1]))
 
 
 def pgbench(bench):

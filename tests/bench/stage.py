@@ -35,6 +35,9 @@ class Bench(KernelCase):
         super().__init__()
         self.smoke = smoke
 
+    def must_be_alone(self) -> bool:
+        return True
+
     def size(self, full, smoke=None):
         return (smoke or full // 500) if self.smoke else full
 

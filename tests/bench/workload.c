@@ -34,6 +34,9 @@
 #elif NOP_SIZE == 10
 #undef _SDT_NOP
 #define _SDT_NOP .8byte 0x000000841f0f2e66; .2byte 0
+#elif NOP_SIZE == 11
+#undef _SDT_NOP
+#define _SDT_NOP nop; .8byte 0x000000841f0f2e66; .2byte 0
 #endif
 /* clang-format on */
 
