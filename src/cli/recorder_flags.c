@@ -8,6 +8,7 @@
 
 enum {
 	FLAG_FILTER = RECORDER_FLAGS_FIRST,
+	FLAG_MATCH,
 	FLAG_CGROUP,
 	FLAG_UNIT,
 	FLAG_FOLLOW_LIBS,
@@ -50,6 +51,9 @@ const struct flag recorder_flags[] = {
 	{ 'u', "user", "USER", "run the command as this user" },
 	{ FLAG_FILTER, "filter", "EXPR",
 	  "keep only the hits for which this holds, as in\n'arg0 > 100 && query ~ \"SELECT*\"'" },
+	{ FLAG_MATCH, "match", "ARG",
+	  "pair begins and ends by equal values of ARG, in any thread;\nthe trace tells its "
+	  "readers" },
 	{ FLAG_FOLLOW_LIBS, "follow-libs", NULL,
 	  "arm any binary that is loaded later, also with -b\nor -a, and wait for a probe that "
 	  "none has yet" },
@@ -188,6 +192,9 @@ struct sdt_error *recorder_take_flag(struct recorder_settings *settings, int id,
 			return error_hint(error_new(ERROR_USAGE, "it is given twice"),
 					  "join the two with &&");
 		options->filter = value;
+		return NULL;
+	case FLAG_MATCH:
+		options->match = value;
 		return NULL;
 	case FLAG_FOLLOW_LIBS:
 		options->follow_libs = true;

@@ -97,6 +97,8 @@ typedef void preview_handler(void *context, const struct site_preview *preview);
 struct engine {
 	const struct engine_type *type;
 	bool spares_others; /* it arms only the target, and no other process of the same file */
+	bool watches_all;   /* set before `start`: waits are wanted also before a thread's first hit
+			     */
 	/* Known once the target is set. */
 	uint32_t cpu_count; /* one more than the highest CPU number */
 	uint64_t buffer_size;

@@ -10,8 +10,8 @@
 struct recording_options {
 	struct specs specs;
 	struct strings binaries, signature_files, presets;
-	const char *filter;  /* or NULL */
-	uint32_t max_string; /* or 0 for the default of the engine */
+	const char *filter, *match; /* or NULL */
+	uint32_t max_string;	    /* or 0 for the default of the engine */
 	bool stack, off_cpu;
 	uint32_t stack_size; /* or 0 for the default */
 	enum engine_kind engine;

@@ -1,4 +1,5 @@
 #include "record/recording.h"
+#include "calls/key/key.h"
 
 #include <sys/utsname.h>
 
@@ -114,6 +115,20 @@ static struct sdt_error *check_can_pause(const struct recording *recording)
 	return NULL;
 }
 
+static struct sdt_error *check_match(const struct recording *recording)
+{
+	AUTO(key) match = { 0 };
+
+	if (!recording->options->match)
+		return NULL;
+	TRY(key_parse(&match, recording->options->match));
+	if (search_unmatched(&recording->search))
+		return NULL;
+	for (size_t i = 0; i < sites_count(recording->sites); i++)
+		TRY(key_bind(&match, &sites_all(recording->sites)[i]->shown->trace));
+	return key_check(&match, "--match");
+}
+
 struct sdt_error *recording_search(struct recording *recording)
 {
 	const struct notifier *notifier = &recording->notes.notifier;
@@ -133,6 +148,7 @@ struct sdt_error *recording_search(struct recording *recording)
 		      &recording->sites));
 	TRY(sites_take(recording->sites, &recording->search));
 	TRY(check_can_pause(recording));
+	TRY(check_match(recording));
 	TRY(state_plan(&recording->state, recording->sites, target, notifier));
 	TRY(follower_new(&recording->search, recording->sites, target, notifier,
 			 &recording->follower));
@@ -167,6 +183,7 @@ struct sdt_error *recording_arm(struct recording *recording)
 	recording->buffer_size = recording->engine->buffer_size;
 	recording->header.start_ns = clock_ns(CLOCK_MONOTONIC);
 	recording->header.wall_ns = clock_ns(CLOCK_REALTIME);
+	recording->engine->watches_all = recording->state.sites.count;
 	TRY(recording->engine->type->start(recording->engine));
 	return state_read(&recording->state, recording->options->max_string,
 			  recording->header.has_waits);
@@ -207,6 +224,7 @@ static struct sdt_error *open_trace(struct recording *recording, const char *com
 	header->host = recording->system.nodename;
 	header->kernel = recording->system.release;
 	header->command_line = command_line;
+	header->match = recording->options->match;
 	header->secret_words = signatures_secret_words(recording->search.signatures);
 	header->cpu_count = recording->engine->cpu_count;
 	TRY(recording->sink.put(recording->sink.context, &event));

@@ -17,6 +17,7 @@ static struct sdt_error *read_header(struct trace_reader *reader, const union re
 		.version = header->version,
 		.engine = header->engine,
 		.secret_words = header->secret_words,
+		.match = header->match,
 		.has_waits = header->has_waits,
 		.sample_hz = header->sample_hz,
 		.sdt_version = fields[0].text,
@@ -240,6 +241,9 @@ struct sdt_error *decode_record(struct trace_reader *reader, enum record_kind ki
 	case RECORD_LEFT_OUT:
 		read_wait(reader, kind, fields);
 		return NULL;
+	case RECORD_MATCH:
+		reader->header.match = fields[0].text;
+		return catalog_keep(&reader->catalog, &reader->header.match);
 	case RECORD_SECRET_WORDS:
 		reader->header.secret_words = fields[0].text;
 		return catalog_keep(&reader->catalog, &reader->header.secret_words);

@@ -27,6 +27,7 @@ struct trace_header {
 	uint32_t sample_hz; /* of --on-cpu, or 0 */
 	/* After these words a statement is masked, as in "PASSWORD,IDENTIFIED BY"; or NULL. */
 	const char *secret_words;
+	const char *match; /* the recorder's --match, or NULL */
 };
 
 /* A site that was armed. It stays valid, at one address, until its source is closed. */

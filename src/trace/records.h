@@ -52,6 +52,7 @@ enum record_kind {
 	RECORD_SAMPLE,
 	RECORD_LOST_SAMPLES,
 	RECORD_SECRET_WORDS,
+	RECORD_MATCH,
 	RECORD_PAIR_DETAIL,
 	RECORD_STATE_SITE,
 	/* These two have no format of their own. */

@@ -74,6 +74,8 @@ static struct sdt_error *start_file(struct trace_writer *writer)
 			   NUMBER(header->has_waits)));
 	if (header->sample_hz)
 		TRY(ENCODE(writer->encoder, RECORD_SAMPLER, NUMBER(header->sample_hz)));
+	if (header->match)
+		TRY(ENCODE(writer->encoder, RECORD_MATCH, TEXT(header->match)));
 	if (header->secret_words)
 		TRY(ENCODE(writer->encoder, RECORD_SECRET_WORDS, TEXT(header->secret_words)));
 	return ENCODE(writer->encoder, RECORD_HEADER, TEXT(header->sdt_version), TEXT(header->arch),

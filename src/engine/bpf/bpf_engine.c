@@ -264,7 +264,7 @@ static struct sdt_error *start(struct engine *base)
 	struct bpf_engine *engine = own(base);
 
 	if (engine->options.off_cpu)
-		TRY(off_cpu_start(&engine->off_cpu, &engine->program));
+		TRY(off_cpu_start(&engine->off_cpu, &engine->program, base->watches_all));
 	__atomic_store_n(&engine->program.shared->is_on, true, __ATOMIC_SEQ_CST);
 	if (engine->program.shared->has_members && !base->spares_others)
 		notify(engine->options.notifier, NOTICE_WARNING,
@@ -285,6 +285,7 @@ static void poll_set(const struct engine *base, struct pollfd *set)
 static struct sdt_error *refill(struct engine *base)
 {
 	ring_buffers_refill(own(base)->rings);
+	TRY(off_cpu_refill(&own(base)->off_cpu, &own(base)->program));
 	return arming_keep_up(&own(base)->arming);
 }
 
@@ -319,14 +320,16 @@ static struct sdt_error *next(struct engine *base, uint64_t until_ns,
 			      const struct engine_item **item)
 {
 	struct bpf_engine *engine = own(base);
-	const struct ring_record *record = ring_buffers_next(engine->rings, until_ns);
+	uint64_t untold_ns = off_cpu_next_time(&engine->off_cpu);
+	const struct ring_record *record =
+		ring_buffers_next(engine->rings, MIN(until_ns, untold_ns));
 
 	engine->record = record;
 	*item = &engine->item;
 	if (!record) {
-		if (!arming_next_loss(&engine->arming, until_ns, &engine->item) &&
-		    !off_cpu_next_unfinished(&engine->off_cpu, &engine->program, until_ns,
-					     &engine->item))
+		if (untold_ns <= until_ns && untold_ns != UINT64_MAX)
+			off_cpu_take(&engine->off_cpu, &engine->item);
+		else if (!arming_next_loss(&engine->arming, until_ns, &engine->item))
 			*item = NULL;
 		return NULL;
 	}

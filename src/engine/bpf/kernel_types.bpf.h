@@ -30,6 +30,7 @@ struct vm_area_struct {
 
 struct task_struct {
 	int pid, tgid;
+	unsigned int in_iowait : 1;
 	void *stack;
 	struct perf_event_context *perf_event_ctxp;
 };

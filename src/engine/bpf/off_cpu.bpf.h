@@ -1,6 +1,7 @@
 /*
  * The programs of --off-cpu. They run at every switch and every wake-up on the machine, and look
- * only at the threads that have had a hit. Such a thread goes round three states:
+ * only at the threads that are watched, as from their first hit. Such a thread goes round three
+ *states:
  *
  *	running  -> blocked	sched_switch takes it off its CPU while it sleeps
  *	running  -> runnable	sched_switch preempts it
@@ -14,9 +15,14 @@
 #include "engine/bpf/fetch.bpf.h"
 #include "engine/bpf/kernel_types.bpf.h"
 
+#include <bpf/bpf_core_read.h>
+
 #define TASK_DEAD 0x80
 /* x86: the system call at hand is one of i386. */
 #define TS_COMPAT 0x2
+/* One more than the kernel's numbers, so that 0 is none. */
+#define SOFTIRQ_TIMER 2
+#define SOFTIRQ_NET_RX 4
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -43,6 +49,20 @@ static __always_inline struct thread_state *state_of(const struct shared_state *
 	return shared && has_bit(shared->watched, id) && shared->is_on
 		       ? entry_of(&thread_states, id)
 		       : NULL;
+}
+
+/* Gives whether the thread is watched only from now on. */
+static __always_inline bool watch_member(struct shared_state *shared, __u32 id)
+{
+	struct cpu_state *state;
+
+	if (!shared || !shared->watches_all || !shared->is_on || !has_bit(shared->members, id) ||
+	    has_bit(shared->watched, id))
+		return false;
+	state = entry_of(&cpu_states, bpf_get_smp_processor_id());
+	if (state)
+		watch_thread(shared, state, id);
+	return true;
 }
 
 static __always_inline bool is_x86(void)
@@ -78,24 +98,21 @@ static __always_inline bool is_task_context(const void *arguments)
 	       arguments < (const void *)bpf_task_pt_regs(task) && syscall_of(task) >= 0;
 }
 
-/* Gives the time at which the wait ends. Waits that were lost before it are told first. */
+/* Gives the time at which the wait ends. */
 static __always_inline __u64 report_wait(struct wait_record *record, __u64 size)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 	struct cpu_state *state = entry_of(&cpu_states, cpu);
-	struct lost_waits_record loss = { .head.kind = RECORD_LOST_WAITS };
 	/* The doorbell's lock may sleep on a realtime kernel, which the scheduler must not do. */
 	enum waking waking = constants.is_realtime ? WAKE_NEVER : WAKE_IF_FILLING;
 
-	if (!state)
-		return 0;
-	loss.lost = state->lost_waits;
-	if (loss.lost.count && output(state, cpu, &loss.head, sizeof(loss), waking))
-		state->lost_waits.count = 0;
-	if (!output(state, cpu, &record->head, size, waking)) {
-		if (!state->lost_waits.count++)
-			state->lost_waits.since_ns = record->head.time_ns;
-		state->all_lost_waits++;
+	if (state && !output(state, cpu, &record->head, size, waking)) {
+		struct lost_waits *lost = &state->lost_waits;
+
+		if (lost->count == lost->told)
+			lost->since_ns = record->head.time_ns;
+		lost->until_ns = record->head.time_ns;
+		__sync_fetch_and_add(&lost->count, 1);
 	}
 	return record->head.time_ns;
 }
@@ -104,8 +121,10 @@ static __always_inline void leave_cpu(struct task_struct *task, bool is_preempte
 {
 	struct shared_state *shared = entry_of(&shared_state, 0);
 	__u32 id = task->pid;
-	struct thread_state *thread = state_of(shared, id);
+	struct thread_state *thread;
 
+	watch_member(shared, id);
+	thread = state_of(shared, id);
 	if (!thread)
 		return;
 	if (task_state & TASK_DEAD) {
@@ -156,20 +175,105 @@ static __always_inline void describe_waker(struct wait_record *record)
 	bpf_get_current_comm(record->waker_comm, sizeof(record->waker_comm));
 }
 
+static __always_inline struct cpu_work *work_of_cpu(void)
+{
+	struct cpu_state *state = entry_of(&cpu_states, bpf_get_smp_processor_id());
+
+	return state ? &state->work : NULL;
+}
+
+/*
+ * A packet to this machine is received in a softirq that its sender runs at once, so that thread
+ * is the waker.
+ */
+static __always_inline void find_waker(const __u64 *arguments, struct task_struct *task,
+				       struct wait_record *record)
+{
+	const struct cpu_work *work = work_of_cpu();
+
+	if (!work)
+		return;
+	if (work->is_in_timer || work->softirq == SOFTIRQ_TIMER)
+		record->source = SOURCE_TIMER;
+	else if (work->softirq == SOFTIRQ_NET_RX &&
+		 (!work->sender || work->sender != current_thread()))
+		record->source = SOURCE_NETWORK;
+	else if (work->softirq == SOFTIRQ_NET_RX || (!work->softirq && is_task_context(arguments)))
+		describe_waker(record);
+	else if (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
+		record->source = SOURCE_DISK;
+}
+
+/* A member that is not watched yet has slept since before the recording. */
 SEC("?tp_btf/sched_waking")
 int follow_waking(const __u64 *arguments)
 {
-	const struct task_struct *task = (const void *)arguments[0];
-	struct thread_state *thread = state_of(entry_of(&shared_state, 0), task->pid);
+	struct task_struct *task = (void *)arguments[0];
+	struct shared_state *shared = entry_of(&shared_state, 0);
+	bool is_new = watch_member(shared, task->pid);
+	struct thread_state *thread = state_of(shared, task->pid);
 	struct wait_record record = { .head = { .global_id = task->pid, .kind = RECORD_BLOCKED } };
 
-	if (!thread || thread->phase != PHASE_BLOCKED)
+	if (!thread || (thread->phase != PHASE_BLOCKED && !is_new))
 		return 0;
 	record.since_ns = thread->since_ns;
-	record.syscall = thread->syscall;
-	if (is_task_context(arguments))
-		describe_waker(&record);
+	record.syscall = is_new ? (struct syscall_id){ syscall_of(task), is_i386_syscall(task) }
+				: thread->syscall;
+	find_waker(arguments, task, &record);
 	thread->since_ns = report_wait(&record, sizeof(record));
 	thread->phase = PHASE_RUNNABLE;
+	return 0;
+}
+
+SEC("?raw_tp/hrtimer_expire_entry")
+int follow_timer(void)
+{
+	struct cpu_work *work = work_of_cpu();
+
+	if (work)
+		work->is_in_timer = true;
+	return 0;
+}
+
+SEC("?raw_tp/hrtimer_expire_exit")
+int follow_timer_end(void)
+{
+	struct cpu_work *work = work_of_cpu();
+
+	if (work)
+		work->is_in_timer = false;
+	return 0;
+}
+
+SEC("?raw_tp/softirq_entry")
+int follow_softirq(const __u64 *arguments)
+{
+	struct cpu_work *work = work_of_cpu();
+
+	if (work)
+		work->softirq = arguments[0] + 1;
+	return 0;
+}
+
+SEC("?raw_tp/softirq_exit")
+int follow_softirq_end(void)
+{
+	struct cpu_work *work = work_of_cpu();
+
+	if (work && work->softirq == SOFTIRQ_NET_RX)
+		work->sender = 0;
+	if (work)
+		work->softirq = 0;
+	return 0;
+}
+
+/* The loopback device and veth hand their packets over here. */
+SEC("?raw_tp/netif_rx")
+int follow_packet(const __u64 *arguments)
+{
+	struct cpu_work *work = work_of_cpu();
+
+	if (work && !work->softirq && is_task_context(arguments))
+		work->sender = current_thread();
 	return 0;
 }

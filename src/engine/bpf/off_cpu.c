@@ -9,6 +9,17 @@
 #include "base/syscalls.h"
 #include "base/units.h"
 
+/* The threads are not looked at more often than this. */
+#define SCAN_PERIOD_NS (50 * NS_PER_MS)
+#define SCAN_BATCH 256
+
+/* A wait that had not ended when sdt looked, or with a count so many that were lost. */
+struct untold_wait {
+	uint64_t time_ns;
+	struct wait_record record;
+	uint64_t lost, until_ns;
+};
+
 /* One that is newer than sdt's build goes by its number. */
 static const char *spell_syscall(struct off_cpu *off_cpu, struct syscall_id syscall)
 {
@@ -21,33 +32,27 @@ static const char *spell_syscall(struct off_cpu *off_cpu, struct syscall_id sysc
 	return off_cpu->unknown_syscall;
 }
 
-struct sdt_error *off_cpu_start(struct off_cpu *off_cpu, const struct program *program)
+struct sdt_error *off_cpu_start(struct off_cpu *off_cpu, const struct program *program,
+				bool watches_all)
 {
-	off_cpu->waking_link = program_attach(program, "follow_waking");
-	if (off_cpu->waking_link)
-		off_cpu->switch_link = program_attach(program, "follow_switch");
-	return off_cpu->switch_link ? NULL
-				    : error_system(errno, "cannot follow the scheduler with BPF");
+	off_cpu->start_ns = off_cpu->scanned_ns = clock_ns(CLOCK_MONOTONIC);
+	program->shared->watches_all = watches_all;
+	for (size_t i = 0; i < WAIT_PROGRAM_COUNT; i++)
+		if (!(off_cpu->links[i] = program_attach(program, wait_programs[i])))
+			return error_system(errno, "cannot follow the scheduler with BPF");
+	return NULL;
 }
 
 static void detach(struct off_cpu *off_cpu)
 {
-	bpf_link__destroy(TAKE(off_cpu->switch_link));
-	bpf_link__destroy(TAKE(off_cpu->waking_link));
+	for (size_t i = WAIT_PROGRAM_COUNT; i--;)
+		bpf_link__destroy(TAKE(off_cpu->links[i]));
 }
 
 void off_cpu_release(struct off_cpu *off_cpu)
 {
 	detach(off_cpu);
-	vec_free(&off_cpu->unfinished);
-}
-
-static void decode_loss(int32_t cpu, const struct lost_waits *lost, uint64_t until_ns,
-			struct engine_item *item)
-{
-	*item = (struct engine_item){ ITEM_LOSS, cpu, lost->since_ns,
-				      .loss = { LOSS_PROCESS_EVENTS, lost->count, until_ns,
-						"the kernel's buffer had no room for waits" } };
+	vec_free(&off_cpu->untold);
 }
 
 static void decode_wait(struct off_cpu *off_cpu, int32_t cpu, uint64_t time_ns,
@@ -60,12 +65,14 @@ static void decode_wait(struct off_cpu *off_cpu, int32_t cpu, uint64_t time_ns,
 	item->time_ns = time_ns;
 	item->global_id = record->head.global_id;
 	item->waker_global_id = 0;
-	*wait = (struct trace_wait){ WAIT_RUNNABLE, MIN(record->since_ns, time_ns),
+	*wait = (struct trace_wait){ WAIT_RUNNABLE,
+				     MIN(MAX(record->since_ns, off_cpu->start_ns), time_ns),
 				     .waker = NO_THREAD };
 	if (record->head.kind == RECORD_RUNNABLE)
 		return;
 	wait->kind = WAIT_BLOCKED;
 	wait->syscall = spell_syscall(off_cpu, record->syscall);
+	wait->source = (enum wake_source)record->source;
 	item->waker_global_id = record->waker_global_id;
 	if (!record->waker_tid)
 		return;
@@ -77,10 +84,7 @@ static void decode_wait(struct off_cpu *off_cpu, int32_t cpu, uint64_t time_ns,
 void off_cpu_decode(struct off_cpu *off_cpu, const struct ring_record *record,
 		    struct engine_item *item)
 {
-	if (record->head->kind == RECORD_LOST_WAITS)
-		decode_loss(record->cpu, &((const struct lost_waits_record *)record->head)->lost,
-			    record->time_ns, item);
-	else if (record->is_too_late)
+	if (record->is_too_late)
 		*item = (struct engine_item){ ITEM_LOSS, record->cpu, record->time_ns,
 					      .loss = { LOSS_PROCESS_EVENTS, 1, 0,
 							LOSS_TOO_LATE } };
@@ -89,8 +93,9 @@ void off_cpu_decode(struct off_cpu *off_cpu, const struct ring_record *record,
 			    (const struct wait_record *)record->head, item);
 }
 
-static struct sdt_error *end_wait(struct off_cpu *off_cpu, int32_t global_id,
-				  const struct thread_state *thread)
+/* A sleep is told once, at its start. At the stop, every wait that is under way is cut there. */
+static struct sdt_error *note_thread(struct off_cpu *off_cpu, int32_t global_id,
+				     const struct thread_state *thread, uint64_t stop_ns)
 {
 	const struct wait_record record = {
 		.head = { .global_id = global_id,
@@ -100,9 +105,103 @@ static struct sdt_error *end_wait(struct off_cpu *off_cpu, int32_t global_id,
 		.syscall = thread->syscall,
 	};
 
-	if (thread->phase == PHASE_RUNNING || thread->since_ns >= off_cpu->stop_ns)
+	if (stop_ns ? thread->phase == PHASE_RUNNING || thread->since_ns >= stop_ns
+		    : thread->phase != PHASE_BLOCKED || thread->since_ns < off_cpu->scanned_ns)
 		return NULL;
-	return vec_push(&off_cpu->unfinished, record);
+	return vec_push(
+		&off_cpu->untold,
+		(struct untold_wait){ stop_ns ? stop_ns : thread->since_ns, .record = record });
+}
+
+static struct sdt_error *scan_threads(struct off_cpu *off_cpu, const struct program *program,
+				      uint64_t stop_ns)
+{
+	struct thread_state threads[SCAN_BATCH];
+	int32_t ids[SCAN_BATCH];
+	uint32_t position;
+	int result = 0;
+
+	for (uint32_t *from = NULL; !result; from = &position) {
+		uint32_t count = SCAN_BATCH;
+
+		result = bpf_map_lookup_batch(program->tables[TABLE_THREAD_STATES], from, &position,
+					      ids, threads, &count, NULL);
+		if (result && result != -ENOENT)
+			return error_system(-result,
+					    "cannot read the states of the threads from BPF");
+		for (uint32_t i = 0; i < count; i++)
+			TRY(note_thread(off_cpu, ids[i], &threads[i], stop_ns));
+	}
+	return NULL;
+}
+
+/* A ring refuses records only while it is full, so sdt has not read up to that time yet. */
+static struct sdt_error *note_losses(struct off_cpu *off_cpu, const struct program *program)
+{
+	for (uint32_t cpu = 0; cpu < program->cpu_count; cpu++) {
+		struct lost_waits *lost = &program->cpu_states[cpu].lost_waits;
+		uint64_t count = __atomic_load_n(&lost->count, __ATOMIC_ACQUIRE);
+
+		if (count == lost->told)
+			continue;
+		TRY(vec_push(&off_cpu->untold,
+			     (struct untold_wait){ lost->since_ns, .lost = count - lost->told,
+						   .until_ns = lost->until_ns }));
+		lost->told = count;
+	}
+	return NULL;
+}
+
+static int compare_untold(const void *left, const void *right)
+{
+	const struct untold_wait *a = left, *b = right;
+
+	return (a->time_ns < b->time_ns) - (a->time_ns > b->time_ns);
+}
+
+static struct sdt_error *look(struct off_cpu *off_cpu, const struct program *program,
+			      uint64_t stop_ns)
+{
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	size_t known = off_cpu->untold.count;
+
+	TRY(note_losses(off_cpu, program));
+	if (stop_ns || now_ns - off_cpu->scanned_ns >= SCAN_PERIOD_NS) {
+		TRY(scan_threads(off_cpu, program, stop_ns));
+		off_cpu->scanned_ns = now_ns;
+	}
+	if (off_cpu->untold.count > known)
+		qsort(off_cpu->untold.items, off_cpu->untold.count, sizeof(struct untold_wait),
+		      compare_untold);
+	return NULL;
+}
+
+struct sdt_error *off_cpu_refill(struct off_cpu *off_cpu, const struct program *program)
+{
+	return off_cpu->links[0] ? look(off_cpu, program, 0) : NULL;
+}
+
+uint64_t off_cpu_next_time(const struct off_cpu *off_cpu)
+{
+	return off_cpu->untold.count ? off_cpu->untold.items[off_cpu->untold.count - 1].time_ns
+				     : UINT64_MAX;
+}
+
+void off_cpu_take(struct off_cpu *off_cpu, struct engine_item *item)
+{
+	const struct untold_wait *untold = &off_cpu->untold.items[--off_cpu->untold.count];
+	uint64_t time_ns = MAX(untold->time_ns, item->time_ns);
+
+	if (untold->lost) {
+		*item = (struct engine_item){
+			ITEM_LOSS, -1, time_ns,
+			.loss = { LOSS_PROCESS_EVENTS, untold->lost, untold->until_ns,
+				  "the kernel's buffer had no room for waits" }
+		};
+		return;
+	}
+	decode_wait(off_cpu, -1, time_ns, &untold->record, item);
+	item->wait.goes_on = item->wait.kind == WAIT_BLOCKED;
 }
 
 static void warn_of_gaps(const struct program *program, const struct notifier *notifier)
@@ -111,12 +210,12 @@ static void warn_of_gaps(const struct program *program, const struct notifier *n
 	bool has_unwatched = false;
 
 	for (uint32_t cpu = 0; cpu < program->cpu_count; cpu++) {
-		lost += program->cpu_states[cpu].all_lost_waits;
+		lost += program->cpu_states[cpu].lost_waits.count;
 		has_unwatched |= program->cpu_states[cpu].has_unwatched_threads;
 	}
 	if (lost)
 		notify(notifier, NOTICE_WARNING,
-		       "%s wait%s lost, and that time counts as time on the CPU; raise "
+		       "%s wait%s lost, so it is not known where some time went; raise "
 		       "--buffer-size",
 		       format_count(lost).text, lost == 1 ? " was" : "s were");
 	if (skipped)
@@ -133,37 +232,7 @@ static void warn_of_gaps(const struct program *program, const struct notifier *n
 struct sdt_error *off_cpu_stop(struct off_cpu *off_cpu, const struct program *program,
 			       uint64_t stop_ns, const struct notifier *notifier)
 {
-	int table = program->tables[TABLE_THREAD_STATES];
-	struct thread_state thread;
-	int32_t id;
-
 	detach(off_cpu);
 	warn_of_gaps(program, notifier);
-	off_cpu->stop_ns = stop_ns;
-	for (const int32_t *before = NULL; bpf_map_get_next_key(table, before, &id) == 0;
-	     before = &id)
-		if (bpf_map_lookup_elem(table, &id, &thread) == 0)
-			TRY(end_wait(off_cpu, id, &thread));
-	return NULL;
-}
-
-bool off_cpu_next_unfinished(struct off_cpu *off_cpu, const struct program *program,
-			     uint64_t until_ns, struct engine_item *item)
-{
-	if (!off_cpu->stop_ns || until_ns < off_cpu->stop_ns)
-		return false;
-	while (off_cpu->next_cpu < program->cpu_count) {
-		uint32_t cpu = off_cpu->next_cpu++;
-		const struct lost_waits *lost = &program->cpu_states[cpu].lost_waits;
-
-		if (lost->count) {
-			decode_loss((int32_t)cpu, lost, off_cpu->stop_ns, item);
-			return true;
-		}
-	}
-	if (!off_cpu->unfinished.count)
-		return false;
-	decode_wait(off_cpu, -1, off_cpu->stop_ns,
-		    &off_cpu->unfinished.items[--off_cpu->unfinished.count], item);
-	return true;
+	return look(off_cpu, program, stop_ns);
 }

@@ -134,12 +134,17 @@ static bool size_maps(struct program *program)
 	       !bpf_map__set_value_size(scratch, scratch_size);
 }
 
+const char *const wait_programs[WAIT_PROGRAM_COUNT] = {
+	"follow_softirq_end", "follow_softirq", "follow_timer_end", "follow_timer",
+	"follow_packet",      "follow_waking",	"follow_switch",
+};
+
 static bool include_waits(const struct program *program)
 {
-	return !bpf_map__set_max_entries(map_named(program, "thread_states"),
-					 WATCHED_THREADS_MAX) &&
-	       !bpf_program__set_autoload(program_named(program, "follow_switch"), true) &&
-	       !bpf_program__set_autoload(program_named(program, "follow_waking"), true);
+	for (size_t i = 0; i < WAIT_PROGRAM_COUNT; i++)
+		if (bpf_program__set_autoload(program_named(program, wait_programs[i]), true))
+			return false;
+	return !bpf_map__set_max_entries(map_named(program, "thread_states"), WATCHED_THREADS_MAX);
 }
 
 /* Inside the kernel, a device's number has 20 bits for its minor. */

@@ -40,6 +40,10 @@ struct program {
 	struct bpf_link *followers[FOLLOWER_COUNT];
 };
 
+/* Those of --off-cpu, in the order in which to attach them. */
+#define WAIT_PROGRAM_COUNT 7
+extern const char *const wait_programs[WAIT_PROGRAM_COUNT];
+
 /* Nothing is attached yet. An error says what this kernel lacks. Release it in any case. */
 struct sdt_error *program_load(struct program *program, const struct program_options *options);
 void program_release(struct program *program);

@@ -30,6 +30,7 @@ struct shared_state {
 	__u32 is_on;
 	__u32 has_members; /* else every thread is recorded */
 	__u32 has_cgroup;  /* whose members they are */
+	__u32 watches_all; /* --off-cpu watches a member before its first hit */
 	/* The perf events that arm a member: with those that sdt is adding, and without. */
 	__u32 planned_armers, expected_armers;
 	__u64 armer_mark;    /* what they have in attr.config2, which tracepoints ignore */
@@ -47,9 +48,15 @@ struct shared_state {
 	__u64 watched[THREAD_IDS / 64];
 };
 
-/* Those that no record has told of yet. */
+/* sdt moves `told` on. The times are those of the waits beyond it. */
 struct lost_waits {
-	__u64 count, since_ns;
+	__u64 count, told, since_ns, until_ns;
+};
+
+/* What a CPU is doing for the kernel, which a wake-up then comes from. */
+struct cpu_work {
+	__u8 is_in_timer, softirq;
+	__u32 sender; /* the thread whose packet is on its way to this machine, or 0 */
 };
 
 /* Aligned, so that no two CPUs write to one cache line. */
@@ -59,7 +66,7 @@ struct cpu_state {
 	__u64 lost, last_lost_ns;
 	__u32 has_unwatched_threads; /* the table of --off-cpu was full */
 	struct lost_waits lost_waits;
-	__u64 all_lost_waits;
+	struct cpu_work work;
 } __attribute__((aligned(128)));
 
 /* In a ring, a word with its size stands before each record, and the next starts on a word. */
@@ -200,7 +207,6 @@ enum record_kind {
 	RECORD_HIT,
 	RECORD_BLOCKED,
 	RECORD_RUNNABLE,
-	RECORD_LOST_WAITS,
 };
 
 struct record_head {
@@ -244,6 +250,13 @@ struct thread_state {
 	__u32 phase;
 };
 
+/* As in enum wake_source. */
+enum {
+	SOURCE_TIMER = 1,
+	SOURCE_NETWORK,
+	SOURCE_DISK,
+};
+
 /* That of a runnable thread ends after `since_ns`. */
 struct wait_record {
 	struct record_head head;
@@ -252,11 +265,7 @@ struct wait_record {
 	__s32 waker_global_id;	    /* or 0 */
 	__s32 waker_pid, waker_tid; /* in sdt's PID namespace, or 0 */
 	char waker_comm[16];
-};
-
-struct lost_waits_record {
-	struct record_head head;
-	struct lost_waits lost;
+	__u32 source; /* enum wake_source */
 };
 
 /* Each CPU has so many blocks, and a hit puts its record together in some that are adjacent. */
