@@ -168,6 +168,11 @@ struct sdt_error *recording_preview(struct recording *recording, preview_handler
 						sites_count(recording->sites), show, context);
 }
 
+static uint32_t max_string_of(const struct recording *recording)
+{
+	return engine_max_string(recording->engine_type, recording->options->max_string);
+}
+
 struct sdt_error *recording_arm(struct recording *recording)
 {
 	const struct target_options options = {
@@ -185,8 +190,7 @@ struct sdt_error *recording_arm(struct recording *recording)
 	recording->header.wall_ns = clock_ns(CLOCK_REALTIME);
 	recording->engine->watches_all = recording->state.sites.count;
 	TRY(recording->engine->type->start(recording->engine));
-	return state_read(&recording->state, recording->options->max_string,
-			  recording->header.has_waits);
+	return state_read(&recording->state, max_string_of(recording), recording->header.has_waits);
 }
 
 struct sdt_error *recording_launch(struct recording *recording)
@@ -196,11 +200,6 @@ struct sdt_error *recording_launch(struct recording *recording)
 	if (engine->type->prepare_launch)
 		TRY(engine->type->prepare_launch(engine, recording->target.launch));
 	return follower_launch(recording->follower);
-}
-
-static uint32_t max_string_of(const struct recording *recording)
-{
-	return engine_max_string(recording->engine_type, recording->options->max_string);
 }
 
 static struct sdt_error *open_trace(struct recording *recording, const char *command_line)

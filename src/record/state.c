@@ -129,7 +129,6 @@ static struct sdt_error *read_wait(struct state *state, struct trace_event event
 	event.type = TRACE_WAIT;
 	event.wait = (struct trace_wait){
 		.kind = WAIT_BLOCKED,
-		.since_ns = event.time_ns,
 		.syscall = syscall_name(number, identity[EI_CLASS] == ELFCLASS32),
 		.waker = NO_THREAD,
 		.goes_on = true,
@@ -159,7 +158,6 @@ struct sdt_error *state_read(struct state *state, uint32_t max_string, bool has_
 	TRY(list_threads(state->target, &family));
 	vec_each(member, &family) {
 		struct trace_event event = { .cpu = -1,
-					     .time_ns = clock_ns(CLOCK_MONOTONIC),
 					     .thread = { member->pid, member->tid, "" } };
 		size_t first = state->events.count;
 
@@ -170,8 +168,14 @@ struct sdt_error *state_read(struct state *state, uint32_t max_string, bool has_
 		if (wants_waits)
 			TRY(read_wait(state, event));
 		/* A hit while it was being read must come before it too. */
-		for (uint64_t now = clock_ns(CLOCK_MONOTONIC); first < state->events.count; first++)
-			state->events.items[first].event.time_ns = now;
+		for (uint64_t now = clock_ns(CLOCK_MONOTONIC); first < state->events.count;
+		     first++) {
+			struct trace_event *read = &state->events.items[first].event;
+
+			read->time_ns = now;
+			if (read->type == TRACE_WAIT)
+				read->wait.since_ns = now;
+		}
 	}
 	return NULL;
 }
