@@ -21,6 +21,20 @@ else
 LEFT_OUT := $(filter-out %/absent.c,$(wildcard src/engine/bpf/*.c))
 endif
 
+# The jump engine is built for arm64, and for x86-64 if Zydis 4 is there. WITH_JUMP=no leaves it out.
+MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+ifndef WITH_JUMP
+WITH_JUMP := $(shell test $(MACHINE) = aarch64 || { test $(MACHINE) = x86_64 && \
+	$(CC) $(CPPFLAGS) -E -xc -include Zydis/Encoder.h /dev/null >/dev/null 2>&1; } && echo yes || echo no)
+endif
+ifeq ($(WITH_JUMP),yes)
+LEFT_OUT += src/engine/jump/absent.c $(filter-out %_$(MACHINE).c,$(wildcard src/engine/jump/code_*.c))
+JUMP_LIBS := $(if $(filter x86_64,$(MACHINE)),-lZydis) -ldl
+else
+LEFT_OUT += $(filter-out %/absent.c,$(wildcard src/engine/jump/*.c))
+endif
+LEFT_OUT += src/engine/jump/preload/%
+
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 \
 	-Wundef -Wvla -Wwrite-strings -Wpointer-arith -Wimplicit-fallthrough $(WERROR)
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null))
@@ -28,7 +42,7 @@ SDT_CPPFLAGS := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DSDT_VERSION='"$(VERSION)"
 	-Isrc -Iinclude -I. $(PACKAGE_CFLAGS)
 SDT_CFLAGS := -std=gnu11 -fPIC -fvisibility=hidden -pthread $(WARNINGS) $(SANITIZE)
 # libc has ldexp and frexp too, so an optimised build need not load libm.
-SDT_LIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null) -lc -lm
+SDT_LIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null) $(JUMP_LIBS) -lc -lm
 
 COMPILE = $(CC) $(SDT_CPPFLAGS) $(CPPFLAGS) $(SDT_CFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(SDT_CFLAGS) $(CFLAGS) $(LDFLAGS)
@@ -57,7 +71,7 @@ $(BUILD)/sdt: $(CLI_OBJECTS) $(BUILD)/core.a
 demo: $(BUILD)/sdt
 	mkdir -p $(BUILD)/demo
 	cp /usr/bin/python3.11 $(BUILD)/demo/
-	$(SUDO) $(BUILD)/sdt record -o $(BUILD)/demo/sdt.evtr -e 'python:import*' -- \
+	$(BUILD)/sdt record -o $(BUILD)/demo/sdt.evtr -e 'python:import*' -- \
 		$(BUILD)/demo/python3.11 -I -c 'import argparse, decimal, json'
 	$(BUILD)/sdt report $(BUILD)/demo/sdt.evtr
 

@@ -243,7 +243,7 @@ static struct sdt_error *complete_value(struct reply *reply, const struct line *
 	else if (IS_AMONG(kind, "FORMAT"))
 		offer_choices(reply, "perfetto|chrome|folded|pprof|csv|html");
 	else if (IS_AMONG(kind, "ENGINE"))
-		offer_choices(reply, "auto|tracefs|bpf");
+		offer_choices(reply, "auto|tracefs|bpf|jump");
 	else if (IS_AMONG(kind, "COLUMN"))
 		offer_choices(reply, "total|count|p50|p99|max");
 	return NULL;

@@ -47,7 +47,7 @@ const struct flag recorder_flags[] = {
 	{ FLAG_OFF_CPU, "off-cpu", NULL,
 	  "also record when threads waited, and who woke\nthem, for 'sdt why'; needs the BPF "
 	  "engine" },
-	{ FLAG_ENGINE, "engine", "ENGINE", "auto (the default), tracefs or bpf" },
+	{ FLAG_ENGINE, "engine", "ENGINE", "auto (the default), tracefs, bpf or jump" },
 	{ 'u', "user", "USER", "run the command as this user" },
 	{ FLAG_FILTER, "filter", "EXPR",
 	  "keep only the hits for which this holds, as in\n'arg0 > 100 && query ~ \"SELECT*\"'" },
@@ -116,14 +116,17 @@ static struct sdt_error *take_name(const char **name, const char *value)
 static struct sdt_error *take_engine(enum engine_kind *engine, const char *name)
 {
 	static const char *const names[] = {
-		[ENGINE_AUTO] = "auto", [ENGINE_TRACEFS] = "tracefs", [ENGINE_BPF] = "bpf"
+		[ENGINE_AUTO] = "auto",
+		[ENGINE_TRACEFS] = "tracefs",
+		[ENGINE_BPF] = "bpf",
+		[ENGINE_JUMP] = "jump",
 	};
 
 	for (*engine = 0; *engine < ARRAY_SIZE(names); ++*engine)
 		if (strcmp(name, names[*engine]) == 0)
 			return NULL;
 	return error_hint(error_new(ERROR_USAGE, "there is no engine '%s'", name),
-			  "give auto, tracefs or bpf");
+			  "give auto, tracefs, bpf or jump");
 }
 
 static struct sdt_error *take_limit(struct recording_options *options, int id, const char *value)
@@ -241,8 +244,17 @@ static struct sdt_error *settle_engine(struct recording_options *options)
 	if (flag && options->engine == ENGINE_TRACEFS)
 		return error_hint(error_new(ERROR_USAGE, "%s needs the BPF engine", flag),
 				  "leave out --engine tracefs");
+	if (options->engine == ENGINE_JUMP && !options->command.argv)
+		return error_hint(
+			error_new(ERROR_USAGE,
+				  "the jump engine records only a command that sdt starts"),
+			"end with -- COMMAND, or leave out --engine jump");
+	if (options->engine == ENGINE_JUMP && engine_flag_needing_uprobes(&facts))
+		return error_hint(error_new(ERROR_USAGE, "the jump engine cannot serve %s",
+					    engine_flag_needing_uprobes(&facts)),
+				  "leave out one of the two");
 	/* A BPF program on another's event would swallow that event's samples. */
-	options->no_reuse |= flag || options->engine == ENGINE_BPF;
+	options->no_reuse |= flag || options->engine >= ENGINE_BPF;
 	return NULL;
 }
 

@@ -6,13 +6,23 @@
 #define CUTS_STACKS "stacks are cut after at most 2.8 KiB"
 #define CUTS_VALUES "some values may be null or cut"
 
-const char *engine_flag_needing_bpf(const struct engine_facts *facts)
+static const char *flag_needing_kernel(const struct engine_facts *facts)
 {
 	if (facts->off_cpu)
 		return "--off-cpu";
-	if (facts->has_stack_size)
-		return "--stack-size";
-	return facts->max_string > SHORT_TEXT_MAX ? "--max-string over 2048" : NULL;
+	return facts->has_stack_size ? "--stack-size" : NULL;
+}
+
+const char *engine_flag_needing_bpf(const struct engine_facts *facts)
+{
+	return flag_needing_kernel(facts)
+		       ?: facts->max_string > SHORT_TEXT_MAX ? "--max-string over 2048"
+							     : NULL;
+}
+
+const char *engine_flag_needing_uprobes(const struct engine_facts *facts)
+{
+	return flag_needing_kernel(facts) ?: facts->stacks ? "--stack" : NULL;
 }
 
 static struct engine_choice tracefs_because(const char *reason, const char *cost)
@@ -31,6 +41,8 @@ struct engine_choice engine_choose(const struct engine_facts *facts)
 
 	if (facts->asked != ENGINE_AUTO)
 		return (struct engine_choice){ facts->asked, "--engine asks for it", NULL };
+	if (facts->lacks_uprobes && facts->target == TARGET_COMMAND)
+		return (struct engine_choice){ ENGINE_JUMP, "sdt cannot use uprobes here", NULL };
 	if (engine_flag_needing_bpf(facts))
 		return bpf_because("a flag needs it", NULL);
 	if (facts->has_named_entry)

@@ -8,6 +8,7 @@ enum engine_kind {
 	ENGINE_AUTO,
 	ENGINE_TRACEFS,
 	ENGINE_BPF,
+	ENGINE_JUMP,
 };
 
 struct engine_facts {
@@ -20,6 +21,8 @@ struct engine_facts {
 		TARGET_COMMAND,
 		TARGET_RUNNING,
 	} target;
+
+	bool lacks_uprobes; /* for want of root, or of the kernel's support */
 
 	/* From the search. */
 	bool wants_waits;	 /* a preset does, if it can have them */
@@ -38,5 +41,7 @@ struct engine_choice {
 
 /* The flag that only the BPF engine can serve, or NULL. It looks at the command line alone. */
 const char *engine_flag_needing_bpf(const struct engine_facts *facts);
+/* The same of a flag that the jump engine cannot serve. */
+const char *engine_flag_needing_uprobes(const struct engine_facts *facts);
 /* If it gives BPF without a `tracefs_cost`, tracefs cannot stand in. */
 struct engine_choice engine_choose(const struct engine_facts *facts);

@@ -34,6 +34,7 @@ struct engine_options {
 	bool may_share;	      /* a site may be served by what another tracer has set up */
 	bool filter_early;    /* hits that the filter rejects need not be passed on */
 	const struct notifier *notifier;
+	const struct launch *launch; /* the held command, if there is one */
 };
 
 /* A site of a recording. The recorder owns it, and it stays at one address. */
@@ -46,6 +47,7 @@ struct armed_site {
 	struct shown_site *shown;    /* the recorder's own */
 
 	/* What `plan` finds. */
+	const char *refusal; /* why this engine cannot arm it, as a clause; or NULL */
 	struct argument_gap {
 		const char *unavailable; /* why the argument is null in every hit, or NULL */
 		const char *caveat;	 /* a clause on when it is null or cut, or NULL */

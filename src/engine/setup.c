@@ -1,11 +1,22 @@
 #include "engine/setup.h"
 
+#include "engine/jump/jump.h"
 #include "engine/uprobes.h"
 
-struct sdt_error *engine_setup_check(const struct engine_setup *setup)
+static bool will_jump(const struct engine_setup *setup)
 {
-	(void)setup;
-	return uprobes_check();
+	return engine_choose(&setup->facts).kind == ENGINE_JUMP;
+}
+
+struct sdt_error *engine_setup_check(struct engine_setup *setup)
+{
+	const char *flag = engine_flag_needing_uprobes(&setup->facts);
+	AUTO_PTR(sdt_error) error = will_jump(setup) ? NULL : uprobes_check();
+
+	setup->facts.lacks_uprobes = error;
+	if (!error || !will_jump(setup))
+		return TAKE(error);
+	return flag ? error_context(TAKE(error), "%s needs uprobes", flag) : NULL;
 }
 
 static void close_bpf(struct engine_setup *setup)
@@ -34,6 +45,8 @@ static bool try_bpf(struct engine_setup *setup)
 
 bool engine_setup_spares_others(struct engine_setup *setup)
 {
+	if (will_jump(setup))
+		return true;
 	return setup->facts.asked != ENGINE_TRACEFS && try_bpf(setup) && setup->bpf->spares_others;
 }
 
@@ -98,12 +111,28 @@ static struct sdt_error *refuse(struct engine_setup *setup)
 					flag ? flag : "--engine bpf");
 }
 
+static struct sdt_error *open_jump(struct engine_setup *setup, struct engine **engine)
+{
+	AUTO(buf) text = { 0 };
+
+	setup->reason = engine_choose(&setup->facts).reason;
+	if (setup->options.off_cpu) {
+		buf_printf(&text, "%s, so the preset goes on without waits and samples",
+			   setup->facts.lacks_uprobes ? setup->reason : "--engine asks for jump");
+		TRY_ALLOC(setup->fallback = strdup(buf_text(&text)));
+	}
+	setup->options.off_cpu = false;
+	return jump_engine.open(&setup->options, engine);
+}
+
 struct sdt_error *engine_setup_open(struct engine_setup *setup, const struct selection *selection,
 				    struct engine **engine)
 {
 	AUTO(buf) text = { 0 };
 	struct engine_choice choice;
 
+	if (will_jump(setup))
+		return open_jump(setup, engine);
 	if (setup->facts.asked == ENGINE_AUTO)
 		TRY(learn_of_sites(setup, selection));
 	choice = engine_choose(&setup->facts);

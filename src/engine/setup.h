@@ -16,11 +16,11 @@ struct engine_setup {
 
 	/* After engine_setup_open(). */
 	const char *reason; /* for the engine, as a clause */
-	char *fallback;	    /* what it costs that the engine is tracefs, or NULL */
+	char *fallback;	    /* what it costs that the engine is not BPF, or NULL */
 };
 
 /* Before the search: fails if no engine could serve what the command line asks for. */
-struct sdt_error *engine_setup_check(const struct engine_setup *setup);
+struct sdt_error *engine_setup_check(struct engine_setup *setup);
 void engine_setup_release(struct engine_setup *setup);
 
 /* Whether a binary can be armed without touching any process outside the target. */

@@ -15,6 +15,8 @@ INSTALL ?= install
 HELP_SDT ?= $(BUILD)/sdt
 
 PACKAGING := src/packaging
+# sdt looks for the jump engine's library from its own folder.
+JUMPDIR := $(shell dirname "$(BINDIR)")/lib/sdt
 RELEASE := sdt-$(VERSION)
 RELEASE_FILES := .ci .clang-format .clang-tidy LICENSE Makefile README.md docs include probe-cache \
 	src tests
@@ -42,6 +44,9 @@ $(BUILD)/man/sdt.1: $(HELP_SDT) $(wildcard $(PACKAGING)/man/*)
 
 install: all
 	$(INSTALL) -D -m 755 -t "$(DESTDIR)$(BINDIR)" $(BUILD)/sdt
+ifeq ($(WITH_JUMP),yes)
+	$(INSTALL) -D -m 644 -t "$(DESTDIR)$(JUMPDIR)" $(BUILD)/libsdt-jump.so
+endif
 	$(INSTALL) -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(BUILD)/libsdt.a
 	$(INSTALL) -m 644 $(BUILD)/libsdt.so.0 "$(DESTDIR)$(LIBDIR)/$(LIBRARY_FILE)"
 	ln -sf $(LIBRARY_FILE) "$(DESTDIR)$(LIBDIR)/libsdt.so.0"
@@ -63,11 +68,12 @@ install: all
 uninstall: man
 	rm -f "$(DESTDIR)$(BINDIR)/sdt" "$(DESTDIR)$(PKGCONFIGDIR)/sdt.pc" "$(DESTDIR)$(DOCDIR)/README.md" \
 		"$(DESTDIR)$(BASHDIR)/sdt" "$(DESTDIR)$(ZSHDIR)/_sdt" "$(DESTDIR)$(FISHDIR)/sdt.fish" \
-		"$(DESTDIR)$(UNITDIR)/$(UNIT)" \
+		"$(DESTDIR)$(UNITDIR)/$(UNIT)" "$(DESTDIR)$(JUMPDIR)/libsdt-jump.so" \
 		$(patsubst %,"$(DESTDIR)$(LIBDIR)/%",libsdt.a libsdt.so libsdt.so.0 $(LIBRARY_FILE)) \
 		$(HEADERS:include/%="$(DESTDIR)$(INCLUDEDIR)/%") $(DOCS:%="$(DESTDIR)$(DOCDIR)/%")
 	for page in $(BUILD)/man/*.1; do rm -f "$(DESTDIR)$(MANDIR)/man1/$${page##*/}"; done
-	for folder in "$(DESTDIR)$(INCLUDEDIR)/sdt" "$(DESTDIR)$(DOCDIR)/docs" "$(DESTDIR)$(DOCDIR)"; do \
+	for folder in "$(DESTDIR)$(INCLUDEDIR)/sdt" "$(DESTDIR)$(DOCDIR)/docs" "$(DESTDIR)$(DOCDIR)" \
+			"$(DESTDIR)$(JUMPDIR)"; do \
 		test ! -d "$$folder" || rmdir --ignore-fail-on-non-empty "$$folder"; \
 	done
 	$(LDCONFIG)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <limits.h>
 #include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
@@ -18,7 +19,11 @@
 
 /* What a child that could not exec tells its parent. */
 struct failure {
-	bool in_exec;
+	enum {
+		FAILED_USER,
+		FAILED_PRELOAD,
+		FAILED_EXEC
+	} step;
 	int errnum;
 };
 
@@ -99,23 +104,36 @@ static bool become(const struct passwd *user)
 	       setresgid(gid, gid, gid) == 0 && setresuid(uid, uid, uid) == 0;
 }
 
+/* After the user's own libraries, some of which must come first. The setting follows its path. */
+static bool preload(char *library)
+{
+	const char *others = getenv("LD_PRELOAD") ?: "";
+	char *list;
+
+	return access(library, R_OK) == 0 &&
+	       asprintf(&list, "LD_PRELOAD=%s%s%s", others, *others ? ":" : "", library) >= 0 &&
+	       putenv(list) == 0 && putenv(library + strlen(library) + 1) == 0;
+}
+
 static _Noreturn void run_child(const char *path, const struct launch_options *options,
 				const struct passwd *user, int channel)
 {
 	struct failure failure = { 0 };
+	char message[2 * PATH_MAX] = "";
 	ssize_t got;
-	char word;
 
-	while ((got = read(channel, &word, 1)) < 0 && errno == EINTR)
+	/* One byte is the word to go. It leaves what launch_preload() has sent behind that byte. */
+	while ((got = recv(channel, message, sizeof(message) - 2, 0)) > 1 ||
+	       (got < 0 && errno == EINTR))
 		;
 	if (got != 1) /* sdt has given up, or died */
 		_exit(EXIT_FAILURE);
 	if (options->output_to_stderr)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
-	if (!user || become(user)) {
-		failure.in_exec = true;
+	if (!user || become(user))
+		failure.step = !message[1] || preload(message + 1) ? FAILED_EXEC : FAILED_PRELOAD;
+	if (failure.step == FAILED_EXEC)
 		execvp(path, options->argv);
-	}
 	failure.errnum = errno;
 	send(channel, &failure, sizeof(failure), MSG_NOSIGNAL);
 	_exit(EXIT_FAILURE);
@@ -130,6 +148,7 @@ struct sdt_error *launch_prepare(struct launch *launch, const struct launch_opti
 	TRY(find_program(launch, options->argv[0]));
 	if (options->user)
 		TRY(find_user(options->user, &user));
+	launch->user = user ? user->pw_uid : geteuid();
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return error_system(errno, "cannot start the command");
 	/* With SIGCHLD ignored the kernel would discard the command's status. */
@@ -152,6 +171,17 @@ struct sdt_error *launch_prepare(struct launch *launch, const struct launch_opti
 	return NULL;
 }
 
+struct sdt_error *launch_preload(struct launch *launch, const char *library, const char *setting)
+{
+	AUTO_FREE char *message = NULL;
+	int size = asprintf(&message, " %s%c%s", library, '\0', setting);
+
+	TRY_ALLOC(size >= 0);
+	if (send(launch->channel, message, (size_t)size, MSG_NOSIGNAL) != size)
+		return error_system(errno, "cannot prepare the command");
+	return NULL;
+}
+
 void launch_go(struct launch *launch)
 {
 	launch->started = send(launch->channel, "", 1, MSG_NOSIGNAL) == 1;
@@ -170,8 +200,12 @@ struct sdt_error *launch_confirm(struct launch *launch)
 	if (got != (ssize_t)sizeof(failure))
 		return NULL;
 	launch->started = false;
-	if (failure.in_exec)
+	if (failure.step == FAILED_EXEC)
 		return refuse(launch, launch->path, failure.errnum);
+	if (failure.step == FAILED_PRELOAD)
+		return error_hint(
+			error_system(failure.errnum, "that user cannot read sdt's library"),
+			"install sdt, or move it to a folder that the user can enter");
 	return error_system(failure.errnum, "cannot run the command as that user");
 }
 

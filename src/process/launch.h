@@ -15,6 +15,7 @@ struct launch_options {
 struct launch {
 	char *path;  /* of the program, found through PATH */
 	int32_t pid; /* 0 unless it was forked */
+	uid_t user;  /* whom it will run as */
 	int pidfd, channel;
 	bool started, ended;
 	bool refused; /* the command itself could not be run; the error has the errnum */
@@ -25,6 +26,8 @@ struct launch {
 
 /* Finds the program and the user, and forks. The child keeps nothing that sdt opens later. */
 struct sdt_error *launch_prepare(struct launch *launch, const struct launch_options *options);
+/* Adds a library to the held command's LD_PRELOAD, and NAME=VALUE to its environment. */
+struct sdt_error *launch_preload(struct launch *launch, const char *library, const char *setting);
 /* Lets the command exec. */
 void launch_go(struct launch *launch);
 /* Waits until it has, or has failed to. */

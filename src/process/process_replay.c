@@ -113,6 +113,26 @@ static struct sdt_error *apply_rename(const struct processes *table, struct thre
 		       : table_emit(table, thread->process, &event);
 }
 
+static struct sdt_error *add_seen(struct processes *table, struct process *process,
+				  const struct task_event *seen)
+{
+	struct member member = { seen->pid, seen->tid, .global_id = seen->tid };
+
+	strncpy(member.comm, seen->comm, COMM_SIZE - 1);
+	if (!process)
+		TRY(table_add_process(table, seen->pid, &process));
+	return table_add_thread(table, process, &member);
+}
+
+static struct trace_exit exit_of(int status)
+{
+	if (status < 0)
+		return (struct trace_exit){ 0 };
+	if (WIFSIGNALED(status))
+		return (struct trace_exit){ EXIT_SIGNAL, WTERMSIG(status) };
+	return (struct trace_exit){ EXIT_STATUS, WEXITSTATUS(status) };
+}
+
 struct sdt_error *processes_apply(struct processes *table, const struct task_event *event)
 {
 	struct thread *thread = lookup(&table->by_tid, event->tid), *child;
@@ -141,6 +161,14 @@ struct sdt_error *processes_apply(struct processes *table, const struct task_eve
 		else if (thread)
 			return table_end_thread(table, thread, event->time_ns);
 		return NULL;
+	case TASK_SEEN:
+		if (!thread || thread->process != process)
+			return add_seen(table, process, event);
+		return *event->comm ? apply_rename(table, thread, event) : NULL;
+	case TASK_REAPED:
+		return process ? table_finish_process(table, process, event->time_ns,
+						      exit_of(event->status))
+			       : NULL;
 	case TASK_LOST:
 		table->losses++;
 		processes_request_check(table);
@@ -148,13 +176,6 @@ struct sdt_error *processes_apply(struct processes *table, const struct task_eve
 	default:
 		return NULL;
 	}
-}
-
-static struct trace_exit exit_of(int status)
-{
-	if (WIFSIGNALED(status))
-		return (struct trace_exit){ EXIT_SIGNAL, WTERMSIG(status) };
-	return (struct trace_exit){ EXIT_STATUS, WEXITSTATUS(status) };
 }
 
 struct sdt_error *processes_report_exit(struct processes *table, const struct exit_report *report)

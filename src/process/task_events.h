@@ -18,6 +18,9 @@ enum task_event_type {
 	TASK_MOVE, /* the thread moved some process to another cgroup */
 	TASK_NEW_CGROUP,
 	TASK_LOST,
+	/* From a source that does not see every birth and exit as it happens: */
+	TASK_SEEN,   /* the thread lives, with the name `comm` unless that is empty */
+	TASK_REAPED, /* the process is gone */
 };
 
 /* Ids are those of sdt's PID namespace, and 0 for a thread outside it. */
@@ -40,6 +43,7 @@ struct task_event {
 		const char *comm;
 		struct mapping mapping;
 		uint64_t lost;
+		int status; /* as wait() gives it, or -1 if it is not known */
 	};
 };
 

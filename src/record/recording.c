@@ -48,6 +48,7 @@ struct sdt_error *recording_new(const struct recording_options *options,
 	note_queue_init(&recording->notes, observer->notifier);
 	recording->setup.facts = engine_facts_of(options);
 	recording->setup.options = engine_options_of(options, &recording->notes.notifier);
+	recording->setup.options.launch = launch;
 	if (options->filter)
 		TRY(filter_parse(options->filter, &recording->filter));
 	return search_init(&recording->search, options);

@@ -1,5 +1,7 @@
 #include "record/sites.h"
 
+#include <inttypes.h>
+
 #include "base/units.h"
 
 #define SITES_ARMED_MAX 65535
@@ -112,6 +114,13 @@ static struct sdt_error *add(struct sites *sites, const struct armed_site *found
 	site->trace.id = (uint32_t)sites->list.count;
 	TRY(vec_reserve(&sites->list, sites->list.count + 1));
 	TRY(sites->engine->type->plan(sites->engine, site));
+	if (site->refusal) {
+		notify(sites->notifier, NOTICE_WARNING,
+		       "a site of %s is not armed, at %#" PRIx64
+		       " in %s: %s; the engines of uprobes can arm it",
+		       site->trace.probe, site->trace.address, site->trace.binary, site->refusal);
+		return NULL;
+	}
 	TRY(sites_show(sites, site->wanted ? site->wanted->binary : NULL, &site->trace,
 		       &site->shown));
 	/* Rules must see every hit, so an engine filters only where there are none. */

@@ -14,6 +14,7 @@ sys.path += [str(TESTS), str(TESTS / "scenario")]
 import arming
 import commands
 import engines
+import jump
 import recording
 import table
 import waits
@@ -23,7 +24,7 @@ from run import enter_own_mount_namespace
 from stage import Bench
 
 ROWS = {row.__name__: row for row in
-        recording.ROWS + engines.ROWS + arming.ROWS + waits.ROWS + watching.ROWS + commands.ROWS}
+        recording.ROWS + engines.ROWS + jump.ROWS + arming.ROWS + waits.ROWS + watching.ROWS + commands.ROWS}
 # The likeliest to stop a machine; see docs/risks.md.
 ON_REQUEST = ("flood", "memory", "bystander")
 

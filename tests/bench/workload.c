@@ -10,6 +10,7 @@
  *   threads N                      N threads that make 50 calls each
  *   children N                     N processes, one after another, that fire once each
  *   flood MS                       a thread for each core fires for that many milliseconds
+ *   paced MS                       the same, but together at 5 million hits a second
  *   sites N                        every site of -DSITES=71, 100 or 1000, N times
  */
 #define _SDT_HAS_SEMAPHORES 1
@@ -40,6 +41,12 @@
 #endif
 /* clang-format on */
 
+#ifdef LTTNG
+#define LTTNG_UST_TRACEPOINT_CREATE_PROBES
+#define LTTNG_UST_TRACEPOINT_DEFINE
+#include "lttng_provider.h"
+#endif
+
 #define SEMAPHORE __attribute__((section(".probes"))) volatile unsigned short
 SEMAPHORE bench_ints_semaphore, bench_string_semaphore, bench_site_semaphore;
 SEMAPHORE bench_call__start_semaphore, bench_call__done_semaphore;
@@ -54,7 +61,11 @@ static atomic_bool flooding;
 __attribute__((noinline)) static void fire_ints(long first, long second)
 {
 	__asm__ volatile("" : "+r"(first), "+r"(second));
+#ifdef LTTNG
+	lttng_ust_tracepoint(bench, ints, first, second);
+#else
 	STAP_PROBE2(bench, ints, first, second);
+#endif
 }
 
 __attribute__((noinline)) static void fire_string(const char *text)
@@ -182,6 +193,28 @@ static long flood(long milliseconds)
 	return in_threads(sysconf(_SC_NPROCESSORS_ONLN), fire_flat_out, milliseconds);
 }
 
+static long now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * 1000000000L + time.tv_nsec;
+}
+
+static void *fire_paced(void *fired)
+{
+	const long started = now(), each_ns = 200 * sysconf(_SC_NPROCESSORS_ONLN);
+
+	for (*(long *)fired = 0; flooding; usleep(200))
+		*(long *)fired += ints((now() - started) / each_ns - *(long *)fired);
+	return NULL;
+}
+
+static long paced(long milliseconds)
+{
+	return in_threads(sysconf(_SC_NPROCESSORS_ONLN), fire_paced, milliseconds);
+}
+
 static long children(long count)
 {
 	for (long i = 0; i < count; i++) {
@@ -219,14 +252,6 @@ static long sites(long count)
 	return count * SITES;
 }
 
-static long now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * 1000000000L + time.tv_nsec;
-}
-
 int main(void)
 {
 	static const struct {
@@ -236,7 +261,7 @@ int main(void)
 		{ "ints", ints },   { "string", string },     { "distinct", distinct },
 		{ "calls", calls }, { "named", named },	      { "threads", threads },
 		{ "flood", flood }, { "children", children }, { "sites", sites },
-		{ "deep", deep },   { "idle", idle },
+		{ "deep", deep },   { "idle", idle },	      { "paced", paced },
 	};
 	char line[64], *count;
 

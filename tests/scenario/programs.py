@@ -88,9 +88,9 @@ class Postgres:
         with open(self.data / "postgresql.conf", "a") as conf:
             conf.writelines(f"{name} = '{value}'\n" for name, value in settings.items())
 
-    def start(self):
+    def start(self, *prefix):
         with open(self.log, "w") as log:
-            self.server = self.case.start(self.binary, "-D", self.data, stderr=log, **NOBODY)
+            self.server = self.case.start(*prefix, self.binary, "-D", self.data, stderr=log, **NOBODY)
         self.case.addCleanup(self.stop)
         self.pid = self.server.pid
         wait_for(lambda: "ready to accept connections" in self.log.read_text(), "PostgreSQL")

@@ -197,7 +197,7 @@ class Doctor(SharedCase):
         return dict(line.split()[1::-1] for line in done.stdout.splitlines() if not line.startswith(" "))
 
     def test_a_healthy_machine_also_without_a_mounted_tracefs(self):
-        healthy = dict.fromkeys(["kernel", "privileges", "lockdown", "tracefs", "leftovers", "probe"], "ok")
+        healthy = dict.fromkeys(["kernel", "privileges", "lockdown", "tracefs", "leftovers", "probe", "jump"], "ok")
         done = self.sdt("doctor")
         self.assertEqual(self.verdicts(done), healthy)
         self.assertIn(platform.release(), done.stdout)

@@ -165,12 +165,6 @@ class BadInput(KernelCase):
         zombie.wait()
         self.refuses(1, f"no process {zombie.pid}", "-e", "ticker:tick", "-p", zombie.pid)
 
-    def test_without_root(self):
-        copy = programs.private_copy(SDT, "unprivileged")
-        done = self.execute(copy, "record", "-e", "ticker:tick", "--", build("ticker.c"), 1, 1, status=125,
-                            **programs.NOBODY)
-        self.assertIn("root", done.stderr)
-
     def test_kernel_without_uprobes(self):
         hidden = ("strace", "-o", "/dev/null", "-P", "uprobe_events", "-e", "inject=openat:error=ENOENT")
         need("strace")

@@ -24,6 +24,7 @@ DEFAULT_TESTS = [
     "test_cgroups.MembersBpf", "test_cgroups.Outsiders", "OwnPager", "Valgrind",  # harm
     "test_each_loss_stands_at_its_gap", "test_a_loss_at_the_end_of_a_burst",
     "test_recorded_and_lost_make_what", "test_texts_of_every_size", "test_hits_that_leave",  # losses
+    "test_jump.Behaviour", "test_jump.Late", "test_jump.Losses", "shared.Portable", "shared.Types",  # without uprobes
     "test_who_throws", "test_a_large_frame_in_the_first_thread",  # stacks
     "Waits.test_time_on", "Waits.test_the_thread_that",  # --off-cpu
     "test_reconcile_reuse", "test_reconcile_faults.Guardian", "test_bpf_target.Endings.test_a_kill",  # reuse, kills

@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "engine/bpf_check.h"
+#include "engine/check.h"
 #include "reconcile/inventory.h"
 #include "reconcile/selftest.h"
 
@@ -57,7 +57,7 @@ static struct sdt_error *check_privileges(struct visit *visit)
 {
 	if (geteuid() != 0)
 		return error_hint(error_new(ERROR_FAILED, "not root"),
-				  "record, trace and the commands that manage probes need sudo");
+				  "recording a running process, and managing probes, need sudo");
 	buf_puts(&visit->finding, "root");
 	return NULL;
 }
@@ -121,6 +121,13 @@ static struct sdt_error *check_bpf(struct visit *visit)
 	return NULL;
 }
 
+static struct sdt_error *check_jump(struct visit *visit)
+{
+	TRY(jump_engine_check());
+	buf_puts(&visit->finding, "the jump engine can record '-- COMMAND', also without root");
+	return NULL;
+}
+
 static const struct check {
 	const char *name;
 	struct sdt_error *(*run)(struct visit *visit);
@@ -139,6 +146,7 @@ static const struct check {
 	  .needs_tracefs = true,
 	  .only_warns = true,
 	  .continues = true },
+	{ .name = "jump", .run = check_jump, .only_warns = true },
 };
 
 static struct sdt_error *print_line(const char *verdict, const char *name, const char *text)
@@ -190,14 +198,14 @@ const struct command doctor_command = {
 	.name = "doctor",
 	.summary = "check that this machine can record probes",
 	.synopsis = "",
-	.description =
-		"Check the kernel, privileges, lockdown, tracefs and what dead recorders\n"
-		"left, and give the remedy for each problem. Then arm a probe in sdt\n"
-		"itself, fire it and check the value of its argument, and load the BPF\n"
-		"engine's program.\n"
-		"\n"
-		"The exit status is 1 if a check failed. Leftovers and a missing BPF engine\n"
-		"are only warnings.\n",
+	.description = "Check the kernel, privileges, lockdown, tracefs and what dead recorders\n"
+		       "left, and give the remedy for each problem. Then arm a probe in sdt\n"
+		       "itself, fire it and check the value of its argument, and load the BPF\n"
+		       "engine's program. Last, say whether the jump engine, which needs none of\n"
+		       "that, can run.\n"
+		       "\n"
+		       "The exit status is 1 if a check failed. Leftovers and a missing BPF or\n"
+		       "jump engine are only warnings.\n",
 	.examples = "sudo sdt doctor\n",
 	.run = run,
 };

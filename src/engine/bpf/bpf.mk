@@ -5,7 +5,8 @@ BPF_OBJECTS := $(patsubst src/engine/bpf/%.c,$(BPF_FOLDER)/%.o,$(wildcard src/en
 BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -Isrc -idirafter /usr/include/$(shell uname -m)-linux-gnu
 
 # The loader and the verifier need the types that -g describes.
-$(BPF_FOLDER)/%.bpf.o: src/engine/bpf/%.bpf.c $(wildcard src/engine/bpf/*.bpf.h) src/engine/bpf/tables.h
+$(BPF_FOLDER)/%.bpf.o: src/engine/bpf/%.bpf.c $(wildcard src/engine/bpf/*.bpf.h) src/engine/bpf/tables.h \
+		src/engine/fetch_tables.h
 	@mkdir -p $(@D)
 	$(BPF_CLANG) $(BPF_FLAGS) -O2 -g -fdebug-compilation-dir=. -Wall $(WERROR) -c -o $@ $<
 

@@ -94,9 +94,30 @@ static struct sdt_error *open_engine(const struct engine_options *options, struc
 	return NULL;
 }
 
+/* A record must fit its scratch memory, and half of a ring. */
+static struct fetch_room room_for_record(const struct program_constants *constants)
+{
+	const uint64_t in_scratch =
+		(uint64_t)HIT_BLOCKS_MAX * constants->block_size - offsetof(struct scratch, record);
+
+	return (struct fetch_room){ MIN(in_scratch, constants->ring_size / 2),
+				    constants->ring_size / 2 < in_scratch
+					    ? "--buffer-size allows no more"
+					    : "one record holds no more",
+				    constants->stack_size };
+}
+
+static uint8_t blocks_for(const struct fetch_plan *plan, const struct program_constants *constants)
+{
+	const uint32_t size = offsetof(struct scratch, record) + plan->record_size;
+
+	return (uint8_t)((size - 1) / constants->block_size + 1);
+}
+
 static struct sdt_error *plan(struct engine *base, struct armed_site *site)
 {
 	struct bpf_engine *engine = own(base);
+	const struct fetch_room room = room_for_record(&engine->program.constants);
 
 	/* A program on another's event would swallow that tracer's samples. */
 	if (!site->wanted)
@@ -107,8 +128,8 @@ static struct sdt_error *plan(struct engine *base, struct armed_site *site)
 				  "name the binary with -b, or give --engine tracefs");
 	TRY_ALLOC(site->plan = arena_alloc(&engine->arena, 1, sizeof(struct site_plan)));
 	plan_of(site)->offset = site->wanted->site->offset + uprobes_lead(site->wanted);
-	return fetch_plan_make(site, engine->options.max_string, &engine->program.constants,
-			       &engine->arena, &plan_of(site)->fetches);
+	return fetch_plan_make(site, engine->options.max_string, &room, &engine->arena,
+			       &plan_of(site)->fetches);
 }
 
 static struct sdt_error *preview(struct engine *base, struct armed_site *const *sites, size_t count,
@@ -155,7 +176,7 @@ static struct sdt_error *store_fetches(struct bpf_engine *engine, const struct f
 		struct fetch_entry entry = plan->entries[i];
 
 		entry.counter += first;
-		if (entry.base == program_register("ip"))
+		if (entry.base == fetch_register("ip"))
 			entry.constant -= lead;
 		TRY(program_store(&engine->program, TABLE_FETCHES, engine->fetch_count++, &entry));
 	}
@@ -186,7 +207,8 @@ static struct sdt_error *store_site(struct bpf_engine *engine, struct armed_site
 				    .number = (uint16_t)engine->sites.count,
 				    .argument_count = site->wanted->argument_count,
 				    .first_test = VERDICT_KEEP,
-				    .blocks = plan->fetches.blocks,
+				    .blocks =
+					    blocks_for(&plan->fetches, &engine->program.constants),
 				    .has_stack = plan->fetches.registers != NULL };
 
 	if (engine->sites.count == SITE_ENTRIES_MAX)

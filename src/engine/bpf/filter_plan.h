@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "engine/bpf/fetch_plan.h"
+#include "engine/bpf/program.h"
 
 /* What the sites of a recording have in the program's tables. All zeros is none. */
 struct filter_tables {

@@ -27,40 +27,6 @@ EMBED(hits_object, "hits.bpf.o");
 static const char *const follower_names[FOLLOWER_COUNT] = { "follow_fork", "follow_exec",
 							    "follow_move" };
 
-/* In the order of the kernel's struct pt_regs. */
-#if defined(__aarch64__)
-static const char *const register_names[] = {
-	"x0",  "x1",  "x2",  "x3",  "x4",  "x5",  "x6",	 "x7",	"x8",  "x9",	 "x10", "x11",
-	"x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21",	 "x22", "x23",
-	"x24", "x25", "x26", "x27", "x28", "x29", "x30", "sp",	"ip",  "pstate",
-};
-#else
-static const char *const register_names[] = {
-	"r15", "r14", "r13", "r12", "bp",      "bx", "r11", "r10",   "r9", "r8", "ax",
-	"cx",  "dx",  "si",  "di",  "orig_ax", "ip", "cs",  "flags", "sp", "ss",
-};
-#endif
-
-bool program_runs_arch(enum arch arch)
-{
-#if defined(__aarch64__) && defined(__AARCH64EL__)
-	return arch == ARCH_AARCH64;
-#elif defined(__x86_64__)
-	return arch == ARCH_X86_64 || arch == ARCH_I386;
-#else
-	(void)arch;
-	return false;
-#endif
-}
-
-uint8_t program_register(const char *name)
-{
-	for (uint8_t i = 0; name && i < ARRAY_SIZE(register_names); i++)
-		if (strcmp(name, register_names[i]) == 0)
-			return i;
-	return NO_REGISTER;
-}
-
 static struct bpf_map *map_named(const struct program *program, const char *name)
 {
 	return bpf_object__find_map_by_name(program->object, name);
@@ -199,13 +165,13 @@ struct sdt_error *program_load(struct program *program, const struct program_opt
 	uint32_t block_size = hit_size / 4 / KIB * KIB + KIB;
 	struct utsname system;
 
-	if (!program_runs_arch(ARCH_X86_64) && !program_runs_arch(ARCH_AARCH64))
+	if (!fetch_runs_arch(ARCH_X86_64) && !fetch_runs_arch(ARCH_AARCH64))
 		return error_new(ERROR_FAILED, "the BPF engine runs only on x86-64 and arm64");
 	*program = (struct program){
 		.cpu_count = cpu_number_limit(),
-		.constants = { .register_count = ARRAY_SIZE(register_names),
-			       .pc_register = program_register("ip"),
-			       .sp_register = program_register("sp"),
+		.constants = { .register_count = fetch_register_count,
+			       .pc_register = fetch_register("ip"),
+			       .sp_register = fetch_register("sp"),
 			       .block_size = MAX(block_size, (uint32_t)BLOCK_SIZE_MIN),
 			       .stack_size = options->stack_size,
 			       .has_waits = options->has_waits,

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "engine/bpf/tables.h"
+#include "engine/fetch_plan.h"
 #include "probe-cache/binary.h"
 
 struct bpf_object;
@@ -59,8 +60,3 @@ uint64_t program_unfollowed(const struct program *program);
 
 struct sdt_error *program_store(const struct program *program, enum program_table table,
 				uint32_t key, const void *value);
-
-/* Whether this machine runs such binaries, so that their registers are in its struct pt_regs. */
-bool program_runs_arch(enum arch arch);
-/* The word of struct pt_regs that the kernel's name stands for, or NO_REGISTER. */
-uint8_t program_register(const char *name);

@@ -41,6 +41,16 @@ TEST(the_request_decides_for_any_target)
 	}
 }
 
+TEST(without_uprobes_a_command_gets_the_jump_engine)
+{
+	assert_int_equal(CHOICE(.target = TARGET_COMMAND, .lacks_uprobes = true,
+				.wants_waits = true, .max_string = 4096)
+				 .kind,
+			 ENGINE_JUMP);
+	assert_bpf_preferred(.target = TARGET_RUNNING, .lacks_uprobes = true);
+	assert_tracefs(.asked = ENGINE_TRACEFS, .target = TARGET_COMMAND, .lacks_uprobes = true);
+}
+
 TEST(a_forced_engine_never_falls_back)
 {
 	assert_bpf_required(.asked = ENGINE_BPF, .target = TARGET_COMMAND);
@@ -55,6 +65,7 @@ int main(void)
 		cmocka_unit_test(bpf_spares_other_processes),
 		cmocka_unit_test(only_tracefs_uses_an_event_that_exists),
 		cmocka_unit_test(the_request_decides_for_any_target),
+		cmocka_unit_test(without_uprobes_a_command_gets_the_jump_engine),
 		cmocka_unit_test(a_forced_engine_never_falls_back),
 	};
 

@@ -1,13 +1,49 @@
-#include "engine/bpf/fetch_plan.h"
+#include "engine/fetch_plan.h"
 
 _Static_assert(ARGS_MAX <= ARGUMENT_WORDS, "a record has a word for each argument");
 _Static_assert(ACCESS_DEPTH_MAX < FETCH_STEPS_MAX, "an operand in memory takes a step too");
 _Static_assert(TEXT_MAX + 2 * sizeof(uint32_t) <= COPY_MAX, "a text is read past its limit");
 
-/* What a buffer can take in scratch memory beyond its limit, while its end is looked for. */
+/* What a buffer can take beyond its limit, while its end is looked for. */
 #define BUFFER_SPARE 8U
 /* So fine that every argument keeps some bytes in the smallest ring. */
 #define SHARE_STEP 16U
+
+/* In the order of the kernel's struct pt_regs. */
+#if defined(__aarch64__)
+static const char *const register_names[] = {
+	"x0",  "x1",  "x2",  "x3",  "x4",  "x5",  "x6",	 "x7",	"x8",  "x9",	 "x10", "x11",
+	"x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21",	 "x22", "x23",
+	"x24", "x25", "x26", "x27", "x28", "x29", "x30", "sp",	"ip",  "pstate",
+};
+#else
+static const char *const register_names[] = {
+	"r15", "r14", "r13", "r12", "bp",      "bx", "r11", "r10",   "r9", "r8", "ax",
+	"cx",  "dx",  "si",  "di",  "orig_ax", "ip", "cs",  "flags", "sp", "ss",
+};
+#endif
+
+const uint8_t fetch_register_count = ARRAY_SIZE(register_names);
+
+bool fetch_runs_arch(enum arch arch)
+{
+#if defined(__aarch64__) && defined(__AARCH64EL__)
+	return arch == ARCH_AARCH64;
+#elif defined(__x86_64__)
+	return arch == ARCH_X86_64 || arch == ARCH_I386;
+#else
+	(void)arch;
+	return false;
+#endif
+}
+
+uint8_t fetch_register(const char *name)
+{
+	for (uint8_t i = 0; name && i < ARRAY_SIZE(register_names); i++)
+		if (strcmp(name, register_names[i]) == 0)
+			return i;
+	return NO_REGISTER;
+}
 
 struct bit_field bit_field_of_size(uint32_t size, bool is_signed)
 {
@@ -43,20 +79,20 @@ static void start_at(const struct wanted_site *wanted, const struct operand *ope
 	if (fetch->kind == FETCH_CONSTANT) {
 		entry->constant = fetch->constant;
 	} else if (fetch->kind == FETCH_REGISTER) {
-		entry->base = program_register(fetch->base);
+		entry->base = fetch_register(fetch->base);
 		entry->shift = fetch->shift;
 	} else {
 		entry->constant = (uint64_t)fetch->offset;
 		entry->mask = entry->has_short_pointers ? UINT32_MAX : UINT64_MAX;
 		if (fetch->anchor == ANCHOR_REGISTER)
-			entry->base = program_register(fetch->base);
+			entry->base = fetch_register(fetch->base);
 		if (fetch->anchor == ANCHOR_FILE) {
-			entry->base = program_register("ip");
+			entry->base = fetch_register("ip");
 			entry->constant -= wanted->site->offset;
 		}
 	}
 	if (fetch->kind == FETCH_INDEXED) {
-		entry->index = program_register(fetch->index);
+		entry->index = fetch_register(fetch->index);
 		entry->scale = fetch->scale;
 		entry->index_bits = bit_field_of_size(fetch->index_size ?: 8, fetch->index_signed);
 	}
@@ -73,7 +109,7 @@ static const char *plan_access(const struct wanted_site *wanted, const struct ac
 
 	if (operand->fetch.kind == FETCH_UNAVAILABLE)
 		return operand->fetch.reason;
-	if (!program_runs_arch(wanted->binary->arch))
+	if (!fetch_runs_arch(wanted->binary->arch))
 		return "the binary is for another architecture";
 	if ((last_size && !size_is_scalar(last_size)) ||
 	    (access->depth && !size_is_scalar(operand->size)))
@@ -175,22 +211,17 @@ static uint32_t buffer_bytes(const struct fetch_plan *plan, uint8_t argument_cou
 }
 
 /*
- * A record must fit its scratch memory, and half of a ring. If not, its longest buffers are cut
+ * A record must fit its room. If not, its longest buffers are cut
  * alike. That is told beforehand only of those that fall short of `promised`.
  */
 static struct sdt_error *fit_buffers(struct armed_site *site, uint32_t promised,
-				     const struct program_constants *constants, struct arena *arena,
+				     const struct fetch_room *room, struct arena *arena,
 				     struct fetch_plan *plan)
 {
 	const struct wanted_site *wanted = site->wanted;
-	const uint64_t in_scratch =
-		(uint64_t)HIT_BLOCKS_MAX * constants->block_size - offsetof(struct scratch, record);
-	const uint64_t room = MIN(in_scratch, constants->ring_size / 2) - plan->record_size;
-	const char *cause = constants->ring_size / 2 < in_scratch ? "--buffer-size allows no more"
-								  : "one record holds no more";
 	uint32_t share = TEXT_MAX;
 
-	while (buffer_bytes(plan, wanted->argument_count, share) > room)
+	while (buffer_bytes(plan, wanted->argument_count, share) > room->size - plan->record_size)
 		share -= SHARE_STEP;
 	for (uint8_t i = 0; i < wanted->argument_count; i++) {
 		const struct reading *reading = &wanted->arguments[i].reading;
@@ -199,8 +230,9 @@ static struct sdt_error *fit_buffers(struct armed_site *site, uint32_t promised,
 			continue;
 		set_limit(reading, share, &plan->entries[i]);
 		if (share < reading_limit(reading, promised))
-			TRY_ALLOC(site->gaps[i].caveat = arena_printf(
-					  arena, "is cut at %u bytes, because %s", share, cause));
+			TRY_ALLOC(site->gaps[i].caveat =
+					  arena_printf(arena, "is cut at %u bytes, because %s",
+						       share, room->cause));
 	}
 	plan->record_size += buffer_bytes(plan, wanted->argument_count, share);
 	return NULL;
@@ -210,22 +242,21 @@ static void plan_stack(struct armed_site *site, uint32_t stack_size, struct fetc
 {
 	enum arch arch = site->wanted->binary->arch;
 
-	plan->registers = program_runs_arch(arch) ? register_set_of(arch) : NULL;
+	plan->registers = fetch_runs_arch(arch) ? register_set_of(arch) : NULL;
 	if (!plan->registers) {
 		site->no_stack = "sdt cannot unwind this architecture";
 		return;
 	}
 	for (uint8_t i = 0; i < plan->registers->count; i++)
-		plan->register_words[i] = program_register(plan->registers->names[i]);
+		plan->register_words[i] = fetch_register(plan->registers->names[i]);
 	plan->record_size += (REGISTER_WORDS + 1) * sizeof(uint64_t) + stack_size;
 }
 
 struct sdt_error *fetch_plan_make(struct armed_site *site, uint32_t max_string,
-				  const struct program_constants *constants, struct arena *arena,
+				  const struct fetch_room *room, struct arena *arena,
 				  struct fetch_plan *plan)
 {
 	const struct wanted_site *wanted = site->wanted;
-	const uint32_t before_record = offsetof(struct scratch, record);
 
 	*plan = (struct fetch_plan){
 		.entries =
@@ -247,11 +278,9 @@ struct sdt_error *fetch_plan_make(struct armed_site *site, uint32_t max_string,
 				  entry);
 		entry->is_direct = is_direct(entry);
 	}
-	if (constants->stack_size)
-		plan_stack(site, constants->stack_size, plan);
-	TRY(fit_buffers(site, max_string ?: DEFAULT_MAX_STRING, constants, arena, plan));
-	plan->blocks =
-		(uint8_t)((before_record + plan->record_size - 1) / constants->block_size + 1);
+	if (room->stack_size)
+		plan_stack(site, room->stack_size, plan);
+	TRY(fit_buffers(site, max_string ?: DEFAULT_MAX_STRING, room, arena, plan));
 	return NULL;
 }
 
@@ -288,6 +317,32 @@ static void decode_buffer(const struct fetch_entry *entry, const struct wanted_a
 	value_from_buffer(reading, argument->type, bytes, size, entry->limit, texts, value);
 }
 
+bool fetch_plan_is_sound(const struct fetch_plan *plan, const struct armed_site *site,
+			 const struct hit_record *record, uint32_t size)
+{
+	const uint8_t count = site->wanted->argument_count;
+
+	if (size < offsetof(struct hit_record, words) + count * sizeof(*record->words))
+		return false;
+	for (uint8_t i = 0; i < count; i++) {
+		const struct fetch_entry *entry = &plan->entries[i];
+		const uint64_t word = record->words[i];
+		const bool has_failed = record->head.failed >> i & 1;
+
+		if (entry->form == FETCH_FORM_UNAVAILABLE) {
+			if (!has_failed || word != FAILURE_UNAVAILABLE)
+				return false;
+		} else if (has_failed ? word == FAILURE_NONE || word >= FAILURE_UNAVAILABLE
+				      : is_buffer(entry) &&
+						((word >> 32) % entry->unit ||
+						 (uint32_t)word + MIN(word >> 32, entry->limit) >
+							 size)) {
+			return false;
+		}
+	}
+	return true;
+}
+
 void fetch_plan_decode(const struct fetch_plan *plan, const struct armed_site *site,
 		       const struct hit_record *record, struct wide_texts *texts,
 		       struct value *values)
@@ -320,7 +375,7 @@ void fetch_plan_decode_stack(const struct fetch_plan *plan, const struct armed_s
 	sample->registers = plan->registers;
 	for (uint8_t i = 0; i < plan->registers->count; i++)
 		sample->values[i] = registers[plan->register_words[i]];
-	sample->site_address = registers[program_register("ip")];
+	sample->site_address = registers[fetch_register("ip")];
 	sample->bytes = registers + REGISTER_WORDS;
 	sample->size = record_size - offset - REGISTER_WORDS * sizeof(__u64);
 }

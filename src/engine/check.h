@@ -1,4 +1,4 @@
-/* Whether the BPF engine can run here, for those who need no more of the engines than that. */
+/* For doctor: whether an engine can run here. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,3 +7,5 @@
 
 /* Fails with what the build or the kernel lacks. `spares_others` is as in struct engine. */
 struct sdt_error *bpf_engine_check(bool *spares_others);
+/* Says why the jump engine could not record any command. */
+struct sdt_error *jump_engine_check(void);

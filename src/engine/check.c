@@ -1,5 +1,6 @@
-#include "engine/bpf_check.h"
+#include "engine/check.h"
 
+#include "engine/jump/jump.h"
 #include "engine/uprobes.h"
 
 /* Opening the engine loads its program, which tries each feature that it needs. */
@@ -11,4 +12,12 @@ struct sdt_error *bpf_engine_check(bool *spares_others)
 	TRY(bpf_engine.open(&options, &engine));
 	*spares_others = engine->spares_others;
 	return bpf_engine.close(engine);
+}
+
+struct sdt_error *jump_engine_check(void)
+{
+	struct engine *engine;
+
+	TRY(jump_engine.open(&(struct engine_options){ 0 }, &engine));
+	return jump_engine.close(engine);
 }
