@@ -25,7 +25,9 @@ static const struct {
 	[TYPE_F64] = NUMBER("f64", 8),	     [TYPE_PTR] = NUMBER("ptr", 8),
 	[TYPE_STR] = { "str", NULL, 0 },     [TYPE_BYTES] = { "bytes", NULL, 0 },
 	[TYPE_STR16] = { "str16", NULL, 0 }, [TYPE_STR32] = { "str32", NULL, 0 },
-	[TYPE_ERRNO] = { "errno", NULL, 4 },
+	[TYPE_ERRNO] = { "errno", NULL, 4 }, [TYPE_IP4] = { "ip4", NULL, 0 },
+	[TYPE_IP6] = { "ip6", NULL, 0 },     [TYPE_BE16] = { "be16", NULL, 2 },
+	[TYPE_BE32] = { "be32", NULL, 4 },   [TYPE_BE64] = { "be64", NULL, 8 },
 };
 
 const char *value_type_name(enum value_type type)
@@ -61,8 +63,10 @@ enum value_type value_type_integer(uint8_t size, bool is_signed)
 
 enum value_type value_type_of_values(enum value_type type)
 {
-	if (type == TYPE_STR16 || type == TYPE_STR32)
+	if (type == TYPE_STR16 || type == TYPE_STR32 || value_type_address_size(type))
 		return TYPE_STR;
+	if (value_type_is_big_endian(type))
+		return value_type_integer(value_type_size(type), false);
 	return type == TYPE_ERRNO ? TYPE_S32 : type;
 }
 

@@ -40,7 +40,12 @@ enum value_type {
 	/* These say how to read an argument. Its values then have value_type_of_values(). */
 	TYPE_STR16,
 	TYPE_STR32,
+	TYPE_IP4,
+	TYPE_IP6,
 	TYPE_ERRNO,
+	TYPE_BE16,
+	TYPE_BE32,
+	TYPE_BE64,
 
 	/* Added to a type from TYPE_S8 to TYPE_PTR by value_type_array(). */
 	TYPE_ARRAY = 32,
@@ -80,7 +85,7 @@ uint8_t value_type_size(enum value_type type);
 /* s8 to s64 or u8 to u64, for a size of 1, 2, 4 or 8. */
 enum value_type value_type_integer(uint8_t size, bool is_signed);
 
-/* str for the wide texts, which become UTF-8, and s32 for errno. */
+/* str for wide texts and IP addresses, s32 for errno, and u16 to u64 for be16 to be64. */
 enum value_type value_type_of_values(enum value_type type);
 
 static inline enum value_type value_type_array(enum value_type element)
@@ -120,7 +125,18 @@ static inline bool value_type_is_float(enum value_type type)
 /* Whether its values are in `bytes`: texts, bytes and arrays. */
 static inline bool value_type_is_buffer(enum value_type type)
 {
-	return type >= TYPE_STR && type != TYPE_ERRNO;
+	return (type >= TYPE_STR && type <= TYPE_IP6) || value_type_is_array(type);
+}
+
+static inline bool value_type_is_big_endian(enum value_type type)
+{
+	return type >= TYPE_BE16 && type <= TYPE_BE64;
+}
+
+/* The bytes of an IP address, or 0 for any other type. */
+static inline uint8_t value_type_address_size(enum value_type type)
+{
+	return type == TYPE_IP4 ? 4 : type == TYPE_IP6 ? 16 : 0;
 }
 
 /* Whether an integer or a float can have this many bytes. */

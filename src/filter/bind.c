@@ -123,7 +123,10 @@ static struct sdt_error *bind_test(const struct comparison *comparison, struct t
 		if (literal->kind != LITERAL_TEXT && comparison->relation != RELATION_TRUE)
 			return error_hint(misfit(comparison, test, "compared with a number"),
 					  "put a text in quotes");
-		test->kind = TEST_TEXT;
+		test->kind = literal->is_network && test->type == TYPE_STR &&
+					     comparison->relation < RELATION_MASK
+				     ? TEST_NETWORK
+				     : TEST_TEXT;
 	} else if (literal->kind == LITERAL_TEXT) {
 		return error_hint(misfit(comparison, test, "compared with a text"),
 				  "if it is the address of one, record it as %s:str in the spec",

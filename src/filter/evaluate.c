@@ -103,6 +103,18 @@ static enum truth text_passes(const struct comparison *comparison, const struct 
 	return truth_of(relation_holds(comparison->relation, order<0, order == 0, order> 0));
 }
 
+static enum truth network_passes(const struct comparison *comparison, const struct value *value)
+{
+	struct network address;
+	int order;
+
+	if (value->truncated ||
+	    !network_parse((struct word){ value->bytes, value->size }, &address))
+		return text_passes(comparison, value);
+	order = network_compare(&address, &comparison->literal.network);
+	return truth_of(relation_holds(comparison->relation, order<0, order == 0, order> 0));
+}
+
 /* A value that has no name has the empty one. */
 static enum truth label_passes(const struct test *test, const struct comparison *comparison,
 			       const struct value *value)
@@ -147,6 +159,8 @@ static enum truth test_passes(const struct test *test, const struct comparison *
 			       : truth_of(test->kind == TEST_NULL && !test->inverted);
 	if (test->kind == TEST_TEXT)
 		return text_passes(comparison, &value);
+	if (test->kind == TEST_NETWORK)
+		return network_passes(comparison, &value);
 	if (test->kind == TEST_LABEL)
 		return label_passes(test, comparison, &value);
 	return truth_of(number_passes(test, comparison->relation, &value));

@@ -2,7 +2,7 @@
  *	any        = all { "||" all }
  *	all        = term { "&&" term }
  *	term       = "!" term | "(" any ")" | NAME [ "[" INDEX "]" ] [ RELATION literal ]
- *	literal    = NUMBER [ UNIT ] | TEXT | NAME | "true" | "false" | "null"
+ *	literal    = NUMBER [ UNIT ] | TEXT | NETWORK | NAME | "true" | "false" | "null"
  */
 #include <errno.h>
 #include <math.h>
@@ -206,11 +206,21 @@ static struct sdt_error *parse_literal(struct parser *parser, struct comparison 
 	enum relation relation = comparison->relation;
 	struct literal *literal = &comparison->literal;
 	struct word name = peek_name(parser);
+	struct word bare = { parser->at, strspn(parser->at, "0123456789abcdefABCDEF.:/") };
 
 	if (*parser->at == '"' || *parser->at == '\'')
 		return parse_text(parser,
 				  relation == RELATION_MATCH || relation == RELATION_NO_MATCH,
 				  literal);
+	if (network_parse(bare, &literal->network)) {
+		literal->kind = LITERAL_TEXT;
+		literal->text =
+			(struct word){ arena_copy(&parser->filter->arena, bare.text, bare.size),
+				       bare.size };
+		parser->at += bare.size;
+		TRY_ALLOC(literal->text.text);
+		return NULL;
+	}
 	if (!word_is_identifier(name))
 		return parse_quantity(parser, comparison->name, literal);
 	if (word_is(name, "null")) {
@@ -286,6 +296,9 @@ static struct sdt_error *parse_comparison(struct parser *parser, struct node *no
 		TRY(parse_literal(parser, &comparison));
 		if ((needed = misfit(comparison.relation, &comparison.literal)))
 			return expected(&before, needed);
+		comparison.literal.is_network =
+			comparison.literal.kind == LITERAL_TEXT &&
+			network_parse(comparison.literal.text, &comparison.literal.network);
 	} else if (*parser->at == '=') {
 		return expected(parser, "== or ~");
 	}

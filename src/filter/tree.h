@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/labels.h"
 #include "filter/filter.h"
+#include "filter/network.h"
 
 enum relation {
 	RELATION_EQUAL,
@@ -26,6 +27,8 @@ struct literal {
 		LITERAL_NAME, /* of a value, without quotes; it is in `text` */
 	} kind;
 	struct word text;
+	bool is_network; /* the text is an IP address or a network */
+	struct network network;
 	double real;
 	/* The number rounded down, as a sign and a magnitude, so that no integer loses a digit. */
 	bool negative, has_fraction, too_large;
@@ -78,6 +81,7 @@ struct test {
 		TEST_MASK,
 		TEST_FLOAT,
 		TEST_TEXT,
+		TEST_NETWORK,
 		TEST_LABEL, /* a glob over the name of the value */
 	} kind;
 	enum operand_source {

@@ -1,5 +1,6 @@
 #include "select/reading.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 
 #include "base/float_bits.h"
@@ -100,6 +101,8 @@ void value_from_number(const struct access *access, enum value_type type, uint64
 		value->u = bits != 0;
 	else if (type == TYPE_PTR)
 		value->u = bits_extend(bits, (uint8_t)access->size, false);
+	else if (value_type_is_big_endian(type))
+		value->u = __builtin_bswap64(bits) >> (64 - 8 * value_type_size(type));
 	else if (value_type_is_float(type))
 		value->f = float_of(access, type, bits);
 	else
@@ -167,6 +170,20 @@ static void convert_wide(struct wide_texts *texts, uint8_t unit, struct value *v
 	texts->used += value->size;
 }
 
+static void convert_address(struct wide_texts *texts, enum value_type type, struct value *value)
+{
+	char *text = texts->bytes + texts->used;
+
+	if (value->size < value_type_address_size(type)) {
+		*value = (struct value){ .state = VALUE_UNAVAILABLE,
+					 .reason = "only a part of it could be fetched" };
+		return;
+	}
+	inet_ntop(type == TYPE_IP4 ? AF_INET : AF_INET6, value->bytes, text, INET6_ADDRSTRLEN);
+	*value = (struct value){ .bytes = text, .size = (uint32_t)strlen(text) };
+	texts->used += value->size;
+}
+
 void value_from_buffer(const struct reading *reading, enum value_type type, const char *bytes,
 		       uint64_t size, uint32_t limit, struct wide_texts *texts, struct value *value)
 {
@@ -175,7 +192,9 @@ void value_from_buffer(const struct reading *reading, enum value_type type, cons
 				 .size = (uint32_t)MIN(size, limit) };
 	if (value_type_of_values(type) != TYPE_STR)
 		return;
-	if (reading->unit > 1)
+	if (value_type_address_size(type))
+		convert_address(texts, type, value);
+	else if (reading->unit > 1)
 		convert_wide(texts, reading->unit, value);
 	else if (value->truncated)
 		value->size = whole_characters(bytes, value->size);

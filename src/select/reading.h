@@ -68,7 +68,7 @@ bool reading_run_size(const struct reading *reading, uint64_t counter_bits, uint
 /* The bytes of a text before its end, among the `fetched` bytes; all of them if it has none. */
 uint32_t reading_text_size(const struct reading *reading, const char *bytes, uint32_t fetched);
 
-/* Holds the UTF-8 form of one hit's wide texts. All zeros is a new one. */
+/* Holds the UTF-8 form of one hit's wide texts and IP addresses. All zeros is a new one. */
 struct wide_texts {
 	iconv_t from_utf16, from_utf32;
 	size_t used; /* set it to 0 before each hit */

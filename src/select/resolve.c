@@ -146,6 +146,29 @@ static struct sdt_error *read_buffer(const struct wanted_site *wanted, struct te
 	return NULL;
 }
 
+/* What has the size of an IP address is one, unless it is known to be a pointer. */
+static struct sdt_error *read_address(const struct wanted_site *wanted, struct term term,
+				      enum value_type type, struct reading *reading)
+{
+	const uint8_t size = value_type_address_size(type);
+	const struct operand *own = term.position >= 0 ? term.at.operand : NULL;
+	bool is_pointer = term.type.kind == C_POINTER ||
+			  (own && own->has_type && own->type == TYPE_PTR) ||
+			  (own && operand_may_be_array(wanted->binary, own));
+
+	*reading = (struct reading){ READ_RUN, .unit = 1, .count = size, .is_fixed = true };
+	if (term.is_address || is_pointer || (term.type.kind == C_UNKNOWN && term.size != size)) {
+		reading->is_nullable = !term.is_address;
+		TRY(term_follow(wanted, &term));
+	} else if (term.size < size || term.at.bit_size) {
+		return error_new(ERROR_USAGE, "it does not have the %d bytes of %s", size,
+				 value_type_name(type));
+	}
+	reading->at = term.at;
+	reading->at.size = size;
+	return NULL;
+}
+
 static struct sdt_error *choose_type(const struct wanted_site *wanted,
 				     const struct spec_argument *item, struct term *term,
 				     enum value_type *type)
@@ -178,6 +201,10 @@ static struct sdt_error *find_counter(const struct wanted_site *wanted,
 	if (position >= 0) {
 		access = access_of_operand(&wanted->site->operands[position]);
 		type = type_in_note(access.operand);
+		for (uint8_t i = 0; i < wanted->argument_count; i++)
+			if (wanted->arguments[i].position == position &&
+			    value_type_is_big_endian(wanted->arguments[i].type))
+				type = wanted->arguments[i].type;
 	} else if (item && item->counter) {
 		TRY(evaluate(wanted, item->counter, &term));
 		TRY(choose_type(wanted, item->counter, &term, &type));
@@ -186,6 +213,8 @@ static struct sdt_error *find_counter(const struct wanted_site *wanted,
 	} else {
 		return NULL;
 	}
+	if (value_type_is_big_endian(type))
+		return error_new(ERROR_USAGE, "its length cannot be in network order");
 	if (!value_type_is_integer(type))
 		return error_new(ERROR_USAGE, "its length is not an integer");
 	TRY_ALLOC(*counter = arena_copy(&wanted->binary->arena, &access, sizeof(access)));
@@ -223,6 +252,8 @@ static struct sdt_error *resolve_further(const struct wanted_site *wanted,
 	TRY(choose_type(wanted, item, &term, &shape.type));
 	argument->type = shape.type = stored_type(binary, shape.type);
 	TRY(find_counter(wanted, item, item->length_position, &shape.counter));
+	if (value_type_address_size(shape.type))
+		return read_address(wanted, term, shape.type, &argument->reading);
 	if (value_type_is_buffer(shape.type))
 		return read_buffer(wanted, term, &shape, &argument->reading);
 	TRY(read_number(wanted, &term, shape.type, &argument->reading.at));
@@ -262,6 +293,8 @@ static struct sdt_error *resolve_own(struct wanted_site *wanted, struct wanted_a
 	argument->type = shape.type = stored_type(wanted->binary, argument->type);
 	if (!value_type_is_buffer(shape.type))
 		return add_labels(wanted->binary, &term.type, argument);
+	if (value_type_address_size(shape.type))
+		return read_address(wanted, term, shape.type, &argument->reading);
 	TRY(find_counter(wanted, argument->item, argument->length_position, &shape.counter));
 	if (shape.type == TYPE_BYTES && !shape.count && !shape.counter) {
 		argument->reading =

@@ -54,6 +54,8 @@ static const char *misfit(const struct spec_argument *typed, const struct binary
 	if (typed->type == TYPE_BYTES && typed->length_position < 0 && !typed->count &&
 	    !typed->counter)
 		return operand_is_scalar(operand) ? "bytes needs a length, as in bytes[len]" : NULL;
+	if (value_type_address_size(typed->type) == operand->size && !operand->is_float)
+		return NULL;
 	if (value_type_is_buffer(typed->type) && operand_may_be_array(binary, operand))
 		return NULL;
 	if (!operand_is_scalar(operand))

@@ -204,6 +204,12 @@ static bool plan_null(const struct planner *planner, const struct test *test,
 	return test->type != TYPE_PTR || plan_number(planner, test, out);
 }
 
+/* Only sdt turns what is in network order into its value. */
+static bool is_converted(enum value_type type)
+{
+	return value_type_is_big_endian(type) || value_type_address_size(type);
+}
+
 static bool plan_test(struct planner *planner, size_t number, struct filter_test *out)
 {
 	static const uint8_t subjects[] = { [FROM_PID] = SUBJECT_PID,
@@ -214,6 +220,9 @@ static bool plan_test(struct planner *planner, size_t number, struct filter_test
 	const struct test *test = &bound->tests[number];
 
 	if (test->source == FROM_ELEMENT)
+		return false;
+	if (test->source == FROM_ARGUMENT &&
+	    is_converted(planner->site->wanted->arguments[test->argument].type))
 		return false;
 	out->subject = test->source == FROM_ARGUMENT ? test->argument : subjects[test->source];
 	switch (test->kind) {

@@ -1,8 +1,8 @@
 #include "select/spec/arguments.h"
 
 #define TYPE_NAMES                                                                                 \
-	"s8..s64, u8..u64, x8..x64, bool, f32, f64, ptr, errno, str, str16, str32 and bytes; "     \
-	"[COUNT] or [ARG] after one gives a length"
+	"s8..s64, u8..u64, x8..x64, be16..be64, bool, f32, f64, ptr, errno, ip4, ip6, str, "       \
+	"str16, str32 and bytes; [COUNT] or [ARG] after one gives a length"
 
 int argument_position(struct word name)
 {
@@ -95,8 +95,9 @@ static struct sdt_error *parse_type(struct word text, struct spec_argument *argu
 	argument->has_type = true;
 	if (!text.text)
 		return NULL;
-	if (argument->type == TYPE_ERRNO)
-		return error_new(ERROR_USAGE, "errno takes no length");
+	if (argument->type >= TYPE_IP4 && argument->type <= TYPE_BE64)
+		return error_new(ERROR_USAGE, "%s takes no length",
+				 value_type_name(argument->type));
 	if (!text.size || text.text[text.size - 1] != ']')
 		return error_new(ERROR_USAGE, "'%.*s[' must end with ']'", WORD_ARGS(name));
 	if (!value_type_is_buffer(argument->type))
