@@ -179,8 +179,8 @@ static struct sdt_error *describe_all(struct binary *binary)
 		return NULL;
 	TRY(site_index_make(&elf, binary, &index));
 	TRY(debug_data_open(&data, &elf, &debug, &index));
-	binary->debug_refusal = data.refusal;
 	TRY(debug_data_describe(&data, &elf, binary));
+	binary->debug_refusal = data.refusal;
 	if (binary->needs_no_functions)
 		return NULL;
 	table = debug_file_symtab(&elf, &debug);

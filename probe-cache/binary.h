@@ -33,7 +33,7 @@ struct operand {
 
 /* A function or a block around a site, by the offsets of DWARF's entries. */
 struct site_scope {
-	uint64_t die, function;
+	uint64_t unit, die, function;
 	bool is_function; /* also an inlined one */
 	const struct site_scope *outer;
 };

@@ -6,9 +6,11 @@
 #include "base/units.h"
 #include "probe-cache/dwarf/compressed.h"
 #include "probe-cache/dwarf/debug_sup.h"
+#include "probe-cache/dwarf/split_unit.h"
 
 /* libdw reads and unpacks whole sections. */
 #define DWARF_MAX (256 * MIB)
+#define TOO_LARGE "its debug data is over the limit of 256 MiB"
 #define DEPTH_MAX 128U
 #define STEPS_MAX 50000000U
 
@@ -36,7 +38,8 @@ static uint64_t unpacked_size(const struct elf_file *elf, const struct elf_secti
 	return MAX(size, section->header.sh_size);
 }
 
-static bool is_too_large(const struct elf_file *elf)
+/* Of DWARF_MAX, once the file is unpacked; 0 if it does not fit. */
+static uint64_t room_left(const struct elf_file *elf)
 {
 	uint64_t room = DWARF_MAX;
 
@@ -49,10 +52,10 @@ static bool is_too_large(const struct elf_file *elf)
 			continue;
 		size = unpacked_size(elf, section);
 		if (size > room)
-			return true;
+			return 0;
 		room -= size;
 	}
-	return false;
+	return room;
 }
 
 /* Some versions of libdw read past the end of a section whose last text has no NUL. */
@@ -75,8 +78,8 @@ static bool texts_are_ended(const struct elf_file *file, Elf *elf)
 
 static const char *begin(const struct elf_file *file, struct arena *arena, Elf **elf, Dwarf **dwarf)
 {
-	if (is_too_large(file))
-		return "its debug data is over the limit of 256 MiB";
+	if (!room_left(file))
+		return TOO_LARGE;
 	*elf = elf_begin(file->fd, ELF_C_READ, NULL);
 	*dwarf = *elf && sections_expand_zstd(*elf, arena)
 			 ? dwarf_begin_elf(*elf, DWARF_C_READ, NULL)
@@ -141,6 +144,8 @@ struct sdt_error *debug_data_open(struct debug_data *data, const struct elf_file
 	const struct elf_file *file = debug_data_exists(binary) ? binary : &debug->elf;
 
 	data->index = index;
+	data->path = binary->path;
+	data->dwarf_path = file->path;
 	data->bias = file == binary ? 0 : debug->bias;
 	data->steps_left = STEPS_MAX;
 	TRY_ALLOC(data->units = calloc(index->count + 1, sizeof(*data->units)));
@@ -164,7 +169,77 @@ void debug_data_release(struct debug_data *data)
 	elf_end(data->shared_elf);
 	debug_file_release(&data->shared);
 	free(data->units);
+	intmap_release(&data->splits);
 	arena_release(&data->arena);
+}
+
+/* Whether the file passes the checks that the binary did, and has the unit with that id. */
+static bool is_split_file(struct debug_data *data, int fd, const char *path, uint64_t id)
+{
+	AUTO(elf_file) file = { 0 };
+	AUTO(arena) arena = { 0 };
+	AUTO_PTR(Elf) elf = NULL;
+	AUTO_PTR(sdt_error) error = elf_file_open(&file, fd, path);
+	Dwarf *dwarf = NULL;
+	Dwarf_CU *unit = NULL;
+	uint64_t found = ~id;
+
+	if (!error && !begin(&file, &arena, &elf, &dwarf) &&
+	    !elf_file_section(&file, ".gnu_debugaltlink"))
+		while (found != id && debug_data_step(data) &&
+		       dwarf_get_units(dwarf, unit, &unit, NULL, NULL, NULL, NULL) == 0)
+			dwarf_cu_info(unit, NULL, NULL, NULL, NULL, &found, NULL, NULL);
+	dwarf_end(dwarf);
+	data->split_size += found == id ? DWARF_MAX - room_left(&file) : 0;
+	return found == id && data->split_size <= DWARF_MAX;
+}
+
+static bool open_split(struct debug_data *data, Dwarf_Die *skeleton, uint64_t id, Dwarf_Die *unit)
+{
+	AUTO(buf) paths = { 0 };
+
+	if (split_unit_package_is_unsafe(data->dwarf_path))
+		return false;
+	split_unit_places(skeleton, data->path, &paths);
+	for (size_t at = 0; !paths.failed && at < paths.size && data->split_size <= DWARF_MAX;
+	     at += strlen(paths.data + at) + 1) {
+		AUTO_FD int fd = split_unit_copy(paths.data + at, DWARF_MAX);
+
+		if (fd >= 0 && is_split_file(data, fd, paths.data + at, id))
+			return split_unit_attach(skeleton, fd, unit);
+	}
+	return false;
+}
+
+void debug_data_follow_split(struct debug_data *data, Dwarf_Die *unit)
+{
+	const Dwarf_Off offset = dwarf_dieoffset(unit);
+	Dwarf_Die *split = intmap_get(&data->splits, offset);
+	uint8_t type;
+	uint64_t id;
+
+	if (dwarf_cu_getdwarf(unit->cu) != data->dwarf ||
+	    dwarf_cu_info(unit->cu, NULL, &type, NULL, NULL, &id, NULL, NULL) != 0 ||
+	    type != DW_UT_skeleton)
+		return;
+	if (!split && (split = arena_alloc(&data->arena, 1, sizeof(*split)))) {
+		error_free(intmap_put(&data->splits, offset, split));
+		if (!open_split(data, unit, id, split))
+			data->refusal = data->split_size > DWARF_MAX
+						? TOO_LARGE
+						: "a .dwo file of its split DWARF is missing, "
+						  "damaged or of another build";
+	}
+	if (split && split->addr)
+		*unit = *split;
+}
+
+Dwarf_Die *debug_data_die(struct debug_data *data, Dwarf_Off unit, Dwarf_Off offset, Dwarf_Die *die)
+{
+	if (!dwarf_offdie(data->dwarf, unit, die))
+		return NULL;
+	debug_data_follow_split(data, die);
+	return dwarf_offdie(dwarf_cu_getdwarf(die->cu), offset, die);
 }
 
 bool debug_data_next_site(struct debug_data *data, struct site_walk *walk)
@@ -240,7 +315,10 @@ struct sdt_error *debug_data_walk(struct debug_data *data, Dwarf_Off unit, die_v
 	const struct unit_walk walk = { data, visit, context };
 	Dwarf_Die die;
 
-	return dwarf_offdie(data->dwarf, unit, &die) ? walk_children(&walk, &die, NULL, 0) : NULL;
+	if (!dwarf_offdie(data->dwarf, unit, &die))
+		return NULL;
+	debug_data_follow_split(data, &die);
+	return walk_children(&walk, &die, NULL, 0);
 }
 
 bool debug_data_address_of(const struct debug_data *data, Dwarf_Die *variable, uint64_t *address)
@@ -256,7 +334,8 @@ bool debug_data_address_of(const struct debug_data *data, Dwarf_Die *variable, u
 		return false;
 	found = steps->number;
 	if (steps->atom != DW_OP_addr &&
-	    (steps->atom != DW_OP_addrx || dwarf_getlocation_attr(&location, steps, &entry) != 0 ||
+	    ((steps->atom != DW_OP_addrx && steps->atom != DW_OP_GNU_addr_index) ||
+	     dwarf_getlocation_attr(&location, steps, &entry) != 0 ||
 	     dwarf_formaddr(&entry, &found) != 0))
 		return false;
 	*address = found + data->bias;

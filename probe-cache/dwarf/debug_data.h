@@ -8,12 +8,15 @@
 
 struct debug_data {
 	Dwarf *dwarf;	     /* NULL if there is none that can be used */
-	const char *refusal; /* why DWARF that exists is not used, or NULL */
+	const char *refusal; /* why DWARF that exists is not used, or not all of it, or NULL */
 	uint64_t bias;	     /* from its addresses to the binary's */
 	const struct site_index *index;
 	Dwarf_Off *units; /* for each site of the index, the DIE of its unit; or 0 */
 	size_t steps_left;
 
+	const char *path, *dwarf_path; /* of the binary, and of the file with its DWARF */
+	struct intmap splits; /* by the offset of a skeleton, the Dwarf_Die that stands for it */
+	uint64_t split_size;
 	Elf *elf, *shared_elf;
 	Dwarf *shared_dwarf;
 	struct debug_file shared;
@@ -34,6 +37,12 @@ static inline bool debug_data_step(struct debug_data *data)
 {
 	return data->steps_left && data->steps_left--;
 }
+
+/* Turns a skeleton's DIE into that of its split unit, if the file of that can be read. */
+void debug_data_follow_split(struct debug_data *data, Dwarf_Die *unit);
+/* The DIE at an offset, in the file that holds the entries of that unit; or NULL. */
+Dwarf_Die *debug_data_die(struct debug_data *data, Dwarf_Off unit, Dwarf_Off offset,
+			  Dwarf_Die *die);
 
 /* Walks the sites in a DIE's code. All zeros but for the DIE is the start. */
 struct site_walk {

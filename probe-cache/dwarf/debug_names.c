@@ -121,8 +121,10 @@ static struct sdt_error *search_file(struct name_search *search, Dwarf *dwarf)
 	/* Asked for a unit's second DIE, libdw would open the .dwo file that the unit names. */
 	while (dwarf && debug_data_step(&search->names->data) &&
 	       dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0) {
-		int language = dwarf_srclang(&die);
+		int language;
 
+		debug_data_follow_split(&search->names->data, &die);
+		language = dwarf_srclang(&die);
 		TRY(search_scope(search, &die, 0,
 				 language == DW_LANG_C89 || language == DW_LANG_C99 ||
 					 language == DW_LANG_C11,
@@ -190,6 +192,7 @@ bool debug_names_in_unit(struct debug_names *names, const struct site *site, Dwa
 {
 	Dwarf_Die scope;
 
-	return site->scope && dwarf_offdie(names->data.dwarf, site->scope->die, &scope) &&
+	return site->scope && names->data.dwarf &&
+	       debug_data_die(&names->data, site->scope->unit, site->scope->die, &scope) &&
 	       scope.cu == die->cu;
 }

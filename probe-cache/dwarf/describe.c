@@ -158,7 +158,7 @@ static struct sdt_error *remember_static(struct describer *describer, Dwarf_Die 
 static struct sdt_error *enter_scope(struct describer *describer, Dwarf_Die *die,
 				     Dwarf_Die *function, struct site *site)
 {
-	const struct site_scope scope = { dwarf_dieoffset(die),
+	const struct site_scope scope = { describer->unit, dwarf_dieoffset(die),
 					  function ? dwarf_dieoffset(function) : 0,
 					  dwarf_tag(die) != DW_TAG_lexical_block, site->scope };
 

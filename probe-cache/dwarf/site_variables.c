@@ -21,9 +21,10 @@ static bool next_variable(struct scope_walk *walk)
 	Dwarf_Die *die = &walk->variable, scope;
 
 	while (debug_data_step(data)) {
-		if (die->addr ? dwarf_siblingof(die, die) != 0
-			      : !dwarf_offdie(data->dwarf, walk->scope->die, &scope) ||
-					dwarf_child(&scope, die) != 0)
+		if (die->addr
+			    ? dwarf_siblingof(die, die) != 0
+			    : !debug_data_die(data, walk->scope->unit, walk->scope->die, &scope) ||
+				      dwarf_child(&scope, die) != 0)
 			return false;
 		if (dwarf_tag(die) == DW_TAG_variable || dwarf_tag(die) == DW_TAG_formal_parameter)
 			return true;
@@ -36,10 +37,11 @@ static bool locate(struct scope_walk *walk, uint64_t address, struct fetch *fetc
 	Dwarf_Off offset = walk->scope->function;
 	Dwarf_Die function;
 
-	return locator_find(&walk->names->locator, &walk->variable,
-			    offset ? dwarf_offdie(walk->names->data.dwarf, offset, &function)
-				   : NULL,
-			    address, fetch);
+	return locator_find(
+		&walk->names->locator, &walk->variable,
+		offset ? debug_data_die(&walk->names->data, walk->scope->unit, offset, &function)
+		       : NULL,
+		address, fetch);
 }
 
 static struct fetch fetch_at(const struct site *site, uint64_t address)
@@ -256,13 +258,12 @@ static void read_moves(struct debug_names *names, const struct site *site, struc
 	uint8_t code[MOVES_BYTES_MAX];
 	size_t size = MIN(sizeof(code), site->offset), usable = 0;
 	AUTO_PTR(sdt_error) error = elf_file_read(&names->elf, site->offset - size, code, size);
-	Dwarf_Die scope, unit;
+	Dwarf_Die unit;
 	Dwarf_Addr start;
 
 	moves->count = 0;
 	if (error || names->binary->arch != ARCH_X86_64 ||
-	    !dwarf_offdie(names->data.dwarf, site->scope->die, &scope) ||
-	    !dwarf_diecu(&scope, &unit, NULL, NULL))
+	    !dwarf_offdie(names->data.dwarf, site->scope->unit, &unit))
 		return;
 	while (dwarf_lineaddr(dwarf_getsrc_die(&unit, site->address - bias - usable - 1), &start) ==
 	       0) {

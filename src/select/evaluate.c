@@ -424,7 +424,7 @@ static struct sdt_error *evaluate_root(const struct wanted_site *wanted,
 
 static uint8_t size_in_memory(const struct binary *binary, enum value_type type)
 {
-	if (type == TYPE_IP4)
+	if (value_type_address_size(type))
 		return value_type_address_size(type);
 	return type == TYPE_PTR || value_type_is_buffer(type) ? binary->pointer_size
 							      : value_type_size(type);

@@ -154,13 +154,15 @@ static struct sdt_error *read_address(const struct wanted_site *wanted, struct t
 	const struct operand *own = term.position >= 0 ? term.at.operand : NULL;
 	bool is_pointer = term.type.kind == C_POINTER ||
 			  (own && own->has_type && own->type == TYPE_PTR) ||
-			  (own && operand_may_be_array(wanted->binary, own));
+			  (own && own->fetch.kind != FETCH_MEMORY &&
+			   operand_may_be_array(wanted->binary, own));
 
 	*reading = (struct reading){ READ_RUN, .unit = 1, .count = size, .is_fixed = true };
-	if (term.is_address || is_pointer || (term.type.kind == C_UNKNOWN && term.size != size)) {
+	if (term.is_address || is_pointer ||
+	    (term.type.kind == C_UNKNOWN && term.size && term.size != size)) {
 		reading->is_nullable = !term.is_address;
 		TRY(term_follow(wanted, &term));
-	} else if (term.size < size || term.at.bit_size) {
+	} else if ((term.size && term.size < size) || term.at.bit_size) {
 		return error_new(ERROR_USAGE, "it does not have the %d bytes of %s", size,
 				 value_type_name(type));
 	}

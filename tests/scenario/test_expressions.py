@@ -1,10 +1,12 @@
 """Values behind pointers: members, arrays, wide texts, variables, and the names of values."""
+import os
 import shutil
 
 from harness import FIXTURES, Case, KernelCase, both_engines, build, need
 from value_case import ValueCase
 
 BUILDS = [("gcc", "-O2"), ("gcc", "-O0"), ("clang", "-O2"), ("clang", "-O0")]
+SPLIT_BUILDS = [("gcc", "-O2", "-gsplit-dwarf"), ("gcc", "-O0", "-gsplit-dwarf", "-gdwarf-4")]
 
 
 def members(*flags, cc="gcc"):
@@ -26,14 +28,14 @@ class Expressions(ValueCase):
         return hit
 
     def test_members_are_found_whoever_compiled_them(self):
-        for cc, level in BUILDS:
-            with self.subTest(cc=cc, level=level):
+        for cc, *flags in *BUILDS, *SPLIT_BUILDS:
+            with self.subTest(cc=cc, flags=flags):
                 self.check("app:handle", [], {
                     "arg0->id": 7, "arg0->conn->peer": "10.0.0.1", "arg0->items[2].x": 5, "arg0->ratio": 1.5,
                     "arg0->negative": -3, "arg0->tag": "full", "arg0->grid[1]": [4, 5, -6],
                     "arg0->hidden->secret": 42, "*arg1": 12, "arg2[1]": "one", "arg0->title": "Größe",
                     "last.port": 443, "current_query": "select 1",
-                }, members("-g", level, cc=cc))
+                }, members("-g", *flags, cc=cc))
 
     def test_an_operand_that_is_a_member_or_an_address_has_its_type(self):
         for cc, level in BUILDS:
@@ -195,6 +197,18 @@ class Listing(Case):
         self.execute("objcopy", "--only-keep-debug", "--compress-debug-sections", "app", "app.debug")
         self.execute("objcopy", "--strip-all", "--add-gnu-debuglink=app.debug", "app")
         self.assertIn("x=r->hidden->secret:s32", self.sdt("list", "-e", "handle(x=r->hidden->secret)", "app").stdout)
+
+    def test_a_dwo_file_is_found_beside_the_binary_and_not_trusted(self):
+        self.execute("gcc", "-O2", "-g", "-gsplit-dwarf", "-D_GNU_SOURCE", FIXTURES / "members.c",
+                     FIXTURES / "members_hidden.c", "-o", "app")
+        (self.folder / "moved").mkdir()
+        self.execute("sh", "-c", "mv app *.dwo moved")
+        dwo, = self.folder.glob("moved/*members.dwo")
+        os.mkfifo(self.folder / dwo.name)
+        self.assertIn(":s32", self.sdt("list", "-e", "handle(x=r->hidden->secret)", "moved/app").stdout)
+        for content in dwo.read_bytes()[:900], next(self.folder.glob("moved/*hidden.dwo")).read_bytes():
+            dwo.write_bytes(content)
+            self.assertIn("split DWARF", self.refusal("x=arg0->hidden", "moved/app", "app:handle"))
 
     def test_missing_debug_data_gets_the_package_and_the_offset_form(self):
         postgres = "/usr/lib/postgresql/15/bin/postgres"

@@ -151,7 +151,8 @@ static struct sdt_error *list_binary(struct listing *listing, struct binary *bin
 	if (!listing->sites.count)
 		return NULL;
 	if (binary->debug_refusal)
-		say("'%s' is listed without source lines: %s", binary->path, binary->debug_refusal);
+		say("'%s' is listed without what its DWARF would add: %s", binary->path,
+		    binary->debug_refusal);
 	TRY(list_print(listing->form, listing->sites.items, listing->sites.count, &listing->out));
 	return output_write(&listing->out);
 }
