@@ -14,7 +14,7 @@
 
 /* The most bytes of a text, buffer or array in a value. */
 #define TEXT_MAX 65536
-/* The most that the tracefs engine fetches, and that a trace of format version 1 holds. */
+/* The most that the tracefs engine fetches, and that a trace holds in one string. */
 #define SHORT_TEXT_MAX 2048
 
 enum value_type {

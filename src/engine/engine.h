@@ -12,6 +12,7 @@
 #include "process/cgroup.h"
 #include "process/family.h"
 #include "process/launch.h"
+#include "select/site_preview.h"
 #include "select/wanted.h"
 #include "stack/unwinder.h"
 #include "trace/event.h"
@@ -85,16 +86,6 @@ struct engine_item {
 	struct trace_wait wait;
 	int32_t waker_global_id; /* or 0; the recorder may know more of it than `wait` says */
 };
-
-/* What an engine would do at a site, and why. */
-struct site_preview {
-	const char *probe, *path;
-	uint64_t offset;
-	bool is_shared;
-	const char *reason;
-};
-
-typedef void preview_handler(void *context, const struct site_preview *preview);
 
 struct engine {
 	const struct engine_type *type;

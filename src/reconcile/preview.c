@@ -39,7 +39,7 @@ static void explain(const struct plan_step *step, struct buf *out)
 }
 
 struct sdt_error *preview_plan(const struct tracefs *tracefs, const struct site_request *requests,
-			       size_t count, bool reuse, preview_site *show, void *context)
+			       size_t count, bool reuse, preview_handler *show, void *context)
 {
 	AUTO(existing_events) existing = { 0 };
 	AUTO(plan) plan = { 0 };
@@ -56,7 +56,9 @@ struct sdt_error *preview_plan(const struct tracefs *tracefs, const struct site_
 		reason.size = 0;
 		explain(&plan.steps[i], &reason);
 		TRY(buf_check(&reason));
-		show(context, &requests[i], plan.steps[i].reused, buf_text(&reason));
+		show(context, &(struct site_preview){ requests[i].probe, requests[i].path,
+						      requests[i].offset, plan.steps[i].reused,
+						      buf_text(&reason) });
 	}
 	return NULL;
 }

@@ -4,10 +4,8 @@
 #include "base/notice.h"
 #include "kernel/tracefs.h"
 #include "reconcile/request.h"
+#include "select/site_preview.h"
 
-/* `reason` is a clause that names the entry that is reused, or says why none is. */
-typedef void preview_site(void *context, const struct site_request *request, bool reused,
-			  const char *reason);
-
+/* Each reason names the entry that is reused, or says why none is. */
 struct sdt_error *preview_plan(const struct tracefs *tracefs, const struct site_request *requests,
-			       size_t count, bool reuse, preview_site *show, void *context);
+			       size_t count, bool reuse, preview_handler *show, void *context);

@@ -216,9 +216,6 @@ static struct sdt_error *open_trace(struct recording *recording, const char *com
 					       &recording->state },
 		      &recording->merge));
 	uname(&recording->system);
-	header->version = sites_are_large(recording->sites, max_string_of(recording))
-				  ? TRACE_VERSION_LARGE
-				  : TRACE_VERSION_FIRST;
 	header->sdt_version = SDT_VERSION;
 	header->arch = recording->system.machine;
 	header->host = recording->system.nodename;
@@ -411,9 +408,10 @@ struct recording_status recording_status(const struct recording *recording)
 
 		status.totals = merged->totals;
 		status.duration_ns = merged->last_ns - recording->header.start_ns;
-		status.cost = cost_estimate(recording->sites, &recording->engine_type->cost,
-					    max_string_of(recording), recording->options->stack,
-					    status.totals.lost_hits);
+		status.cost = cost_estimate(
+			recording->sites, &recording->engine_type->cost,
+			engine_max_string(recording->engine_type, recording->options->max_string),
+			recording->options->stack, status.totals.lost_hits);
 	}
 	for (size_t i = 0; i < status.sites; i++) {
 		const struct armed_site *site = sites_all(recording->sites)[i];

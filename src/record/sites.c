@@ -246,30 +246,6 @@ struct armed_site *const *sites_all(const struct sites *sites)
 	return sites->list.items;
 }
 
-static bool may_be_long(const struct wanted_argument *argument, uint32_t max_string)
-{
-	const struct reading *reading = &argument->reading;
-	/* As UTF-8, a unit of UTF-16 takes up to three bytes. */
-	uint32_t halves = argument->type == TYPE_STR16 ? 3 : 2;
-
-	return reading->kind != READ_NUMBER &&
-	       reading_limit(reading, max_string) * halves / 2 > SHORT_TEXT_MAX;
-}
-
-bool sites_are_large(const struct sites *sites, uint32_t max_string)
-{
-	bool is_large = max_string > SHORT_TEXT_MAX && !sites->list.count;
-
-	vec_each(site, &sites->list) {
-		const struct wanted_site *wanted = (*site)->wanted;
-
-		is_large |= (*site)->shown->rules || (*site)->trace.argument_count > OPERANDS_MAX;
-		for (uint8_t i = 0; wanted && i < wanted->argument_count; i++)
-			is_large |= may_be_long(&wanted->arguments[i], max_string);
-	}
-	return is_large;
-}
-
 struct sdt_error *sites_explain_silence(const struct sites *sites)
 {
 	AUTO(strmap) settled = { 0 };

@@ -37,8 +37,6 @@ const struct engine_type *sites_engine(const struct sites *sites);
 size_t sites_count(const struct sites *sites);
 /* By their ids. Those of one binary are adjacent. */
 struct armed_site *const *sites_all(const struct sites *sites);
-/* Whether a site may have more arguments or longer values than the first format version holds. */
-bool sites_are_large(const struct sites *sites, uint32_t max_string);
 
 /* At the end: gives the hint of each probe that has one and never fired. */
 struct sdt_error *sites_explain_silence(const struct sites *sites);

@@ -73,24 +73,17 @@ static struct sdt_error *update_state(struct encoder *encoder, struct encoded_si
 		      NUMBER(value->truncated), TEXT(reason));
 }
 
-/*
- * The bytes of a long value that go before its hit, in pieces. The first release ignores pieces
- * there. If a binary that was armed late brings such a value into a file of the first version,
- * the hit keeps more than that release accepts, so that it stops and does not misread.
- */
-static uint32_t size_in_pieces(const struct encoder *encoder, const struct value *value)
+/* The bytes of a long value that go before its hit, in pieces. */
+static uint32_t size_in_pieces(const struct value *value)
 {
-	if (likely(value->size <= SHORT_TEXT_MAX))
-		return 0;
-	return value->size - (encoder->version == TRACE_VERSION_LARGE ? EVTR_STRING_PORTABLE
-								      : SHORT_TEXT_MAX + 1);
+	return likely(value->size <= SHORT_TEXT_MAX) ? 0 : value->size - EVTR_STRING_PORTABLE;
 }
 
 static struct sdt_error *encode_pieces(struct encoder *encoder, const struct trace_hit *hit)
 {
 	for (uint8_t i = 0; i < hit->site->argument_count; i++) {
 		const struct value *value = &hit->values[i];
-		uint32_t size = size_in_pieces(encoder, value);
+		uint32_t size = size_in_pieces(value);
 
 		if (value->state != VALUE_PRESENT ||
 		    !value_type_is_buffer(hit->site->arguments[i].type))
@@ -106,7 +99,7 @@ static struct sdt_error *bits_of(struct encoder *encoder, enum value_type type,
 				 const struct value *value, uint64_t *bits)
 {
 	bool is_present = value->state == VALUE_PRESENT;
-	uint32_t id, skipped = size_in_pieces(encoder, value);
+	uint32_t id, skipped = size_in_pieces(value);
 
 	if (!value_type_is_buffer(type)) {
 		*bits = !is_present		    ? 0

@@ -30,7 +30,6 @@ struct encoded_context {
 
 struct encoder {
 	struct evtr_writer *evtr;
-	uint32_t version;
 	uint8_t cpu_count;
 	/* Of the event at hand, or 0: DragonFly's reader warns of each event that has none. */
 	uint8_t cpu;

@@ -8,15 +8,11 @@
 
 #define STACK_FRAMES_MAX 128
 
-/*
- * A version is raised only for what older readers would misread; new events and fields are not.
- * The second allows sites with over OPERANDS_MAX arguments, and values over SHORT_TEXT_MAX bytes.
- */
-#define TRACE_VERSION_FIRST 1
-#define TRACE_VERSION_LARGE 2
+/* The version that is written. The first had at most 12 arguments, of up to 2,048 bytes each. */
+#define TRACE_VERSION 2
 
 struct trace_header {
-	uint32_t version; /* of the format: TRACE_VERSION_LARGE, or else the first */
+	uint32_t version; /* of the format, in a trace that is read */
 	const char *sdt_version, *arch, *host, *kernel, *command_line;
 	uint32_t cpu_count; /* one more than the highest CPU number */
 	uint64_t start_ns;  /* the monotonic clock when the recording began */

@@ -44,12 +44,11 @@ static struct sdt_error *read_version(struct trace_reader *reader, const struct 
 		return error_hint(error_new(ERROR_DAMAGED,
 					    "%s is an evtr file, but not a trace of sdt", name),
 				  "'sdt show --raw' prints any evtr file");
-	if (record->values[0].bits < TRACE_VERSION_FIRST ||
-	    record->values[0].bits > TRACE_VERSION_LARGE)
+	if (record->values[0].bits < 1 || record->values[0].bits > TRACE_VERSION)
 		return error_hint(error_new(ERROR_FAILED,
 					    "%s has format version %" PRIu64
 					    ", and this sdt reads versions 1 to %d",
-					    name, record->values[0].bits, TRACE_VERSION_LARGE),
+					    name, record->values[0].bits, TRACE_VERSION),
 				  "use a newer sdt, or 'sdt show --raw'");
 	reader->header.version = (uint32_t)record->values[0].bits;
 	reader->stage = BEFORE_HEADER;

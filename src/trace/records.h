@@ -34,7 +34,7 @@ enum record_kind {
 	RECORD_END,
 	RECORD_FORGET,
 	RECORD_RECORDER,
-	RECORD_LATE,
+	RECORD_LATE, /* only read: release 0.1 wrote it for some events */
 	RECORD_THREAD_END,
 	RECORD_BLOCKED,
 	RECORD_RUNNABLE,

@@ -65,10 +65,7 @@ static struct sdt_error *start_file(struct trace_writer *writer)
 	TRY(encoder_new(writer->fd, writer->name, writer->compress, header->cpu_count,
 			&writer->encoder));
 	evtr_writer_advance(writer->encoder->evtr, writer->time_ns);
-	writer->encoder->version =
-		header->version == TRACE_VERSION_LARGE ? TRACE_VERSION_LARGE : TRACE_VERSION_FIRST;
-	TRY(ENCODE(writer->encoder, RECORD_VERSION, NUMBER(writer->encoder->version),
-		   TEXT("little")));
+	TRY(ENCODE(writer->encoder, RECORD_VERSION, NUMBER(TRACE_VERSION), TEXT("little")));
 	if (header->engine)
 		TRY(ENCODE(writer->encoder, RECORD_RECORDER, TEXT(header->engine),
 			   NUMBER(header->has_waits)));
@@ -181,29 +178,6 @@ static struct sdt_error *encode_other(struct encoder *encoder, const struct trac
 	return error_new(ERROR_FAILED, "a trace has only one header");
 }
 
-/*
- * The record that gives a late event its time. A reader that skips the event must skip that record
- * too, or it would give the time to the next event that it knows.
- */
-static enum record_kind time_record_for(const struct trace_event *event)
-{
-	switch (event->type) {
-	case TRACE_LOST:
-		return event->loss.kind == LOSS_SAMPLES ? RECORD_LATE : RECORD_TRUE_TIME;
-	case TRACE_SITE:
-	case TRACE_HIT:
-	case TRACE_FORK:
-	case TRACE_EXEC:
-	case TRACE_RENAME:
-	case TRACE_EXIT:
-	case TRACE_NOTE:
-	case TRACE_END:
-		return RECORD_TRUE_TIME;
-	default:
-		return RECORD_LATE;
-	}
-}
-
 static inline struct sdt_error *encode(struct encoder *encoder, const struct trace_event *event)
 {
 	uint8_t cpu = encoder_cpu_byte(encoder, event->cpu);
@@ -211,7 +185,7 @@ static inline struct sdt_error *encode(struct encoder *encoder, const struct tra
 	encoder->cpu = cpu == EVTR_NO_CPU ? 0 : cpu;
 	TRY(encoder_forget_if_full(encoder));
 	if (unlikely(!evtr_writer_advance(encoder->evtr, event->time_ns)))
-		TRY(ENCODE(encoder, time_record_for(event), NUMBER(event->time_ns)));
+		TRY(ENCODE(encoder, RECORD_TRUE_TIME, NUMBER(event->time_ns)));
 	TRY(likely(event->type == TRACE_HIT) ? encode_hit(encoder, event)
 					     : encode_other(encoder, event));
 	trace_totals_add(&encoder->totals, event);

@@ -181,10 +181,10 @@ class Filters(KernelCase):
             f"small {relation} {draw.choice(self.INTEGERS + [2.5, 70000])}",
             f"wide {relation} {draw.choice(self.WIDE + [-1])}",
             f"{draw.choice(['small', 'wide'])} & {draw.choice([1, 6, 1 << 63])}",
-            f"{draw.choice(['single', 'real'])} {relation} {draw.choice(self.REALS)}",
+            *[f"{draw.choice(['single', 'real'])} {relation} {draw.choice(self.REALS)}", "real"] * self.with_floats,
             f'text {relation} "{draw.choice(self.TEXTS)}"',
             f'text {draw.choice(["~", "!~"])} "{draw.choice(self.GLOBS)}"',
-            draw.choice(["text == null", "text != null", "text", "small", "real", 'comm ~ "ro*"', 'comm == "row"',
+            draw.choice(["text == null", "text != null", "text", "small", 'comm ~ "ro*"', 'comm == "row"',
                          "cpu == 0", "pid > 0"])])
 
     def expression(self, draw, depth):
@@ -206,8 +206,8 @@ class Filters(KernelCase):
         return rows
 
     def test_the_kernel_keeps_exactly_what_sdt_does(self):
-        """With a limit of 8 some texts are cut, and the kernel leaves those hits to sdt."""
-        for seed, limit in (0, 8), (1, 9):
+        """With a limit of 8 some texts are cut. The kernel leaves those to sdt, and floats too."""
+        for seed, limit, self.with_floats in (0, 8, True), (1, 9, False):
             draw = random.Random(seed)
             rows = self.start_rows(draw)
             text = " || ".join(f"round == {number} && {self.expression(draw, 2)}" for number in range(self.ROUNDS))

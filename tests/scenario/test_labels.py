@@ -47,7 +47,8 @@ class Labels(MadeUpCase):
         for test, times in (("mode == Share", [2]), ("mode == Read", [5]), ('mode != "Share"', [1, 3, 5]),
                             ("mode >= Exclusive", [1, 3]), ("error == ENOENT", [1, 2]), ("error != ENOENT", [3, 4]),
                             ("access & W", [1, 3]), ('access == "W|R"', [1]), ('mode ~ "*e"', [1, 2]),
-                            ("values[1] == -2", [6]), ("values[0] == 1 && values[1] == null", [7]),
+                            ("values[1] == -2", [6, 7]), ("values[0] == 1 && values[3] == null", [6, 7]),
+                            ("values[1] == 0", [7]), ("values[0] == 0", []),
                             ("ratios[0] < 1", [6]), ("values", [6, 7])):
             self.assertEqual([hit["time_ns"] for hit in self.sdt_json("show", "--filter", test)], times, test)
 

@@ -76,8 +76,7 @@ static __always_inline bool number_passes(const struct filter_test *test, __u64 
 		number = number != 0;
 	if (test->form == TEST_FORM_MASK)
 		return number & test->first;
-	number = test->form == TEST_FORM_FLOAT ? float_rank(number, test->flip)
-					       : number ^ test->flip;
+	number ^= test->flip;
 	return (test->first <= number && number <= test->last) ||
 	       (test->has_twin && number == test->twin);
 }

@@ -1,7 +1,5 @@
 #include "engine/bpf/filter_plan.h"
 
-#include <math.h>
-
 #include "base/wildcard.h"
 #include "filter/tree.h"
 
@@ -120,55 +118,6 @@ static bool plan_text(struct planner *planner, size_t number, const struct test 
 	return find_pattern(planner, number, comparison->literal.text, out);
 }
 
-/*
- * BPF has no floats, but a float's value rises with its rank. This finds the lowest rank whose
- * value is over the limit, or also equal to it. The rank after that of infinity stands for none.
- */
-static uint64_t first_rank(const struct access *access, enum value_type type, uint64_t sign,
-			   double limit, bool or_equal)
-{
-	const struct access plain = { .size = access->size, .is_float = access->is_float };
-	uint64_t infinity = sign >> 63 ? UINT64_C(0x7ff) << 52 : UINT64_C(0xff) << 23;
-	uint64_t low = float_rank(infinity | sign, sign), high = float_rank(infinity, sign) + 1;
-
-	while (low < high) {
-		uint64_t middle = low + (high - low) / 2;
-		struct value value;
-
-		value_from_number(&plain, type,
-				  middle & sign ? middle ^ sign : ~middle & (sign | (sign - 1)),
-				  &value);
-		if (value.f > limit || (or_equal && value.f == limit))
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low;
-}
-
-static void plan_float(const struct access *access, const struct test *test, enum relation relation,
-		       struct filter_test *out)
-{
-	bool is_single = access->size < 8 || (test->type == TYPE_F32 && !access->is_float);
-	uint64_t sign = is_single ? UINT64_C(1) << 31 : SIGN_BIT;
-	uint8_t orders = orders_of(relation);
-
-	if (orders == (ORDER_LESS | ORDER_GREATER)) { /* this alone is true of a NaN */
-		orders = ORDER_EQUAL;
-		invert(out);
-	}
-	out->form = TEST_FORM_FLOAT;
-	out->typed_bits = bit_field_of_size(is_single ? 4 : 8, false);
-	out->flip = sign;
-	out->first = orders & ORDER_LESS ? first_rank(access, test->type, sign, -INFINITY, true)
-					 : first_rank(access, test->type, sign, test->real,
-						      orders & ORDER_EQUAL);
-	out->last = (orders & ORDER_GREATER ? first_rank(access, test->type, sign, INFINITY, false)
-					    : first_rank(access, test->type, sign, test->real,
-							 !(orders & ORDER_EQUAL))) -
-		    1;
-}
-
 /* Says how the bits become the value, as value_from_number() does. */
 static bool plan_number(const struct planner *planner, const struct test *test,
 			struct filter_test *out)
@@ -243,12 +192,6 @@ static bool plan_test(struct planner *planner, size_t number, struct filter_test
 		out->form = TEST_FORM_MASK;
 		out->first = test->mask;
 		return plan_number(planner, test, out);
-	case TEST_FLOAT:
-		if (!plan_number(planner, test, out))
-			return false;
-		plan_float(&planner->site->wanted->arguments[test->argument].reading.at, test,
-			   bound->filter->comparisons.items[number].relation, out);
-		return true;
 	default:
 		return false;
 	}

@@ -81,7 +81,6 @@ enum test_subject {
 enum test_form {
 	TEST_FORM_PRESENT,
 	TEST_FORM_RANGE,   /* first <= (number ^ flip) <= last */
-	TEST_FORM_FLOAT,   /* the same, of float_rank(number, flip) */
 	TEST_FORM_MASK,	   /* number & first */
 	TEST_FORM_COMPARE, /* `first` has the bits of the orders that pass */
 	TEST_FORM_MATCH,
@@ -107,12 +106,6 @@ struct filter_test {
 	__u64 flip, first, last;
 	__u64 twin; /* one more number that counts as in the range */
 };
-
-/* Orders floats as integers. NaNs come before and after all numbers. */
-static inline __u64 float_rank(__u64 bits, __u64 sign)
-{
-	return bits & sign ? ~bits & (sign | (sign - 1)) : bits | sign;
-}
 
 #define PATTERNS_MAX 256
 #define PATTERN_BYTES_MAX 2048

@@ -72,20 +72,6 @@ static struct sdt_error *plan(struct engine *base, struct armed_site *site)
 	return NULL;
 }
 
-struct preview_relay {
-	preview_handler *show;
-	void *context;
-};
-
-static void relay_preview(void *context, const struct site_request *request, bool reused,
-			  const char *reason)
-{
-	const struct preview_relay *relay = context;
-
-	relay->show(relay->context, &(struct site_preview){ request->probe, request->path,
-							    request->offset, reused, reason });
-}
-
 static struct sdt_error *preview(struct engine *base, struct armed_site *const *sites, size_t count,
 				 preview_handler *show, void *context)
 {
@@ -108,8 +94,8 @@ static struct sdt_error *preview(struct engine *base, struct armed_site *const *
 		show(context, &(struct site_preview){ trace->probe, trace->binary, trace->address,
 						      true, buf_text(&reason) });
 	}
-	return preview_plan(own(base)->tracefs, requests, request_count, options->may_share,
-			    relay_preview, &(struct preview_relay){ show, context });
+	return preview_plan(own(base)->tracefs, requests, request_count, options->may_share, show,
+			    context);
 }
 
 static struct sdt_error *set_target(struct engine *base, const struct engine_target *target,
