@@ -144,7 +144,7 @@ struct sdt_error *binary_add_entry(struct binary *binary, const char *function, 
 	AUTO(elf_file) elf = { 0 };
 	struct site *sites;
 
-	site.is_entry = true;
+	site.entry = function;
 	site.address = site.note_address = binary_find_function(binary, word_of(function));
 	if (!site.address)
 		return NULL;

@@ -57,7 +57,8 @@ struct site {
 	 * process the kernel raises the semaphore once, but lowers it for each of the two.
 	 */
 	bool is_mapped_twice;
-	bool is_entry; /* it is the first instruction of a function, and has no note and no nop */
+	/* Or NULL: the function whose first instruction it is. It then has no note and no nop. */
+	const char *entry;
 	const char *unsafe;	  /* why the site must never be armed, or NULL */
 	const char *operand_text; /* all of them, as in the note */
 	struct operand *operands;

@@ -236,7 +236,7 @@ struct sdt_error *layout_place(const struct elf_file *elf, enum arch arch, uint6
 		site->shadow = SHADOW_NONE;
 		site->unsafe = place_code(&layout, site);
 		semaphore_fault = place_semaphore(&layout, site);
-		if (!site->unsafe && !site->is_entry)
+		if (!site->unsafe && !site->entry)
 			TRY(check_nop(&layout, site));
 		if (!site->unsafe)
 			site->unsafe = semaphore_fault;

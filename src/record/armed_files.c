@@ -10,6 +10,7 @@
 #include "base/same_file.h"
 #include "base/stamp.h"
 #include "base/units.h"
+#include "probe-cache/elf/exports.h"
 
 struct armed_file {
 	const struct binary *binary;
@@ -132,20 +133,26 @@ static bool has_same_sites(const struct binary *binary)
 	AUTO_PTR(sdt_error) error =
 		binary_open_fd(NULL, fcntl(binary->fd, F_DUPFD_CLOEXEC, 0), binary->path, &now);
 
-	if (error || now->site_count != binary->site_count ||
+	if (error || now->site_count > binary->site_count ||
 	    strcmp(now->build_id ? now->build_id : "", binary->build_id ? binary->build_id : "") !=
 		    0)
 		return false;
 	for (size_t i = 0; i < now->site_count; i++) {
 		const struct site *one = &now->sites[i], *other = &binary->sites[i];
 
-		if (one->offset != other->offset ||
+		if (other->entry || one->offset != other->offset ||
 		    one->semaphore_offset != other->semaphore_offset ||
 		    strcmp(one->operand_text, other->operand_text) != 0 ||
 		    strcmp(one->name, other->name) != 0 ||
 		    strcmp(one->provider, other->provider) != 0)
 			return false;
 	}
+	/* The sites that a signature has added come last. */
+	for (const struct site *added = binary->sites + now->site_count;
+	     added < binary->sites + binary->site_count; added++)
+		if (!added->entry ||
+		    binary_find_function(now, word_of(added->entry)) != added->address)
+			return false;
 	return true;
 }
 

@@ -106,7 +106,15 @@ class State(BankCase):
             (busy.pid, {"request": "hold on", "user": "ann"}), (idle.pid, {"request": "later", "user": "bob"})])
 
 
-class Blocked(BankCase):
+class Running(BankCase):
+    def test_a_new_stamp_on_the_file_disarms_nothing(self):
+        bank = self.open_bank()
+        recorder = self.start_recorder("--preset", "bank.d", "-p", bank.pid)
+        build("bank.c", "-rdynamic").chmod(0o755)
+        self.ask(bank, "login ann", "one")
+        self.assertNotIn("warning", self.finish(recorder))
+        self.assertEqual(self.arguments("request__start"), [{"request": "one", "user": "ann"}])
+
     def test_the_system_call_that_a_thread_sleeps_in(self):
         bank = self.open_bank("hold on")
         wait_for(lambda: ") S " in open(f"/proc/{bank.pid}/stat").read(), "its sleep")

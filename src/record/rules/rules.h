@@ -25,7 +25,7 @@ void rules_free(struct rules *rules);
 
 /* Changes the site, which has the arguments that are fetched, to what the rules make of it. */
 struct sdt_error *rules_bind(struct rules *rules, const struct binary *binary,
-			     struct shown_site *site);
+			     struct shown_site *shown);
 /* The rule's "when" for these arguments. Both are left alone if it has none. */
 struct sdt_error *rules_bind_when(struct rules *rules, const struct rule *rule,
 				  const struct argument *arguments, size_t count,
@@ -35,7 +35,7 @@ struct sdt_error *rules_bind_when(struct rules *rules, const struct rule *rule,
  * For a hit of a site that has rules: replaces the fetched values, until the next call, or sets
  * them to NULL if the hit is skipped.
  */
-struct sdt_error *rules_apply(struct rules *rules, const struct shown_site *site,
+struct sdt_error *rules_apply(struct rules *rules, const struct shown_site *shown,
 			      struct trace_event *hit);
 /* Takes the events that outdate what is remembered: losses, and the ends of threads. */
 void rules_notice(struct rules *rules, const struct trace_event *event);

@@ -57,21 +57,21 @@ static bool is_keyword(struct word token, const char *keyword)
  */
 static struct word take_statement(struct scan *scan)
 {
-	struct word statement = { 0 }, previous = { 0 };
+	struct word statement = { 0 }, previous = word_of("");
 	long brackets = 0, bodies = 0;
 
 	while (scan->at < scan->end) {
-		struct word token = { scan->at, 0 };
+		struct word token = { .text = scan->at };
 
 		if (scan_token(scan) == TOKEN_GAP)
 			continue;
 		token.size = (size_t)(scan->at - token.text);
-		if (word_is(token, ";") && brackets <= 0 && !bodies) {
+		if (*token.text == ';' && brackets <= 0 && !bodies) {
 			if (statement.text)
 				break;
 			continue;
 		}
-		brackets += word_is(token, "(") - word_is(token, ")");
+		brackets += (*token.text == '(') - (*token.text == ')');
 		if (is_keyword(previous, "begin") && is_keyword(token, "atomic"))
 			bodies++;
 		else if (bodies)
@@ -86,12 +86,13 @@ static struct word take_statement(struct scan *scan)
 /* A text of just one statement has no parts to tell apart. */
 static bool put_statement(struct buf *out, struct slot *slot, bool *is_cut)
 {
-	struct scan scan = scan_start(slot->text.data + slot->taken, slot->text.size - slot->taken,
-				      slot->is_cut);
+	const char *text = buf_text(&slot->text);
+	struct scan scan =
+		scan_start(text + slot->taken, slot->text.size - slot->taken, slot->is_cut);
 	struct word statement = take_statement(&scan);
 	bool is_first = !slot->taken;
 
-	slot->taken = (size_t)(scan.at - slot->text.data);
+	slot->taken = (size_t)(scan.at - text);
 	*is_cut |= slot->is_cut && scan.at == scan.end;
 	buf_put(out, statement.text, statement.size);
 	return statement.text && (!is_first || slot->is_cut || take_statement(&scan).text);
@@ -102,7 +103,7 @@ bool template_put_slot(struct buf *out, const struct piece *piece, struct slot *
 	if (!slot->is_set)
 		return false;
 	if (piece->kind == PIECE_STATEMENT)
-		return slot->text.size && put_statement(out, slot, is_cut);
+		return put_statement(out, slot, is_cut);
 	buf_put(out, slot->text.data, slot->text.size);
 	*is_cut |= slot->is_cut;
 	return true;

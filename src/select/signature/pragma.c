@@ -25,7 +25,7 @@ static struct sdt_error *parse_remark(struct line *line, enum remark_kind kind)
 	struct remark remark = { .kind = kind };
 
 	TRY(take_glob(line, &remark.probes));
-	if (kind != REMARK_MISSING && !strchr(remark.probes.text, ','))
+	if (kind != REMARK_MISSING)
 		TRY(line_mention(line, MENTION_PROBE, remark.probes));
 	TRY(take_glob(line, &remark.binaries));
 	TRY(line_take_text(line, &remark.text));

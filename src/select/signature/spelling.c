@@ -18,33 +18,31 @@ static void spelling_release(struct spelling *spelling)
 }
 
 /* "put__start" is no slip for "get__start" if another line of its kind has that one. */
-static struct sdt_error *find_taken(const struct declarations *layer, const struct mention *mention,
-				    struct specs *taken)
+static void find_taken(const struct declarations *layer, const struct mention *mention,
+		       struct specs *taken)
 {
 	vec_each(other, &layer->mentions)
 		if (other->kind == MENTION_PROBE && strcmp(other->pragma, mention->pragma) == 0 &&
 		    !strchr(other->name, '*'))
-			TRY(specs_parse(taken, other->name));
-	return NULL;
+			error_free(specs_parse(taken, other->name));
 }
 
-static struct sdt_error *find_probe_meant(const struct spelling *spelling,
-					  const struct declarations *layer,
-					  const struct mention *mention, struct nearest *nearest)
+static void find_probe_meant(const struct spelling *spelling, const struct declarations *layer,
+			     const struct mention *mention, struct nearest *nearest)
 {
 	AUTO(specs) named = { 0 }, taken = { 0 };
+	/* The glob of a hint need not be a spec. */
+	AUTO_PTR(sdt_error) no_spec = specs_parse(&named, mention->name);
 
-	TRY(specs_parse(&named, mention->name));
-	if (signatures_know(spelling->signatures, named.items))
-		return NULL;
+	if (no_spec || signatures_know(spelling->signatures, named.items))
+		return;
 	vec_each(probe, &spelling->probes->list)
 		if (specs_match_probe(&named, *probe))
-			return NULL;
-	TRY(find_taken(layer, mention, &taken));
+			return;
+	find_taken(layer, mention, &taken);
 	vec_each(probe, &spelling->probes->list)
 		if (!specs_match_probe(&taken, *probe))
 			nearest_consider(nearest, mention->name, *probe);
-	return NULL;
 }
 
 static void find_argument_meant(const struct spelling *spelling, const struct mention *mention,
@@ -66,7 +64,7 @@ static struct sdt_error *check_mention(const struct spelling *spelling,
 	struct nearest nearest = { 0 };
 
 	if (mention->kind == MENTION_PROBE)
-		TRY(find_probe_meant(spelling, layer, mention, &nearest));
+		find_probe_meant(spelling, layer, mention, &nearest);
 	else
 		find_argument_meant(spelling, mention, &nearest);
 	if (!nearest.count || nearest.score > SLIP_EDITS_MAX)
