@@ -1,116 +1,165 @@
-/*
- * A call outlives its end while a consumer holds it, or while a part or a waker refers to it. Such
- * a reference keeps only its hits. Otherwise each call would keep its waker's call, and that one
- * its own waker's, back to the start of the recording.
- */
+/* The memory of calls that have ended, and of what they refer to. */
+#include "calls/call.h"
+
 #include "calls/hit_copy.h"
-#include "calls/tracker.h"
 
-#define SPARE_CALLS_MAX 256
+const struct pair queued_part = { .index = UINT32_MAX - 1, .name = "queued" };
+const struct pair shared_part = { .index = UINT32_MAX, .name = "shared" };
 
-struct sdt_error *store_hit(struct stored_hit *stored, const struct trace_event *hit)
+static size_t event_size(const struct trace_event *hit)
 {
-	size_t size = hit_copy_size(&hit->hit);
+	return hit ? sizeof(*hit) + hit_copy_size(&hit->hit) : 0;
+}
 
-	if (size >= stored->capacity) {
-		free(stored->values);
-		stored->capacity = 0;
-		TRY_ALLOC(stored->values = malloc(size + 1));
-		stored->capacity = size + 1;
-	}
-	hit_copy(&stored->event, stored->values, hit);
+static const struct trace_event *place_hit(char *room, const struct trace_event *hit)
+{
+	struct trace_event *copy = (struct trace_event *)room;
+
+	if (!hit)
+		return NULL;
+	hit_copy(copy, (struct value *)(copy + 1), hit);
+	return copy;
+}
+
+/* The copy is followed by `spare` bytes. */
+static struct call *copy_bare(const struct call *call, size_t spare)
+{
+	size_t begin_size = event_size(call->begin);
+	struct call *copy = malloc(sizeof(*copy) + spare + begin_size + event_size(call->end));
+	char *hits;
+
+	if (!copy)
+		return NULL;
+	hits = (char *)(copy + 1) + spare;
+	*copy = *call;
+	copy->references = 1;
+	copy->parts = (struct breakdown){ 0 };
+	copy->longest_wait = NULL;
+	copy->begin = place_hit(hits, call->begin);
+	copy->end = place_hit(hits + begin_size, call->end);
+	if (call->error && copy->end)
+		copy->error = copy->end->hit.values + (call->error - call->end->hit.values);
+	context_hold(copy->context);
+	return copy;
+}
+
+struct sdt_error *call_keep_bare(const struct call *call, const struct call **kept)
+{
+	TRY_ALLOC(*kept = copy_bare(call, 0));
 	return NULL;
 }
 
-struct sdt_error *call_new(struct calls *calls, const struct trace_event *hit,
-			   struct tracked_call **call)
-{
-	struct tracked_call *fresh = LIST_FIRST(&calls->spare);
-	struct sdt_error *error;
+#define BYTES_OF(list) ((list).count * sizeof(*(list).items))
+#define PLACE_LIST(room, to, from)                                                                 \
+	do {                                                                                       \
+		(to).items = (void *)(room);                                                       \
+		(to).count = (from).count;                                                         \
+		if ((from).count)                                                                  \
+			(room) = mempcpy(room, (from).items, BYTES_OF(from));                      \
+	} while (0)
 
-	if (fresh) {
-		LIST_REMOVE(fresh, in_parent);
-		calls->spare_count--;
-	} else {
-		TRY_ALLOC(fresh = calloc(1, sizeof(*fresh)));
-		fresh->owner = calls;
+struct sdt_error *call_keep(const struct call *call, const struct call **kept)
+{
+	const struct breakdown *parts = &call->parts;
+	struct call *copy;
+	char *room;
+
+	if (call->references) {
+		*kept = call_hold(call);
+		return NULL;
 	}
-	/* Field by field, for speed. A call that ended has left its links NULL. */
-	fresh->call.outcome = CALL_OPEN;
-	fresh->call.id = ++calls->last_id;
-	fresh->call.begin = &fresh->stored_begin.event;
-	fresh->call.end = NULL;
-	fresh->call.duration_ns = fresh->call.self_ns = 0;
-	fresh->call.depth = 0;
-	fresh->call.overlaps = true;
-	fresh->call.guessed = false;
-	fresh->call.selected = hit->selection != EVENT_OUT_OF_SCOPE;
-	fresh->call.user = NULL;
-	fresh->holds = fresh->references = 1;
-	fresh->failure = FAILURE_NONE;
-	fresh->is_done = false;
-	fresh->inner_ns = fresh->alone_ns = fresh->outlived_ns = 0;
-	fresh->lent.count = 0;
-	error = store_hit(&fresh->stored_begin, hit);
-	if (unlikely(error))
-		call_drop(&fresh->call);
-	*call = fresh;
-	return error;
+	TRY_ALLOC(copy = copy_bare(call, BYTES_OF(parts->shares) + BYTES_OF(parts->helpers) +
+						 BYTES_OF(parts->blockers) + BYTES_OF(parts->hot)));
+	room = (char *)(copy + 1);
+	PLACE_LIST(room, copy->parts.shares, parts->shares);
+	PLACE_LIST(room, copy->parts.helpers, parts->helpers);
+	PLACE_LIST(room, copy->parts.blockers, parts->blockers);
+	PLACE_LIST(room, copy->parts.hot, parts->hot);
+	vec_each(share, &parts->shares)
+		call_hold(share->longest);
+	vec_each(share, &parts->helpers)
+		call_hold(share->longest);
+	vec_each(blocker, &parts->blockers)
+		woken_wait_hold(blocker->longest);
+	copy->longest_wait = woken_wait_hold(call->longest_wait);
+	*kept = copy;
+	return NULL;
 }
 
-static void call_free(struct tracked_call *call)
+const struct call *call_hold(const struct call *kept)
 {
-	breakdown_release(&call->call.parts);
-	vec_free(&call->lent);
-	vec_free(&call->waits_at_begin);
-	vec_free(&call->waits_at_failure);
-	free(call->stored_begin.values);
-	free(call->stored_end.values);
-	free(call);
+	if (kept)
+		((struct call *)kept)->references++;
+	return kept;
 }
 
-struct call *call_reference(struct call *call)
+void call_drop(const struct call *kept)
 {
-	if (call)
-		tracked(call)->references++;
-	return call;
-}
+	struct call *owned = (struct call *)kept;
 
-void call_unreference(struct call *call)
-{
-	struct calls *calls;
-
-	if (!call || --tracked(call)->references)
+	if (!owned || --owned->references)
 		return;
-	calls = tracked(call)->owner;
-	if (calls->spare_count == SPARE_CALLS_MAX) {
-		call_free(tracked(call));
+	breakdown_clear(&owned->parts);
+	woken_wait_drop(owned->longest_wait);
+	context_drop(owned->context);
+	free(owned);
+}
+
+const struct woken_wait *woken_wait_hold(const struct woken_wait *wait)
+{
+	if (wait)
+		((struct woken_wait *)wait)->references++;
+	return wait;
+}
+
+void woken_wait_drop(const struct woken_wait *wait)
+{
+	struct woken_wait *owned = (struct woken_wait *)wait;
+
+	if (!owned || --owned->references)
 		return;
+	for (struct waker *waker = owned->wakers; waker < owned->wakers + owned->waker_count;
+	     waker++) {
+		context_drop(waker->context);
+		call_drop(waker->call);
+		while (waker->before_count)
+			call_drop(waker->before[--waker->before_count]);
 	}
-	LIST_INSERT_HEAD(&calls->spare, tracked(call), in_parent);
-	calls->spare_count++;
+	free(owned);
 }
 
-void call_hold(struct call *call)
+const struct context *context_hold(const struct context *context)
 {
-	tracked(call)->holds++;
+	if (context)
+		((struct context *)context)->references++;
+	return context;
 }
 
-void call_drop(struct call *call)
+void context_drop(const struct context *context)
 {
-	if (--tracked(call)->holds)
-		return;
-	if (tracked(call)->owner->options->wants_parts) {
-		breakdown_clear(&call->parts);
-		woken_wait_drop(TAKE(call->longest_wait));
-	}
-	call_unreference(call);
+	struct context *owned = (struct context *)context;
+
+	if (owned && !--owned->references)
+		free(owned);
 }
 
-void calls_free_spare(struct calls *calls)
+void breakdown_clear(struct breakdown *breakdown)
 {
-	for (struct tracked_call *call = LIST_FIRST(&calls->spare), *next; call; call = next) {
-		next = LIST_NEXT(call, in_parent);
-		call_free(call);
-	}
+	vec_each(share, &breakdown->shares)
+		call_drop(share->longest);
+	vec_each(share, &breakdown->helpers)
+		call_drop(share->longest);
+	vec_each(blocker, &breakdown->blockers)
+		woken_wait_drop(blocker->longest);
+	breakdown->shares.count = breakdown->helpers.count = 0;
+	breakdown->blockers.count = breakdown->hot.count = 0;
+}
+
+void breakdown_release(struct breakdown *breakdown)
+{
+	breakdown_clear(breakdown);
+	vec_free(&breakdown->shares);
+	vec_free(&breakdown->helpers);
+	vec_free(&breakdown->blockers);
+	vec_free(&breakdown->hot);
 }

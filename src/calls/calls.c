@@ -29,10 +29,9 @@ void calls_free(struct calls *calls)
 
 	for (struct tracked_call *call; (call = TAILQ_FIRST(&calls->open));) {
 		TAILQ_REMOVE(&calls->open, call, by_age);
-		partner_withdraw(calls, call);
-		if (calls->consumer.discard)
-			calls->consumer.discard(&call->call);
-		call_drop(&call->call);
+		if (call->open.user && calls->consumer.discard)
+			calls->consumer.discard(calls->consumer.context, &call->open);
+		tracked_free(call);
 	}
 	for (void *bound; (bound = intmap_next(&calls->filters, &position));)
 		bound_filter_free(bound);
@@ -41,72 +40,109 @@ void calls_free(struct calls *calls)
 	intmap_release(&calls->filters);
 	intmap_release(&calls->buckets);
 	strmap_release(&calls->syscalls);
+	strmap_release(&calls->hot_functions);
+	if (calls->recorder_pairs)
+		pair_table_release(calls->recorder_pairs);
 	arena_release(&calls->arena);
 	pair_table_release(&calls->pairs);
 	buf_release(&calls->scratch);
 	free(calls);
 }
 
-/* Takes over the hold. `begins` is NULL if the thread is not known. */
-static inline struct sdt_error *open_call(struct calls *calls, struct thread *thread,
-					  struct open_begins *begins, struct tracked_call *call,
-					  const struct trace_event *hit, bool may_nest)
+/* A call that begins where an open one did, and as deep in the stack, cannot lie in that one. */
+static inline void note_twin(struct tracked_call *open, const struct trace_event *hit)
 {
-	const struct calls_consumer *consumer = &calls->consumer;
-	bool can_end = thread;
+	open->has_twin |=
+		hit->hit.stack_pointer && open->begin.hit.stack_pointer == hit->hit.stack_pointer &&
+		open->begin.hit.site == hit->hit.site && !open->role->entry->declared->recursive;
+}
 
-	call->call.pair = &call->role->entry->pair;
-	TAILQ_INSERT_TAIL(&calls->open, call, by_age);
-	calls->open_bytes += call_memory(call);
+static inline void enter_lane(struct tracked_call *call, struct thread *thread, struct lane *lane)
+{
 	call->thread = thread;
-	call->begins = begins;
-	if (thread) {
-		TAILQ_INSERT_TAIL(&thread->open, call, in_thread);
-		TAILQ_INSERT_HEAD(&begins->calls, call, in_begins);
-		begins->count++;
-		if (likely(may_nest))
-			nesting_push(call);
+	call->lane = lane;
+	call->home = &thread->open;
+	call->covered_at_begin_ns = lane->covered_ns;
+	if (lane->count++)
+		note_twin(TAILQ_FIRST(&lane->calls), &call->begin);
+	else
+		LIST_INSERT_HEAD(&thread->busy_lanes, lane, in_busy);
+	TAILQ_INSERT_TAIL(&thread->open, call, in_thread);
+	TAILQ_INSERT_HEAD(&lane->calls, call, in_lane);
+	lane->has_hits = true;
+	lane->taken_hash = 0;
+}
+
+/* Makes the call a helper of the call that it serves, or a part of its request. */
+static struct sdt_error *link_call(struct calls *calls, struct tracked_call *call)
+{
+	const struct site_roles *roles = calls->pairs.sites.items[call->begin.hit.site->id];
+	int32_t served_tid = 0;
+	struct tracked_call *request;
+
+	if (unlikely(roles->tells)) {
+		call_note_holder(call, roles, &call->begin);
+		served_tid = *call->role->entry->declared->serves
+				     ? hit_tid_at(&call->begin, roles->serves)
+				     : 0;
 	}
-	if (call->role->entry->match)
-		TRY(partner_offer(calls, call, &can_end));
-	if (consumer->begin)
-		TRY(consumer->begin(consumer->context, &call->call, hit));
-	if (unlikely(!can_end)) {
-		call->outlived_ns = hit->time_ns;
-		TRY(call_give_up(calls, call));
+	if (likely(!served_tid || served_tid == call->thread->tid)) {
+		TRY(partner_find_request(call, &request));
+		return request ? route_begin_part(request, call) : NULL;
 	}
-	for (; unlikely(calls->open_bytes > calls->memory_max); calls->evicted++)
-		TRY(call_give_up(calls, TAILQ_FIRST(&calls->open)));
+	call->thread->served_tid = served_tid;
+	call->request = thread_main_call(thread_find(calls, served_tid));
+	if (call->request) {
+		call->is_helper = call->request->has_helpers = true;
+		LIST_INSERT_HEAD(&call->request->helpers, call, in_request);
+	}
 	return NULL;
 }
 
-static inline struct sdt_error *new_begin(struct calls *calls, const struct thread *thread,
-					  const struct trace_event *hit, struct tracked_call **call)
+/* `lane` is NULL if the thread is not known. */
+static inline struct sdt_error *open_call(struct calls *calls, struct thread *thread,
+					  struct lane *lane, struct tracked_call *call,
+					  const struct trace_event *hit, bool may_nest)
 {
-	struct sdt_error *error;
+	const struct calls_consumer *consumer = &calls->consumer;
 
-	TRY(call_new(calls, hit, call));
-	if (!calls->tracks_waits || !thread)
-		return NULL;
-	error = waits_snapshot(thread, &(*call)->waits_at_begin);
-	if (error)
-		call_drop(&(*call)->call);
-	return error;
+	call->open.call.pair = &call->role->entry->pair;
+	TAILQ_INSERT_TAIL(&calls->open, call, by_age);
+	calls->open_bytes += tracked_memory(call);
+	if (thread) {
+		enter_lane(call, thread, lane);
+		if (likely(may_nest))
+			stack_push(call);
+		TRY(route_begin(call));
+		TRY(link_call(calls, call));
+	}
+	TRY(partner_offer(call));
+	if (consumer->begin)
+		TRY(consumer->begin(consumer->context, &call->open, hit));
+	if (unlikely(!thread)) {
+		call->outlived_ns = hit->time_ns;
+		TRY(ends_give_up(call, CALL_NO_END));
+	}
+	for (; unlikely(calls->open_bytes > calls->memory_max); calls->evicted++)
+		TRY(ends_give_up(TAILQ_FIRST(&calls->open), CALL_NO_END));
+	return NULL;
 }
 
 static inline struct sdt_error *put_begin(struct calls *calls, struct thread *thread,
-					  const struct role *role, const struct trace_event *hit)
+					  struct role *role, const struct trace_event *hit)
 {
-	struct open_begins *begins = NULL;
+	struct lane *lane = NULL;
 	struct tracked_call *call;
 
 	if (thread)
-		TRY(thread_begins(thread, role->entry, &begins));
-	if (unlikely(role->entry->undone) && (!begins || begins->count || is_idle_status(hit)))
+		TRY(thread_lane(thread, role->entry, &lane));
+	if (lane && lane->count && unlikely(TAILQ_FIRST(&lane->calls)->failure))
+		TRY(ends_give_up(TAILQ_FIRST(&lane->calls), CALL_NO_END));
+	if (unlikely(role->entry->undone) && (!lane || lane->count || is_idle_status(hit)))
 		return NULL;
-	TRY(new_begin(calls, thread, hit, &call));
+	TRY(tracked_new(calls, hit, &call));
 	call->role = role;
-	return open_call(calls, thread, begins, call, hit, hit->time_ns >= calls->clean_from_ns);
+	return open_call(calls, thread, lane, call, hit, hit->time_ns >= calls->clean_from_ns);
 }
 
 /* The site of an end may be announced after the hit that it ends, as when a library is loaded. */
@@ -116,8 +152,8 @@ static struct sdt_error *keep_early(struct calls *calls, struct thread *thread,
 	struct tracked_call *call;
 
 	if (thread->early)
-		call_drop(&TAKE(thread->early)->call);
-	TRY(new_begin(calls, thread, hit, &call));
+		tracked_free(TAKE(thread->early));
+	TRY(tracked_new(calls, hit, &call));
 	thread->early = call;
 	return NULL;
 }
@@ -125,50 +161,16 @@ static struct sdt_error *keep_early(struct calls *calls, struct thread *thread,
 static struct sdt_error *open_early(struct calls *calls, struct thread *thread)
 {
 	struct tracked_call *call = thread->early;
-	const struct role *role = calls->pairs.sites.items[call->call.begin->hit.site->id]->first;
-	struct open_begins *begins;
+	struct role *role = calls->pairs.sites.items[call->begin.hit.site->id]->first;
+	struct lane *lane;
 
 	if (!role || !role->begins || role->entry->undone)
 		return NULL;
-	TRY(thread_begins(thread, role->entry, &begins));
+	TRY(thread_lane(thread, role->entry, &lane));
 	call->role = role;
+	call->open.call.id = ++calls->last_id;
 	thread->early = NULL;
-	return open_call(calls, thread, begins, call, call->call.begin, false);
-}
-
-static struct sdt_error *end_process(struct calls *calls, const struct trace_event *event)
-{
-	bool has_exited = event->type == TRACE_EXIT && event->exit.kind != EXIT_SIGNAL;
-	uint32_t pid = (uint32_t)event->thread.pid;
-
-	for (struct process *process; (process = intmap_get(&calls->processes, pid));) {
-		struct thread *thread = LIST_FIRST(&process->threads);
-
-		if (thread && has_exited)
-			TRY(ends_put_exit(calls, thread, event->time_ns));
-		if (thread)
-			TRY(ends_put_thread_end(calls, thread));
-		else
-			process_remove(calls, process);
-	}
-	return NULL;
-}
-
-/* The first thread keeps its id until its process exits, and only that tells how it ended. */
-static bool awaits_exit(const struct thread *thread)
-{
-	return thread->tid == thread->process->pid && is_in_status_call(thread);
-}
-
-/* A call that was open during a loss will never be timed, so nothing lies in it. */
-static inline struct sdt_error *catch_up_with_loss(struct calls *calls, struct thread *thread)
-{
-	for (struct tracked_call *call;
-	     (call = thread->bottom) &&
-	     unlikely(call->stored_begin.event.time_ns < calls->clean_from_ns);)
-		TRY(call->failure == FAILURE_NONE ? nesting_unnest(call)
-						  : call_give_up(calls, call));
-	return NULL;
+	return open_call(calls, thread, lane, call, &call->begin, false);
 }
 
 /* Sets *thread to NULL if the hit's is not known. */
@@ -180,15 +182,33 @@ static inline struct sdt_error *enter_thread(struct calls *calls, const struct t
 	*thread = NULL;
 	if (unlikely(hit->thread.tid < 0))
 		return NULL;
-	*thread = thread_find(calls, &hit->thread);
+	*thread = thread_find(calls, hit->thread.tid);
 	if (*thread && unlikely((*thread)->process->pid != pid) && pid >= 0 &&
 	    (*thread)->process->pid >= 0)
 		TRY(ends_put_thread_end(calls, TAKE(*thread)));
 	if (unlikely(!*thread))
 		TRY(thread_add(calls, &hit->thread, thread));
-	TRY(catch_up_with_loss(calls, *thread));
-	nesting_advance(*thread, hit->time_ns);
+	if (unlikely((*thread)->clean_from_ns != calls->clean_from_ns))
+		TRY(ends_put_loss(calls, *thread));
+	(*thread)->is_asleep = false;
+	TRY(stack_advance(calls, *thread, hit->time_ns));
 	return unlikely((*thread)->early) ? open_early(calls, *thread) : NULL;
+}
+
+/* Counts roughly how many calls the recorder saw open in the thread. */
+static struct sdt_error *follow_recorder(struct pair_table *pairs, struct thread *thread,
+					 const struct trace_event *hit)
+{
+	if (!pairs->is_settled)
+		TRY(pair_table_settle(pairs));
+	for (const struct role *role = pairs->sites.items[hit->hit.site->id]->first; role;
+	     role = role->next) {
+		thread->recorder_depth -=
+			role->ends && !role->ends_if_open && thread->recorder_depth;
+		thread->recorder_depth +=
+			role->begins && !(role->entry->undone && is_idle_status(hit));
+	}
+	return NULL;
 }
 
 static inline struct sdt_error *put_hit(struct calls *calls, const struct trace_event *hit)
@@ -200,57 +220,92 @@ static inline struct sdt_error *put_hit(struct calls *calls, const struct trace_
 	if (unlikely(!calls->pairs.is_settled))
 		TRY(pair_table_settle(&calls->pairs));
 	roles = calls->pairs.sites.items[hit->hit.site->id];
-	if (roles->first || roles->fails || roles->may_begin) {
+	if (roles->first || roles->fails || roles->may_begin || roles->tells ||
+	    calls->recorder_pairs) {
 		TRY(enter_thread(calls, hit, &thread));
+		if (unlikely(roles->tells) && thread)
+			TRY(thread_note(thread, roles, hit));
 		TRY(ends_put_hit(calls, thread, roles, hit));
 	}
-	if (thread && unlikely(thread->has_failing_end) && roles->begins)
-		TRY(ends_settle_failure(calls, thread, roles));
-	if (consumer->hit)
-		TRY(consumer->hit(consumer->context, hit, calls_innermost(calls, &hit->thread)));
-	for (const struct role *role = roles->first; role; role = role->next)
+	if (unlikely(calls->recorder_pairs) && thread)
+		TRY(follow_recorder(calls->recorder_pairs, thread, hit));
+	if (consumer->event)
+		TRY(consumer->event(consumer->context, hit, calls_innermost(calls, &hit->thread)));
+	for (struct role *role = roles->first; role; role = role->next)
 		if (role->begins)
 			TRY(put_begin(calls, thread, role, hit));
 	return thread && !roles->first && roles->may_begin ? keep_early(calls, thread, hit) : NULL;
 }
 
+/* A trace does not say whether lost process events were waits. */
 static void put_loss(struct calls *calls, const struct trace_event *event)
 {
 	uint64_t until_ns = MAX(event->loss.until_ns, event->time_ns);
+	uint64_t *clean_from_ns =
+		event->loss.kind == LOSS_HITS ? &calls->clean_from_ns : &calls->waits_clean_from_ns;
 
-	if (event->loss.kind == LOSS_HITS && until_ns >= calls->clean_from_ns)
-		calls->clean_from_ns = until_ns + (until_ns < UINT64_MAX);
+	if (event->loss.kind != LOSS_SAMPLES && until_ns >= *clean_from_ns)
+		*clean_from_ns = until_ns + (until_ns < UINT64_MAX);
+}
+
+static struct sdt_error *put_header(struct calls *calls, const struct trace_header *header)
+{
+	static const struct calls_options plain;
+
+	calls->tracks_waits = calls->options->wants_parts && header->has_waits;
+	if (!calls->tracks_waits || !calls->options->rules.count || calls->recorder_pairs)
+		return NULL;
+	TRY_ALLOC(calls->recorder_pairs =
+			  arena_alloc(&calls->arena, 1, sizeof(*calls->recorder_pairs)));
+	*calls->recorder_pairs = (struct pair_table){ .rules = &plain.rules,
+						      .by = &plain.by,
+						      .match = &plain.match };
+	return NULL;
+}
+
+/* The first thread keeps its id until its process exits, and only that tells how it ended. */
+static bool awaits_exit(const struct thread *thread)
+{
+	return thread->tid == thread->process->pid && thread_status_call(thread);
 }
 
 static struct sdt_error *put_other(struct calls *calls, const struct trace_event *event)
 {
-	struct thread *thread;
+	struct thread *thread = thread_find(calls, event->thread.tid);
 
 	switch (event->type) {
 	case TRACE_HEADER:
-		calls->tracks_waits = calls->options->wants_parts && event->header->has_waits;
-		return NULL;
+		return put_header(calls, event->header);
 	case TRACE_SITE:
 		TRY(pair_table_add_site(&calls->pairs, event->site));
+		TRY(calls->recorder_pairs ? pair_table_add_site(calls->recorder_pairs, event->site)
+					  : NULL);
 		TRY(key_bind(&calls->options->by, event->site));
 		return key_bind(&calls->options->match, event->site);
 	case TRACE_PAIR:
-		return pair_table_declare(&calls->pairs, event->pair);
+		TRY(pair_table_declare(&calls->pairs, event->pair));
+		return calls->recorder_pairs
+			       ? pair_table_declare(calls->recorder_pairs, event->pair)
+			       : NULL;
 	case TRACE_LOST:
 		put_loss(calls, event);
 		return NULL;
 	case TRACE_WAIT:
-		thread = calls->tracks_waits ? thread_find(calls, &event->thread) : NULL;
+		if (!calls->options->wants_parts ||
+		    (!calls->tracks_waits && event->wait.kind != WAIT_UNKNOWN))
+			return NULL;
+		if (!thread && event->wait.kind == WAIT_UNKNOWN && event->thread.tid >= 0)
+			TRY(thread_add(calls, &event->thread, &thread));
 		return thread ? waits_put(calls, thread, event) : NULL;
+	case TRACE_SAMPLE:
+		return waits_put_sample(calls, event);
 	case TRACE_THREAD_END:
-		thread = thread_find(calls, &event->thread);
 		return thread && !awaits_exit(thread) ? ends_put_thread_end(calls, thread) : NULL;
 	case TRACE_OMITTED:
-		thread = thread_find(calls, &event->thread);
-		return thread ? ends_put_omitted(calls, thread, event->omitted.pair) : NULL;
+		return thread ? ends_put_omitted(thread, event->omitted.pair) : NULL;
 	case TRACE_EXEC:
 	case TRACE_EXIT:
-		return end_process(calls, event);
+		return ends_put_process_end(calls, event);
 	default:
 		return NULL;
 	}
@@ -262,16 +317,32 @@ struct sdt_error *calls_put(struct calls *calls, const struct trace_event *event
 	return likely(event->type == TRACE_HIT) ? put_hit(calls, event) : put_other(calls, event);
 }
 
+/* While all calls are still open, so that a holder is seen in the call that it is in. */
+static struct sdt_error *bring_up_to_date(struct calls *calls, struct tracked_call *call)
+{
+	if (!call->thread || !calls->options->wants_parts)
+		return NULL;
+	TRY(waits_catch_up(calls, call->thread, calls->now_ns));
+	TRY(stack_advance(calls, call->thread, calls->now_ns));
+	if (call->holder_tid && !call->failure && !call->outlived_ns)
+		TRY(blame_holder(call, calls->now_ns, true, &call->open.call));
+	call->has_blamed = true;
+	return NULL;
+}
+
 struct sdt_error *calls_finish(struct calls *calls)
 {
 	TRY(pair_table_settle(&calls->pairs));
-	TRY(pair_table_check(&calls->pairs, calls->options->notifier));
+	TRY(pair_table_check(&calls->pairs));
 	if (calls->evicted)
 		notify(calls->options->notifier, NOTICE_WARNING,
 		       "begins without an end filled %s, so the oldest %s count as unmatched",
 		       format_size(calls->memory_max).text, format_count(calls->evicted).text);
+	for (struct tracked_call *call = TAILQ_FIRST(&calls->open); call;
+	     call = TAILQ_NEXT(call, by_age))
+		TRY(bring_up_to_date(calls, call));
 	while (!TAILQ_EMPTY(&calls->open))
-		TRY(call_give_up(calls, TAILQ_FIRST(&calls->open)));
+		TRY(ends_give_up(TAILQ_LAST(&calls->open, call_queue), CALL_RUNNING));
 	return NULL;
 }
 
@@ -282,45 +353,76 @@ const struct pair *calls_pair(const struct calls *calls, size_t index)
 
 enum hit_use calls_use_of(const struct calls *calls, const struct trace_hit *hit)
 {
-	enum hit_use use = HIT_UNUSED;
+	const struct site_roles *roles = calls->pairs.sites.items[hit->site->id];
 
-	for (const struct role *role = calls->pairs.sites.items[hit->site->id]->first; role;
-	     role = role->next) {
+	for (const struct role *role = roles->first; role; role = role->next)
 		if (role->begins || role->ends)
 			return HIT_BOUNDS_CALL;
-		if (role->marks_done)
-			use = HIT_MARKS_DONE;
-	}
-	return use;
+	return roles->first || roles->tells ? HIT_MARKS_DONE : HIT_UNUSED;
 }
 
-struct call *calls_innermost(struct calls *calls, const struct trace_thread *ids)
+bool calls_lost_since(const struct calls *calls, uint64_t time_ns)
 {
-	const struct thread *thread = thread_find(calls, ids);
-
-	return thread && thread->top ? &thread->top->call : NULL;
+	return time_ns < calls->clean_from_ns;
 }
 
-struct call *calls_outermost(struct calls *calls, const struct trace_thread *ids)
+struct open_call *calls_innermost(struct calls *calls, const struct trace_thread *ids)
 {
-	const struct thread *thread = thread_find(calls, ids);
+	struct thread *thread = thread_find(calls, ids->tid);
+	struct tracked_call *call = thread ? stack_owner(thread) : NULL;
 
-	return thread && thread->bottom ? &thread->bottom->call : NULL;
+	return call ? &call->open : NULL;
 }
 
 bool calls_any_open(struct calls *calls, const struct trace_thread *ids)
 {
-	const struct thread *thread = thread_find(calls, ids);
+	const struct thread *thread = thread_find(calls, ids->tid);
 
-	return thread && (!TAILQ_EMPTY(&thread->open) || thread->early);
+	return thread && (!TAILQ_EMPTY(&thread->open) || thread->early || thread->request_id);
 }
 
-struct call *calls_next_open(const struct calls *calls, const struct call *previous)
+struct open_call *calls_parent_of(const struct open_call *open)
+{
+	const struct tracked_call *call = tracked(open), *around = tracked(open->around);
+
+	if (call->request)
+		return &call->request->open;
+	return around && (call_is_enclosed(call) ||
+			  (around->lane == call->lane && is_recursion(around, call)))
+		       ? open->around
+		       : NULL;
+}
+
+int32_t calls_holder_of(const struct open_call *open)
+{
+	return tracked(open)->holder_tid;
+}
+
+uint64_t calls_transaction_of(struct calls *calls, const struct trace_thread *ids)
+{
+	const struct thread *thread = thread_find(calls, ids->tid);
+
+	return thread ? thread->transaction : 0;
+}
+
+struct open_call *calls_next_running(const struct calls *calls, const struct open_call *previous)
 {
 	struct tracked_call *call =
 		previous ? TAILQ_NEXT(tracked(previous), by_age) : TAILQ_FIRST(&calls->open);
 
-	while (call && call->failure != FAILURE_NONE)
+	while (call &&
+	       (call->failure || call->outlived_ns || calls_lost_since(calls, call->begin.time_ns)))
 		call = TAILQ_NEXT(call, by_age);
-	return call ? &call->call : NULL;
+	if (!call)
+		return NULL;
+	call->open.call.is_enclosed = call_is_enclosed(call);
+	call->open.call.context = call->thread ? call->thread->context : NULL;
+	call->open.call.selected =
+		!call->role->entry->is_ignored && call->begin.selection == EVENT_SELECTED;
+	return &call->open;
+}
+
+struct sdt_error *calls_look_at(struct open_call *open, uint64_t now_ns, const struct call **kept)
+{
+	return settle_copy(tracked(open), CALL_RUNNING, NULL, now_ns, kept);
 }

@@ -1,21 +1,21 @@
 /*
- * Turns hits into calls. This is the one place that pairs begins with ends and works out how calls
- * nest. It takes a trace from a file or a live recording, and holds only the calls that are open.
- *
- * While a call is open, nobody knows whether its end will come. So `parent` and `depth` say what a
- * call lies in so far. If that parent then turns out to have no end, or to overlap another call
- * without nesting, `unnest` says so, and what lay directly in it now lies in its own parent.
+ * Turns hits into calls. This is the one place that pairs begins with ends, and that says how a
+ * call ended and where its time went. It takes a trace from a file or a live recording, and holds
+ * only the calls that are open.
  */
 #pragma once
 
 #include "base/notice.h"
 #include "calls/breakdown.h"
-#include "calls/pairs.h"
 #include "filter/filter.h"
 
-/* What the open calls may take by default. Past it, the oldest is given up. */
+/* What the open calls may take. Past it, the oldest is given up. */
 #define CALLS_MEMORY_MAX ((size_t)128 << 20)
-#define LIVE_CALLS_MEMORY_MAX ((size_t)16 << 20)
+#define LIVE_CALLS_MEMORY_MAX ((size_t)24 << 20)
+
+/* Of a thread that holds up another, so many last calls are told, or of its open transaction. */
+#define LAST_CALLS_MAX 5
+#define TRANSACTION_CALLS_MAX 64
 
 /* All zeros takes the pairs that the trace declares, and finds others by their probes' names. */
 struct calls_options {
@@ -31,72 +31,38 @@ struct calls_options {
 
 void calls_options_release(struct calls_options *options);
 
-enum call_outcome {
-	CALL_OPEN,
-	CALL_WHOLE,
-	CALL_FAILED, /* a failing end cut it short: `end` is that hit, of another pair's probe */
-	CALL_SPANS_LOSS, /* hits were lost meanwhile, so the two may not belong together */
-	CALL_NO_END,	 /* its thread or the trace ended first, or memory ran short */
-	CALL_NO_BEGIN,
-};
-
-/* A hit of a begin or an end is in exactly one call of each of its pairs. */
-struct call {
-	const struct pair *pair;
-	enum call_outcome outcome;
-	uint64_t id;			       /* counts up from 1 in the order of the begins */
-	const struct trace_event *begin, *end; /* one may be NULL; the begin has no stack */
-	/* Of CALL_NO_END: how long no end came for certain, or 0. Else 0 unless it is timed. */
-	uint64_t duration_ns;
-	uint64_t self_ns; /* the duration less that of the calls inside it */
-
+/* A call that has not left the tracker. Until it ends, only its pair, begin and id hold. */
+struct open_call {
+	struct call call;
 	/*
-	 * The call of the same thread that it lies in, or NULL if it is outermost; and the nearest
-	 * around it that is of its own pair. They are valid during a callback or a walk only.
+	 * The nearest open call of its thread that began before it, or NULL. Only the end of that
+	 * one shows whether it is a parent: see `pass_on`.
 	 */
-	struct call *parent, *outer;
-	uint32_t depth; /* the number of calls around it when it began */
-	bool overlaps;	/* it does not nest with others, or changed threads: nothing lies in it */
-	bool guessed;	/* the arguments left doubt whether the end is its own */
-	bool selected;	/* until it ends, by all but --filter and --slower-than */
-
-	/* With `wants_parts`, of a timed call. The parts add up to its duration exactly. */
-	struct breakdown parts;
-	const struct woken_wait *longest_wait; /* in it or in the calls inside it; or NULL */
-
-	void *user; /* the consumer's; NULL at first */
+	struct open_call *around;
+	void *user; /* the consumer's, and NULL at first: such as its sum of what lies in the call
+		     */
 };
-
-/* Whether its duration is known. Only such calls are parents in the end. */
-static inline bool call_is_timed(const struct call *call)
-{
-	return call->outcome == CALL_WHOLE || call->outcome == CALL_FAILED;
-}
-
-/* Its end, or NULL if that tells nothing of it: a failing end, or the status that comes next. */
-static inline const struct trace_event *call_own_end(const struct call *call)
-{
-	return call->outcome == CALL_FAILED || call->pair->is_status ? NULL : call->end;
-}
 
 /* Each may be NULL. They are told of all calls, selected or not. */
 struct calls_consumer {
 	/* `hit` is the begin as it came, with its stack. */
-	struct sdt_error *(*begin)(void *context, struct call *call, const struct trace_event *hit);
-	/* Once for each call, and after the calls inside it. CALL_NO_BEGIN had no `begin`. */
-	struct sdt_error *(*end)(void *context, struct call *call);
+	struct sdt_error *(*begin)(void *context, struct open_call *open,
+				   const struct trace_event *hit);
+	/* Once for each call, with all its facts. CALL_NO_BEGIN had no `begin`. */
+	struct sdt_error *(*end)(void *context, struct open_call *open);
 	/*
-	 * The open call is a parent no more: the calls that have ended directly in it now lie in
-	 * `heir`, or are outermost if that is NULL. It comes at most once, before the call's `end`,
-	 * and always if the call has had calls inside it and will not be timed or `overlaps`.
+	 * Only for trees. The call is no parent after all, so what its `user` holds lies in `heir`,
+	 * or in no call if that is NULL. It comes only while `user` is set, and may come again.
 	 */
-	struct sdt_error *(*unnest)(void *context, struct call *call, struct call *heir);
+	struct sdt_error *(*pass_on)(void *context, struct open_call *open, struct open_call *heir);
 	/*
-	 * For each hit, between the calls that it ends and those it begins. `around` may be NULL.
+	 * For each hit, between the calls that it ends and those it begins; and for each sample.
+	 * `around` is NULL outside all calls, and for a sample that several calls share.
 	 */
-	struct sdt_error *(*hit)(void *context, const struct trace_event *hit, struct call *around);
-	/* In place of `end` for a call that is open at calls_free(): releases its `user`. */
-	void (*discard)(struct call *call);
+	struct sdt_error *(*event)(void *context, const struct trace_event *event,
+				   struct open_call *around);
+	/* At calls_free(), for each open call whose `user` is set. */
+	void (*discard)(void *context, struct open_call *open);
 	void *context;
 };
 
@@ -105,7 +71,7 @@ struct calls;
 /* The options must outlive it, and so must the trace's sites and pairs. */
 struct sdt_error *calls_new(struct calls_options *options, struct calls_consumer consumer,
 			    struct calls **calls);
-/* Held calls and breakdowns must be released before. */
+/* Kept calls and breakdowns must be released before. */
 void calls_free(struct calls *calls);
 DEFINE_AUTO_PTR(calls, calls_free)
 
@@ -119,35 +85,48 @@ const struct pair *calls_pair(const struct calls *calls, size_t index);
 
 enum hit_use {
 	HIT_UNUSED,
-	HIT_MARKS_DONE,	 /* it only tells that the work of a status was done */
+	HIT_MARKS_DONE,	 /* it only tells something of a call, such as that its work was done */
 	HIT_BOUNDS_CALL, /* it is a begin or an end */
 };
 
 /* For a hit that was put. */
 enum hit_use calls_use_of(const struct calls *calls, const struct trace_hit *hit);
+/* Whether a call that began then and is open now spans a loss. */
+bool calls_lost_since(const struct calls *calls, uint64_t time_ns);
 
-/*
- * The call that a hit or a wait of the thread falls in now, or the one around all those; or NULL.
- */
-struct call *calls_innermost(struct calls *calls, const struct trace_thread *ids);
-struct call *calls_outermost(struct calls *calls, const struct trace_thread *ids);
-/* Whether the thread has any call open, also one that overlaps. */
+/* The call that a hit or a wait of the thread falls in now; or NULL. */
+struct open_call *calls_innermost(struct calls *calls, const struct trace_thread *ids);
+/* Whether the thread's time may now count for some call. */
 bool calls_any_open(struct calls *calls, const struct trace_thread *ids);
-/* Walks the calls that are running, oldest first: from NULL until NULL, with no event between. */
-struct call *calls_next_open(const struct calls *calls, const struct call *previous);
-
-/* From `end`: keeps the call, with both hits and its parts, until call_drop(). */
-void call_hold(struct call *call);
-void call_drop(struct call *call);
+/* The call, of any thread, that a new call seems to be a part of; or NULL. */
+struct open_call *calls_parent_of(const struct open_call *open);
+/* The thread that holds what the call waits for, or that may; or 0. */
+int32_t calls_holder_of(const struct open_call *open);
+/* Not 0 while the thread is in a transaction, and another number in the next. */
+uint64_t calls_transaction_of(struct calls *calls, const struct trace_thread *ids);
 
 /*
- * Replaces `out` with the call's value of `call->pair->key`. Each part comes from the begin, else
- * from the end, else from the nearest call around it. Returns whether every part has a value.
+ * Walks the calls that are running, oldest first: from NULL until NULL, with no event between.
+ * Their `is_enclosed`, `context` and `selected` hold too.
  */
-bool call_key(const struct call *call, struct buf *out);
-/* The same for any key, of a hit that lies in `around`. */
-bool hit_key(const struct key *key, const struct trace_event *hit, const struct call *around,
-	     struct buf *out);
-/* Whether a hit is selected, once the filter sees the arguments of the calls around it too. */
+struct open_call *calls_next_running(const struct calls *calls, const struct open_call *previous);
+/*
+ * A kept copy of a running call, with its parts and its wait up to a time until which all events
+ * were put.
+ */
+struct sdt_error *calls_look_at(struct open_call *open, uint64_t now_ns, const struct call **kept);
+
+/*
+ * Replaces `out` with the call's value of `pair->key`. Each part comes from the begin, else from
+ * the end, else from the nearest call around it. Returns whether every part has a value.
+ */
+bool calls_key(const struct open_call *open, struct buf *out);
+/* The same for any key, of the hit that the consumer is being told of. */
+bool calls_hit_key(struct calls *calls, const struct key *key, const struct trace_event *hit,
+		   struct buf *out);
+/* Whether that hit is selected, once the filter sees the arguments of the calls around it too. */
 struct sdt_error *calls_select_hit(struct calls *calls, const struct trace_event *hit,
-				   const struct call *around, bool *selected);
+				   bool *selected);
+/* The function that a sample counts for. */
+struct sdt_error *calls_hot_function(struct calls *calls, const struct trace_event *sample,
+				     const struct hot_function **function);

@@ -5,24 +5,37 @@
 
 #include "trace/event.h"
 
-static inline bool hit_value_has_bytes(const struct trace_hit *hit, uint8_t index)
+/* The size of what a value points to. */
+static inline size_t value_copy_size(const struct value *value, enum value_type type)
 {
-	return hit->values[index].state == VALUE_PRESENT &&
-	       value_type_is_buffer(hit->site->arguments[index].type);
+	if (value->state == VALUE_UNAVAILABLE)
+		return strlen(value->reason) + 1;
+	return value->state == VALUE_PRESENT && value_type_is_buffer(type) ? value->size : 0;
 }
 
-/* The size of what the hit points to. */
+/* Copies what it points to into `room`, and returns the end of that. */
+static inline char *value_copy(struct value *copy, char *room, const struct value *value,
+			       enum value_type type)
+{
+	*copy = *value;
+	if (value->state == VALUE_UNAVAILABLE) {
+		copy->reason = room;
+		return stpcpy(room, value->reason) + 1;
+	}
+	if (value->state != VALUE_PRESENT || !value_type_is_buffer(type))
+		return room;
+	copy->bytes = room;
+	return value->size ? mempcpy(room, value->bytes, value->size) : room;
+}
+
+/* The size of what the hit points to, in whole words. */
 static inline size_t hit_copy_size(const struct trace_hit *hit)
 {
 	size_t size = hit->site->argument_count * sizeof(struct value);
 
-	for (uint8_t i = 0; i < hit->site->argument_count; i++) {
-		if (hit_value_has_bytes(hit, i))
-			size += hit->values[i].size;
-		else if (hit->values[i].state == VALUE_UNAVAILABLE)
-			size += strlen(hit->values[i].reason) + 1;
-	}
-	return size;
+	for (uint8_t i = 0; i < hit->site->argument_count; i++)
+		size += value_copy_size(&hit->values[i], hit->site->arguments[i].type);
+	return (size + sizeof(void *) - 1) & -sizeof(void *);
 }
 
 /* `room` has hit_copy_size() bytes. */
@@ -35,15 +48,6 @@ static inline void hit_copy(struct trace_event *copy, struct value *room,
 	*copy = *event;
 	copy->hit.values = room;
 	copy->hit.stack = NULL;
-	for (uint8_t i = 0; i < hit->site->argument_count; i++) {
-		room[i] = hit->values[i];
-		if (hit_value_has_bytes(hit, i)) {
-			room[i].bytes = bytes;
-			if (room[i].size)
-				bytes = mempcpy(bytes, hit->values[i].bytes, room[i].size);
-		} else if (room[i].state == VALUE_UNAVAILABLE) {
-			room[i].reason = bytes;
-			bytes = stpcpy(bytes, hit->values[i].reason) + 1;
-		}
-	}
+	for (uint8_t i = 0; i < hit->site->argument_count; i++)
+		bytes = value_copy(&room[i], bytes, &hit->values[i], hit->site->arguments[i].type);
 }

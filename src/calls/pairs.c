@@ -7,8 +7,10 @@ struct sdt_error *pair_probes_parse(struct specs *specs, const char *text)
 	AUTO(buf) full = { 0 };
 
 	for (const char *at = text; *at; at += *at == ',') {
-		size_t size = strcspn(at, ",");
+		size_t size;
 
+		at += strspn(at, " \t");
+		size = strcspn(at, ",");
 		if (full.size)
 			buf_putc(&full, ',');
 		if (size && !memchr(at, ':', size))

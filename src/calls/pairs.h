@@ -29,7 +29,13 @@ struct pair {
 	const struct key *key;	 /* what its calls are grouped by; it may have no parts */
 	bool is_status;		 /* its calls follow a status: see struct trace_pair */
 	bool has_rule;		 /* the user named it */
+	bool is_part; /* with `wants_parts`: a selected call of another pair has had one as a part
+		       */
+	bool sees_earlier; /* a signature told of its calls that were under way at the start */
 };
+
+/* What went wrong in pairing its hits and what to type, in whole lines; or nothing. */
+void pair_advice(struct buf *out, const struct pair *pair);
 
 /* Appends a list of probes with commas, which may leave out the provider. */
 struct sdt_error *pair_probes_parse(struct specs *specs, const char *text);

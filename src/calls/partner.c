@@ -1,109 +1,30 @@
 /*
- * An end's partner depends only on that end and on the begins that are open.
+ * An end looks in its own thread first. The arguments that begin and end share by name are
+ * compared, and the partner is the begin that differs in the fewest; of several such, the newest on
+ * the end's stack. A begin that differs in a decisive argument is never the partner: those are the
+ * pair's given identity, or else the texts with a name. Other numbers are not decisive, since one
+ * name may stand for the size that was asked for and the size that was got.
  *
- * In a thread, the arguments that begin and end share by name are compared. The partner is the
- * begin that differs in the fewest, and of several such the newest. A begin that differs in a
- * decisive argument is never the partner: those are the texts with a name, or else the identity
- * that the pair declares. Numbers are not decisive, since one name may stand for the size that was
- * asked for and the size that was got. The begins that an end passes over stay open.
- *
- * With --match, the partner is the newest begin with the same value in the end's process. Workers
- * of one program tend to use the same ids, so only a process that has begun no such call itself
- * may end another's.
+ * Then it looks in its process, for an equal begin. Workers of one program tend to use the same
+ * ids, so only with --match, and only if its process has begun no such call, does it look further.
  */
 #include "calls/tracker.h"
 
-/* With more open begins than this, an end looks for an equal one by a hash first. */
-#define UNHASHED_BEGINS_MAX 64
+/* With more begins open in a thread than this, an end looks for an equal one by a hash first. */
+#define UNHASHED_BEGINS_MAX 8
+/* A call's two probes fire within so many bytes of stack, and a call in it within so many. */
+#define SAME_FRAME_BYTES 8192
+#define RECURSION_BYTES 65536
 
-static struct sdt_error *add_to_bucket(struct calls *calls, struct tracked_call *call,
-				       enum bucket_scope scope, uint64_t hash)
-{
-	struct bucket *bucket = intmap_get(&calls->buckets, hash);
-
-	if (!bucket) {
-		AUTO_FREE struct bucket *fresh = calloc(1, sizeof(*fresh));
-
-		TRY_ALLOC(fresh);
-		fresh->hash = hash;
-		TRY(intmap_put(&calls->buckets, hash, fresh));
-		bucket = TAKE(fresh);
-	}
-	call->buckets[scope] = bucket;
-	LIST_INSERT_HEAD(&bucket->calls, call, in_bucket[scope]);
-	return NULL;
-}
-
-void partner_withdraw(struct calls *calls, struct tracked_call *call)
-{
-	for (enum bucket_scope scope = 0; scope < BUCKET_SCOPES && call->buckets[scope]; scope++) {
-		struct bucket *bucket = TAKE(call->buckets[scope]);
-
-		LIST_REMOVE(call, in_bucket[scope]);
-		if (LIST_EMPTY(&bucket->calls))
-			free(intmap_remove(&calls->buckets, bucket->hash));
-	}
-}
-
-static struct tracked_call *newest_in_bucket(const struct calls *calls, uint64_t hash)
-{
-	const struct bucket *bucket = intmap_get(&calls->buckets, hash);
-
-	return bucket ? LIST_FIRST(&bucket->calls) : NULL;
-}
-
-static uint64_t hash_two(uint64_t first, uint64_t second)
-{
-	return hash_bytes((uint64_t[]){ first, second }, 2 * sizeof(uint64_t));
-}
-
-struct match {
-	bool has_value;
-	struct process *process;
-	uint64_t hashes[BUCKET_SCOPES];
+/* A hit, seen as one of a pair. */
+struct side {
+	const struct role_arguments *arguments;
+	const struct trace_event *hit;
 };
 
-static struct sdt_error *match_of(struct calls *calls, const struct pair_entry *entry,
-				  const struct trace_event *hit, struct match *match)
+static inline struct side begin_of(const struct tracked_call *call)
 {
-	struct buf *value = &calls->scratch;
-
-	match->has_value = key_encode_numbers(entry->match, hit, value);
-	buf_put(value, &entry->pair.index, sizeof(entry->pair.index));
-	TRY(buf_check(value));
-	TRY(process_get(calls, hit->thread.pid, &match->process));
-	match->hashes[BUCKET_ANY_PROCESS] = hash_bytes(value->data, value->size);
-	match->hashes[BUCKET_OWN] =
-		hash_two(match->hashes[BUCKET_ANY_PROCESS], match->process->serial);
-	return NULL;
-}
-
-struct sdt_error *partner_offer(struct calls *calls, struct tracked_call *call, bool *can_end)
-{
-	struct pair_entry *entry = call->role->entry;
-	struct match match;
-
-	TRY(match_of(calls, entry, call->call.begin, &match));
-	*can_end = match.has_value;
-	if (!match.has_value)
-		return NULL;
-	TRY(intmap_put(&match.process->matched_pairs, entry->pair.index, entry));
-	TRY(add_to_bucket(calls, call, BUCKET_OWN, match.hashes[BUCKET_OWN]));
-	return add_to_bucket(calls, call, BUCKET_ANY_PROCESS, match.hashes[BUCKET_ANY_PROCESS]);
-}
-
-static struct sdt_error *find_by_match(struct calls *calls, const struct pair_entry *entry,
-				       const struct trace_event *end, struct tracked_call **partner)
-{
-	struct match match;
-	bool has_begun;
-
-	TRY(match_of(calls, entry, end, &match));
-	has_begun = intmap_get(&match.process->matched_pairs, entry->pair.index);
-	if (match.has_value)
-		*partner = newest_in_bucket(
-			calls, match.hashes[has_begun ? BUCKET_OWN : BUCKET_ANY_PROCESS]);
-	return NULL;
+	return (struct side){ &call->role->arguments, &call->begin };
 }
 
 static inline unsigned int first_of(argument_set set)
@@ -111,10 +32,9 @@ static inline unsigned int first_of(argument_set set)
 	return (unsigned int)__builtin_ctz(set);
 }
 
-static inline const struct value *value_of(const struct role *role, const struct trace_event *hit,
-					   unsigned int argument)
+static inline const struct value *value_of(struct side side, unsigned int argument)
 {
-	return &hit->hit.values[role->argument_at[argument]];
+	return &side.hit->hit.values[side.arguments->at[argument]];
 }
 
 /* A missing value agrees with anything. An empty text may be memory that could not be read. */
@@ -124,113 +44,386 @@ static inline bool values_differ(const struct value *a, const struct value *b, b
 		return false;
 	if (!is_buffer)
 		return a->u != b->u;
-	return a->size && b->size &&
-	       (a->size != b->size || memcmp(a->bytes, b->bytes, a->size) != 0);
+	if (!a->size || !b->size)
+		return false;
+	if (a->size != b->size && !(a->size < b->size ? a : b)->truncated)
+		return true;
+	return memcmp(a->bytes, b->bytes, MIN(a->size, b->size)) != 0;
 }
 
-/* Those of the given arguments in which the begin and the end differ. */
-static inline argument_set differences(const struct tracked_call *call, const struct role *role,
-				       const struct trace_event *end, argument_set arguments)
+/* The shared arguments in which the call's begin and the other hit differ. */
+static inline argument_set differences(const struct tracked_call *call, struct side other)
 {
-	argument_set differing = 0;
+	argument_set differing = 0, buffers = call->role->entry->buffers;
 
-	for (arguments &= call->role->arguments; arguments; arguments &= arguments - 1) {
-		unsigned int i = first_of(arguments);
+	for (argument_set left = call->role->arguments.set & other.arguments->set; left;
+	     left &= left - 1) {
+		unsigned int i = first_of(left);
 
-		if (values_differ(value_of(call->role, &call->stored_begin.event, i),
-				  value_of(role, end, i), role->entry->buffers >> i & 1))
+		if (values_differ(value_of(begin_of(call), i), value_of(other, i),
+				  buffers >> i & 1))
 			differing |= 1U << i;
 	}
 	return differing;
 }
 
-static uint64_t hash_arguments(const struct open_begins *begins, const struct role *role,
-			       const struct trace_event *hit)
+static bool has_cut_text(struct side side)
 {
-	uint64_t hash = (uintptr_t)begins;
+	for (argument_set left = side.arguments->set; left; left &= left - 1)
+		if (value_of(side, first_of(left))->truncated)
+			return true;
+	return false;
+}
 
-	for (argument_set left = role->arguments & role->entry->common; left; left &= left - 1) {
-		const struct value *value = value_of(role, hit, first_of(left));
-		bool is_buffer = role->entry->buffers >> first_of(left) & 1;
+static uint64_t mix(uint64_t first, uint64_t second)
+{
+	return hash_bytes((uint64_t[]){ first, second }, 2 * sizeof(uint64_t)) | 1;
+}
 
-		if (value->state == VALUE_PRESENT)
-			hash = hash_two(hash, is_buffer ? hash_bytes(value->bytes, value->size)
-							: value->u);
+/* 0 unless the hit has a value for all of its pair's identity. */
+static uint64_t hash_identity(struct side side)
+{
+	const struct pair_entry *entry = side.arguments->entry;
+	uint64_t hash = entry->pair.index;
+
+	if (!entry->identity || (side.arguments->set & entry->identity) != entry->identity)
+		return 0;
+	for (argument_set left = entry->identity; left; left &= left - 1) {
+		const struct value *value = value_of(side, first_of(left));
+		bool is_buffer = entry->buffers >> first_of(left) & 1;
+
+		if (value->state != VALUE_PRESENT || (is_buffer && !value->size))
+			return 0;
+		hash = mix(hash, is_buffer ? hash_bytes(value->bytes, value->size) : value->u);
 	}
 	return hash;
 }
 
-/* Begins are hashed only when there is need, and oldest first, so that buckets keep their order. */
-static struct sdt_error *find_equal(struct calls *calls, struct open_begins *begins,
-				    const struct role *role, const struct trace_event *end,
-				    struct tracked_call **equal)
+/* It is odd, and that for any process is even. */
+static uint64_t hash_in_process(uint64_t hash, uint64_t serial)
 {
-	struct tracked_call *call, *oldest = NULL;
+	return hash ^ serial << 1;
+}
 
-	for (call = TAILQ_FIRST(&begins->calls); call && !call->buckets[BUCKET_OWN];
-	     call = TAILQ_NEXT(call, in_begins))
-		oldest = call;
-	for (call = oldest; call; call = TAILQ_PREV(call, call_queue, in_begins))
-		TRY(add_to_bucket(calls, call, BUCKET_OWN,
-				  hash_arguments(begins, call->role, call->call.begin)));
-	call = newest_in_bucket(calls, hash_arguments(begins, role, end));
-	if (call && call->begins == begins && !differences(call, role, end, role->arguments))
-		*equal = call;
+static struct sdt_error *add_to_bucket(struct tracked_call *call, enum bucket_scope scope,
+				       uint64_t hash)
+{
+	struct tracked_call *older = intmap_get(&call->owner->buckets, hash);
+
+	TRY(intmap_put(&call->owner->buckets, hash, call));
+	call->buckets[scope] = (struct bucket_link){ hash, NULL, older };
+	if (older)
+		older->buckets[scope].newer = call;
 	return NULL;
 }
 
-static int count_of(argument_set set)
+struct sdt_error *partner_offer(struct tracked_call *call)
 {
-	return __builtin_popcount(set);
+	struct pair_entry *entry = call->role->entry;
+
+	TAILQ_INSERT_TAIL(&entry->unhashed, call, in_unhashed);
+	entry->open_count++;
+	call->process_serial = call->thread ? call->thread->process->serial : 0;
+	return unlikely(entry->crosses_processes) && call->thread
+		       ? intmap_put(&call->thread->process->matched_pairs, entry->pair.index, entry)
+		       : NULL;
 }
 
-static struct tracked_call *find_closest(const struct open_begins *begins, const struct role *role,
-					 const struct trace_event *end)
+void partner_withdraw(struct tracked_call *call)
 {
-	const struct pair_entry *entry = role->entry;
-	argument_set decisive = role->arguments & entry->decisive, differing = 0, shared;
-	struct tracked_call *call = TAILQ_FIRST(&begins->calls), *best = NULL;
-	bool has_equal = false, passes_over = false;
+	struct intmap *buckets = &call->owner->buckets;
 
-	for (size_t depth = 0; call && depth < SEARCH_DEPTH_MAX && (!best || differing);
-	     call = TAILQ_NEXT(call, in_begins), depth++) {
-		argument_set own = differences(call, role, end, role->arguments & ~decisive);
-		int excess = best ? count_of(own) - count_of(differing) : -1;
+	call->role->entry->open_count--;
+	if (likely(!call->is_hashed)) {
+		TAILQ_REMOVE(&call->role->entry->unhashed, call, in_unhashed);
+		return;
+	}
+	for (enum bucket_scope scope = 0; scope < BUCKET_SCOPES; scope++) {
+		const struct bucket_link *link = &call->buckets[scope];
 
-		if (excess > 0 || (!excess && has_equal) || differences(call, role, end, decisive))
+		if (link->older)
+			link->older->buckets[scope].newer = link->newer;
+		if (link->newer)
+			link->newer->buckets[scope].older = link->older;
+		else if (link->older) /* Replacing a value takes no memory. */
+			error_free(intmap_put(buckets, link->hash, link->older));
+		else if (link->hash)
+			intmap_remove(buckets, link->hash);
+	}
+}
+
+/* Begins are hashed only when there is need, and oldest first, so that buckets keep their order. */
+static struct sdt_error *hash_open_calls(struct pair_entry *entry)
+{
+	for (struct tracked_call *call; (call = TAILQ_FIRST(&entry->unhashed));) {
+		uint64_t hash = hash_identity(begin_of(call));
+
+		TAILQ_REMOVE(&entry->unhashed, call, in_unhashed);
+		call->is_hashed = true;
+		memset(call->buckets, 0, sizeof(call->buckets));
+		if (hash)
+			TRY(add_to_bucket(call, BUCKET_OWN_PROCESS,
+					  hash_in_process(hash, call->process_serial)));
+		if (hash && entry->crosses_processes)
+			TRY(add_to_bucket(call, BUCKET_ANY_PROCESS, hash & ~1ULL));
+	}
+	return NULL;
+}
+
+/* Open calls that may fit a hit, newest first. */
+struct candidates {
+	struct tracked_call *calls[SEARCH_DEPTH_MAX];
+	size_t count;
+	uint64_t hash; /* of the hit's identity, or 0 */
+};
+
+static struct sdt_error *find_equal(struct calls *calls, const struct process *process,
+				    struct side side, struct candidates *found)
+{
+	struct pair_entry *entry = side.arguments->entry;
+	enum bucket_scope scope = BUCKET_OWN_PROCESS;
+	struct tracked_call *call;
+
+	found->count = 0;
+	found->hash = hash_identity(side);
+	if (!found->hash)
+		return NULL;
+	TRY(hash_open_calls(entry));
+	if (entry->crosses_processes && !intmap_get(&process->matched_pairs, entry->pair.index))
+		scope = BUCKET_ANY_PROCESS;
+	call = intmap_get(&calls->buckets, scope == BUCKET_ANY_PROCESS
+						   ? found->hash & ~1ULL
+						   : hash_in_process(found->hash, process->serial));
+	for (size_t depth = 0; call && depth < SEARCH_DEPTH_MAX;
+	     call = call->buckets[scope].older, depth++)
+		if (call->role->entry == entry && !(differences(call, side) & entry->identity))
+			found->calls[found->count++] = call;
+	return NULL;
+}
+
+/* How far the stack has grown from one hit to another, or 0 if that is not known. */
+static inline int32_t stack_growth(const struct trace_event *from, const struct trace_event *to)
+{
+	return from->hit.stack_pointer && to->hit.stack_pointer
+		       ? (int32_t)(from->hit.stack_pointer - to->hit.stack_pointer)
+		       : 0;
+}
+
+static inline bool is_on_other_stack(const struct tracked_call *call, const struct trace_event *end)
+{
+	return llabs(stack_growth(&call->begin, end)) > SAME_FRAME_BYTES;
+}
+
+bool is_recursion(const struct tracked_call *outer, const struct tracked_call *inner)
+{
+	int32_t growth = stack_growth(&outer->begin, &inner->begin);
+
+	return growth < RECURSION_BYTES && growth >= !outer->role->entry->declared->recursive;
+}
+
+/* Lower is better. Being on the end's stack decides only between begins that are as equal. */
+static int rank(const struct tracked_call *call, struct side end, argument_set differing)
+{
+	return 2 * __builtin_popcount(differing) + is_on_other_stack(call, end.hit);
+}
+
+/* Two begins fit an end equally well. The newer is right if calls nest, and else a guess. */
+static void note_rival(struct tracked_call *best, struct tracked_call *rival, struct side end,
+		       bool is_equal)
+{
+	struct pair_habits *habits = &best->role->entry->habits;
+	bool is_cut = has_cut_text(end) && !is_recursion(rival, best);
+
+	if (is_equal && !is_cut && (!habits->interleaves || is_recursion(rival, best)))
+		return;
+	best->open.call.guessed = true;
+	rival->open.call.guessed |= is_equal;
+	habits->has_cut_twins |= is_cut;
+	habits->has_twins |= is_equal;
+}
+
+/* Sets *differing to the arguments that speak against it. */
+static struct tracked_call *choose_closest(const struct candidates *found, const struct lane *lane,
+					   struct side end, argument_set *differing)
+{
+	const struct pair_entry *entry = lane->entry;
+	struct tracked_call *best = NULL, *rival = NULL;
+	bool passes_over = false;
+	int best_rank = 0;
+
+	for (size_t i = 0; i < found->count && !(rival && !best_rank); i++) {
+		struct tracked_call *call = found->calls[i];
+		argument_set own = differences(call, end);
+		int own_rank = rank(call, end, own);
+
+		if (call->lane != lane || own & entry->decisive)
 			continue;
-		has_equal = !excess;
-		if (excess < 0) {
-			passes_over = best;
+		if (!best || own_rank < best_rank) {
+			passes_over = best && own != *differing;
 			best = call;
-			differing = own;
+			best_rank = own_rank;
+			*differing = own;
+			rival = NULL;
+		} else if (own_rank == best_rank && !rival) {
+			rival = call;
 		}
 	}
-	if (!best)
-		return NULL;
-	/*
-	 * It is a guess if another begin fits as badly, if a newer one has the same texts, or if
-	 * all that the two hits share speaks against it.
-	 */
-	shared = role->arguments & best->role->arguments;
-	best->call.guessed = has_equal || (passes_over && shared & decisive) ||
-			     (differing == shared && differing & entry->named);
+	if (rival)
+		note_rival(best, rival, end, !*differing);
+	/* A newer begin has the same texts, and differs only in a number. */
+	if (passes_over && end.arguments->set & entry->decisive)
+		best->open.call.guessed = true;
 	return best;
 }
 
-struct sdt_error *partner_find(struct calls *calls, struct open_begins *begins,
-			       const struct role *role, const struct trace_event *end,
-			       struct tracked_call **partner)
+static void list_lane(const struct lane *lane, struct candidates *found)
 {
-	*partner = begins ? TAILQ_FIRST(&begins->calls) : NULL;
-	if (!begins)
-		return find_by_match(calls, role->entry, end, partner);
-	if (likely(!*partner || !differences(*partner, role, end, role->arguments)))
+	found->count = 0;
+	for (struct tracked_call *call = TAILQ_FIRST(&lane->calls);
+	     call && found->count < SEARCH_DEPTH_MAX; call = TAILQ_NEXT(call, in_lane))
+		found->calls[found->count++] = call;
+}
+
+/*
+ * An end whose begin came before the recording may equal another thread's begin, and take it. So
+ * without a given identity, a thread's first end is a guess, and an end whose own begin was taken
+ * takes no other: the mistake would else go round for ever.
+ */
+static struct tracked_call *choose_in_process(const struct candidates *equal, struct lane *lane)
+{
+	struct pair_entry *entry = lane->entry;
+	struct tracked_call *oldest = equal->count ? equal->calls[equal->count - 1] : NULL;
+
+	if (!oldest || (!entry->has_given_identity && lane->taken_hash == equal->hash))
 		return NULL;
+	for (size_t i = 0; equal->count > 1 && i < equal->count; i++)
+		equal->calls[i]->open.call.guessed = entry->habits.has_twins = true;
+	oldest->open.call.guessed |= !entry->has_given_identity && !lane->has_hits;
+	if (oldest->lane)
+		oldest->lane->taken_hash = equal->hash;
+	return oldest;
+}
+
+/* Notes why an end has no partner, for pair_advice(). */
+static void note_lone_end(const struct lane *lane, struct side end)
+{
+	struct pair_entry *entry = lane->entry;
+	const struct tracked_call *call = TAILQ_FIRST(&lane->calls);
+	argument_set differing, agreeing;
+
+	if (!call) {
+		entry->habits.strays += entry->open_count && lane->has_hits && !entry->identity &&
+					!entry->declared->recursive && !entry->has_given_identity;
+		return;
+	}
+	for (size_t depth = 0; call && depth < SEARCH_DEPTH_MAX && !entry->has_given_identity;
+	     call = TAILQ_NEXT(call, in_lane), depth++) {
+		differing = differences(call, end);
+		agreeing = call->role->arguments.set & end.arguments->set & ~differing;
+		if (!(differing & entry->decisive))
+			continue;
+		entry->habits.refusals += !depth;
+		entry->habits.refused_text =
+			entry->argument_names[first_of(differing & entry->decisive)];
+		if (agreeing) {
+			entry->habits.agreeing_argument = entry->argument_names[first_of(agreeing)];
+			return;
+		}
+	}
+}
+
+static struct sdt_error *search(struct calls *calls, struct thread *thread, struct lane *lane,
+				struct side end, struct tracked_call **partner)
+{
+	const struct pair_entry *entry = lane->entry;
+	bool is_hashed = lane->count > UNHASHED_BEGINS_MAX;
+	struct candidates equal, own;
+	struct tracked_call *other;
+	argument_set differing = 0;
+
 	*partner = NULL;
-	if (begins->count > UNHASHED_BEGINS_MAX)
-		TRY(find_equal(calls, begins, role, end, partner));
-	if (!*partner)
-		*partner = find_closest(begins, role, end);
+	if (is_hashed) {
+		TRY(find_equal(calls, thread->process, end, &equal));
+		*partner = choose_closest(&equal, lane, end, &differing);
+	}
+	if (!*partner && !(is_hashed && equal.hash && entry->has_given_identity)) {
+		list_lane(lane, &own);
+		*partner = choose_closest(&own, lane, end, &differing);
+	}
+	/* It stands unless all that the two hits share speaks against it. */
+	if (*partner && (differing != (end.arguments->set & (*partner)->role->arguments.set) ||
+			 !(differing & entry->named)))
+		return NULL;
+	if (!is_hashed)
+		TRY(find_equal(calls, thread->process, end, &equal));
+	other = choose_in_process(&equal, lane);
+	if (*partner) {
+		*partner = other ? other : *partner;
+		(*partner)->open.call.guessed = true;
+	} else {
+		*partner = other;
+	}
+	return NULL;
+}
+
+struct sdt_error *partner_find(struct calls *calls, struct thread *thread, const struct role *role,
+			       const struct trace_event *end, struct tracked_call **partner)
+{
+	const struct side side = { &role->arguments, end };
+	struct lane *lane;
+
+	TRY(thread_lane(thread, role->entry, &lane));
+	*partner = TAILQ_FIRST(&lane->calls);
+	if (unlikely(!*partner || differences(*partner, side) ||
+		     (lane->count > 1 && (role->entry->habits.interleaves ||
+					  is_on_other_stack(*partner, end) || has_cut_text(side)))))
+		TRY(search(calls, thread, lane, side, partner));
+	if (*partner && (*partner)->begin.time_ns > end->time_ns)
+		*partner = NULL;
+	if (*partner)
+		(*partner)->open.call.guessed |= pair_has_strays(role->entry);
+	else if (!role->ends_if_open)
+		note_lone_end(lane, side);
+	lane->has_hits = true;
+	return NULL;
+}
+
+/* In the call's own thread the newest is nearest. Elsewhere it is the oldest: the rest are its
+ * parts. */
+static bool is_nearer(const struct tracked_call *call, const struct tracked_call *one,
+		      const struct tracked_call *other)
+{
+	bool is_own = one->thread == call->thread;
+
+	if (!other || is_own != (other->thread == call->thread))
+		return !other || is_own;
+	return is_own == (one->open.call.id > other->open.call.id);
+}
+
+struct sdt_error *partner_find_request(struct tracked_call *call, struct tracked_call **request)
+{
+	struct tracked_call *around = tracked(call->open.around);
+	struct calls *calls = call->owner;
+	struct candidates equal;
+
+	*request = NULL;
+	if (unlikely(call->role->carried_sites != calls->pairs.sites.count))
+		TRY(role_find_carried(&calls->pairs, call->role));
+	for (const struct role_arguments *carried = call->role->carried; carried;
+	     carried = carried->next) {
+		const struct side side = { carried, &call->begin };
+
+		if (around && around->role->entry == carried->entry && !differences(around, side)) {
+			*request = around;
+			return NULL;
+		}
+		if (!carried->entry->open_count)
+			continue;
+		TRY(find_equal(calls, call->thread->process, side, &equal));
+		for (size_t i = 0; i < equal.count; i++)
+			if ((equal.count == 1 || equal.calls[i]->thread == call->thread) &&
+			    is_nearer(call, equal.calls[i], *request))
+				*request = equal.calls[i];
+	}
 	return NULL;
 }

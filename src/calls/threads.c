@@ -1,4 +1,5 @@
 /* The threads that have begun or ended calls, and their processes. */
+#include "calls/hit_copy.h"
 #include "calls/tracker.h"
 
 /*
@@ -9,7 +10,7 @@
 /* Linux has no more pids than this. */
 #define PROCESSES_MAX (1 << 22)
 
-struct sdt_error *process_get(struct calls *calls, int32_t pid, struct process **process)
+static struct sdt_error *process_get(struct calls *calls, int32_t pid, struct process **process)
 {
 	AUTO_FREE struct process *fresh = NULL;
 
@@ -22,6 +23,7 @@ struct sdt_error *process_get(struct calls *calls, int32_t pid, struct process *
 	TRY_ALLOC(fresh = calloc(1, sizeof(*fresh)));
 	fresh->pid = pid;
 	fresh->serial = ++calls->last_serial;
+	TAILQ_INIT(&fresh->orphans);
 	TRY(intmap_put(&calls->processes, (uint32_t)pid, fresh));
 	*process = TAKE(fresh);
 	return NULL;
@@ -38,10 +40,10 @@ void process_remove(struct calls *calls, struct process *process)
 	process_free(intmap_remove(&calls->processes, (uint32_t)process->pid));
 }
 
-struct thread *thread_find(struct calls *calls, const struct trace_thread *ids)
+struct thread *thread_find(struct calls *calls, int32_t tid)
 {
-	if (!calls->last_thread || calls->last_thread->tid != ids->tid)
-		calls->last_thread = intmap_get(&calls->threads, (uint32_t)ids->tid);
+	if (!calls->last_thread || calls->last_thread->tid != tid)
+		calls->last_thread = intmap_get(&calls->threads, (uint32_t)tid);
 	return calls->last_thread;
 }
 
@@ -49,12 +51,18 @@ static void thread_free(struct thread *thread)
 {
 	size_t position = 0;
 
-	for (void *begins; (begins = intmap_next(&thread->begins, &position));)
-		free(begins);
-	intmap_release(&thread->begins);
+	for (void *lane; (lane = intmap_next(&thread->lanes, &position));)
+		free(lane);
+	intmap_release(&thread->lanes);
 	if (thread->early)
-		call_drop(&thread->early->call);
-	waits_release(thread);
+		tracked_free(thread->early);
+	context_drop(thread->context);
+	vec_free(&thread->wait_totals);
+	for (size_t i = 0; i < RECENT_WAITS_MAX; i++)
+		woken_wait_drop(thread->longest_waits[i]);
+	vec_each(call, &thread->history.calls)
+		call_drop(*call);
+	vec_free(&thread->history.calls);
 	free(thread);
 }
 
@@ -65,7 +73,8 @@ void thread_remove(struct calls *calls, struct thread *thread)
 	calls->last_thread = NULL;
 	LIST_REMOVE(thread, in_process);
 	thread_free(intmap_remove(&calls->threads, (uint32_t)thread->tid));
-	if (LIST_EMPTY(&process->threads) && !process->matched_pairs.count)
+	if (LIST_EMPTY(&process->threads) && TAILQ_EMPTY(&process->orphans) &&
+	    !process->matched_pairs.count)
 		process_remove(calls, process);
 }
 
@@ -76,7 +85,7 @@ static struct sdt_error *prune(struct calls *calls)
 
 	TRY_ALLOC(idle);
 	for (struct thread *thread; (thread = intmap_next(&calls->threads, &position));)
-		if (TAILQ_EMPTY(&thread->open))
+		if (TAILQ_EMPTY(&thread->open) && !thread->transaction && !thread->context)
 			idle[count++] = thread;
 	while (count)
 		thread_remove(calls, idle[--count]);
@@ -93,6 +102,8 @@ struct sdt_error *thread_add(struct calls *calls, const struct trace_thread *ids
 	if (calls->threads.count > THREADS_UNPRUNED + 2 * calls->threads_after_pruning)
 		TRY(prune(calls));
 	fresh->tid = ids->tid;
+	fresh->clean_from_ns = calls->clean_from_ns;
+	memcpy(fresh->history.comm, ids->comm, COMM_SIZE);
 	TAILQ_INIT(&fresh->open);
 	TRY(process_get(calls, ids->pid, &fresh->process));
 	TRY(intmap_put(&calls->threads, (uint32_t)ids->tid, fresh));
@@ -101,21 +112,115 @@ struct sdt_error *thread_add(struct calls *calls, const struct trace_thread *ids
 	return NULL;
 }
 
-struct sdt_error *thread_find_begins(struct thread *thread, const struct pair_entry *entry,
-				     struct open_begins **begins)
+struct sdt_error *thread_lane(struct thread *thread, struct pair_entry *entry, struct lane **lane)
 {
-	*begins = intmap_get(&thread->begins, entry->pair.index);
-	if (unlikely(!*begins)) {
-		AUTO_FREE struct open_begins *fresh = calloc(1, sizeof(*fresh));
+	*lane = thread->last_lane;
+	if (likely(*lane && (*lane)->entry == entry))
+		return NULL;
+	*lane = intmap_get(&thread->lanes, entry->pair.index);
+	if (unlikely(!*lane)) {
+		AUTO_FREE struct lane *fresh = calloc(1, sizeof(*fresh));
 
 		TRY_ALLOC(fresh);
 		fresh->entry = entry;
 		TAILQ_INIT(&fresh->calls);
-		TRY(intmap_put(&thread->begins, entry->pair.index, fresh));
-		*begins = TAKE(fresh);
+		TRY(intmap_put(&thread->lanes, entry->pair.index, fresh));
+		*lane = TAKE(fresh);
 	}
-	thread->last_begins = *begins;
+	thread->last_lane = *lane;
 	return NULL;
+}
+
+static bool values_equal(const struct value *a, const struct value *b, enum value_type type)
+{
+	if (a->state != b->state || a->state != VALUE_PRESENT)
+		return a->state == b->state;
+	if (!value_type_is_buffer(type))
+		return a->u == b->u;
+	return a->size == b->size && (!a->size || memcmp(a->bytes, b->bytes, a->size) == 0);
+}
+
+/* Gives the place of the argument's value, which is added if the list lacks it. */
+static struct context_value *place_of(struct context_value *values, uint8_t *count,
+				      const struct argument *argument)
+{
+	for (uint8_t i = 0; i < *count; i++)
+		if (values[i].argument->type == argument->type &&
+		    strcmp(values[i].argument->name, argument->name) == 0)
+			return &values[i];
+	if (*count == ARGS_MAX)
+		return NULL;
+	values[*count] = (struct context_value){ argument, { .state = VALUE_NULL } };
+	return &values[(*count)++];
+}
+
+/* Calls that were kept refer to the old context, so a change makes a new one. */
+static struct sdt_error *note_context(struct thread *thread, uint32_t arguments,
+				      const struct trace_hit *hit)
+{
+	struct context_value values[ARGS_MAX];
+	uint8_t count = thread->context ? thread->context->count : 0;
+	struct context *fresh;
+	bool is_new = false;
+	size_t size = 0;
+	char *room;
+
+	if (count)
+		memcpy(values, thread->context->values, count * sizeof(*values));
+	for (; arguments; arguments &= arguments - 1) {
+		unsigned int i = (unsigned int)__builtin_ctz(arguments);
+		struct context_value *place =
+			hit->values[i].state == VALUE_PRESENT
+				? place_of(values, &count, &hit->site->arguments[i])
+				: NULL;
+
+		if (place && !values_equal(&place->value, &hit->values[i], place->argument->type)) {
+			place->value = hit->values[i];
+			is_new = true;
+		}
+	}
+	if (!is_new)
+		return NULL;
+	for (uint8_t i = 0; i < count; i++)
+		size += sizeof(*values) +
+			value_copy_size(&values[i].value, values[i].argument->type);
+	TRY_ALLOC(fresh = malloc(sizeof(*fresh) + size));
+	*fresh = (struct context){ 1, count };
+	room = (char *)(fresh->values + count);
+	for (uint8_t i = 0; i < count; i++) {
+		fresh->values[i].argument = values[i].argument;
+		room = value_copy(&fresh->values[i].value, room, &values[i].value,
+				  values[i].argument->type);
+	}
+	context_drop(thread->context);
+	thread->context = fresh;
+	return NULL;
+}
+
+void call_note_holder(struct tracked_call *call, const struct site_roles *roles,
+		      const struct trace_event *hit)
+{
+	const struct trace_pair *declared = call->role->entry->declared;
+	int32_t sure = *declared->holder ? hit_tid_at(hit, roles->holder) : 0;
+	int32_t guess = *declared->may_hold ? hit_tid_at(hit, roles->may_hold) : 0;
+
+	if (sure || (guess && !call->is_holder_sure)) {
+		call->holder_tid = sure ? sure : guess;
+		call->is_holder_sure = sure;
+	}
+}
+
+struct sdt_error *thread_note(struct thread *thread, const struct site_roles *roles,
+			      const struct trace_event *hit)
+{
+	if (roles->transaction != NO_ARGUMENT) {
+		const struct value *value = &hit->hit.values[roles->transaction];
+
+		thread->transaction = value->state == VALUE_PRESENT ? value->u : 0;
+	}
+	if (thread->top)
+		call_note_holder(thread->top, roles, hit);
+	return roles->context ? note_context(thread, roles->context, &hit->hit) : NULL;
 }
 
 void threads_release(struct calls *calls)

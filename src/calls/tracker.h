@@ -1,93 +1,107 @@
-/* The state behind calls.h. Private to this folder. */
+/*
+ * The state behind calls.h. Private to this folder. Each file calls only those that are declared
+ * before it here.
+ */
 #pragma once
 
-#include <sys/queue.h>
-
 #include "calls/calls.h"
-#include "calls/pair_table.h"
+#include "calls/pairs/pair_table.h"
 
-/* How many calls are searched for an end's partner, or for an argument of an enclosing call. */
-#define SEARCH_DEPTH_MAX 1024
+/* No search for a partner, an enclosing call or a part looks at more calls than this. */
+#define SEARCH_DEPTH_MAX 64U
 #define RECENT_WAITS_MAX 8
 
 LIST_HEAD(call_list, tracked_call);
-TAILQ_HEAD(call_queue, tracked_call);
-
-/* The open calls whose begins have equal values, newest first. */
-struct bucket {
-	uint64_t hash;
-	struct call_list calls;
-};
 
 enum bucket_scope {
-	BUCKET_OWN,	    /* of one thread, or with --match of one process */
+	BUCKET_OWN_PROCESS,
 	BUCKET_ANY_PROCESS, /* with --match */
 	BUCKET_SCOPES,
 };
 
-/* What is known of a call that was open around a failing end. */
-enum failure {
-	FAILURE_NONE,
-	FAILURE_LIKELY,	  /* its thread has begun no call since */
-	FAILURE_POSSIBLE, /* its thread went on with calls of other pairs */
+/* A place in the list of the open calls with one identity, newest first. */
+struct bucket_link {
+	uint64_t hash; /* 0 if it is in none */
+	struct tracked_call *newer, *older;
 };
 
-/* Of each of a thread's totals of waits, at some earlier time. */
-struct wait_snapshot {
-	uint64_t *items;
-	size_t count, capacity;
-};
-
-struct stored_hit {
-	struct trace_event event;
-	struct value *values; /* and the bytes that they point to */
-	size_t capacity;
-};
-
-struct tracked_call {
-	struct call call;
-	struct calls *owner;
-	uint32_t holds;	     /* these keep all of it; one is for being open */
-	uint32_t references; /* these keep its hits only; one is for all the holds */
-	const struct role *role;
-	enum failure failure;
-	bool is_done; /* of a status pair */
-
-	struct thread *thread; /* NULL once that has ended, or if it is not known */
-	struct open_begins *begins;
-	TAILQ_ENTRY(tracked_call) by_age, in_thread, in_begins;
-	LIST_ENTRY(tracked_call) in_parent, in_bucket[BUCKET_SCOPES];
-	struct bucket *buckets[BUCKET_SCOPES];
-
-	struct tracked_call *child, *inner; /* the reverse of `parent` and `outer` */
-	struct call_list overlapping;	    /* the calls in it that overlap, by `in_parent` */
-	uint64_t inner_ns;		    /* of the calls that have ended in it */
-	uint64_t alone_ns;    /* if it overlaps: the time in which it was the newest */
-	uint64_t outlived_ns; /* when the call around it ended, or 0 */
+/*
+ * The time of a call that its thread's stack cannot explain, since it is handed over or
+ * interleaves. It alternates between parts, which carry its identity, and the gaps between them.
+ */
+struct route {
+	int32_t tid;		   /* of its begin or its last part */
+	bool has_company;	   /* another call of its pair was open in its thread */
+	bool has_parts, has_moved; /* it had one, and one in another thread */
+	uint64_t gap_since_ns, marked_ns, covered_ns;
+	struct call_list open_parts;
 
 	/* What follows keeps its memory while the struct waits to be used again. */
-	struct shares lent; /* its time that parents which it outlived have taken, by their pairs */
-	struct wait_snapshot waits_at_begin, waits_at_failure;
-	struct stored_hit stored_begin, stored_end;
+	VEC(uint64_t) totals;	 /* the thread's totals of waits at `marked_ns` */
+	struct shares gap, gaps; /* the present one up to `marked_ns`, and the earlier ones */
+	struct breakdown parts;
+	const struct woken_wait *longest_wait;
 };
 
-static inline struct tracked_call *tracked(const struct call *call)
+/*
+ * While it is open, `open.call.parts` has what happened while it was the newest call of its
+ * thread, and what the calls that have left it gave it. Its own time on the CPU is not in there.
+ */
+struct tracked_call {
+	struct open_call open;
+	struct role *role;
+	struct thread *thread; /* NULL once that has ended, or if it is not known */
+	struct lane *lane;
+	struct tracked_call *above;   /* the reverse of `around` */
+	struct tracked_call *request; /* that it is a part or a helper of, or NULL */
+	struct call_list helpers;
+	const struct call *failure; /* what it is if its end does not come; see ends.c */
+	uint64_t own_ns, inner_ns;
+	uint64_t outlived_ns; /* when a call around it ended, or 0 */
+	int32_t holder_tid;
+	bool is_on_stack, is_hashed;
+	bool is_done; /* of a status pair */
+	bool is_helper, has_helpers;
+	bool is_crossed; /* by an older call of its pair, which ended first */
+	bool has_twin;	 /* a later call began at the same site and stack pointer */
+	bool is_holder_sure, has_blamed;
+	struct bucket_link buckets[BUCKET_SCOPES];
+
+	struct calls *owner;
+	struct call_queue *home; /* the list of `in_thread`, or NULL */
+	uint64_t process_serial, covered_at_begin_ns;
+	TAILQ_ENTRY(tracked_call) by_age, in_thread, in_lane, in_unhashed;
+	LIST_ENTRY(tracked_call) in_request; /* or among the spare ones */
+
+	/* What follows keeps its memory while the struct waits to be used again. */
+	struct route route;
+	struct shares lent; /* its time that calls which it outlived have taken, by their pairs */
+	struct trace_event begin;
+	struct value *begin_values; /* and the bytes that they point to */
+	size_t begin_capacity;
+};
+
+static inline struct tracked_call *tracked(const struct open_call *open)
 {
-	return (struct tracked_call *)call;
+	return (struct tracked_call *)open;
 }
 
 /* The open calls of one pair that one thread began. */
-struct open_begins {
-	const struct pair_entry *entry;
+struct lane {
+	struct pair_entry *entry;
 	struct call_queue calls; /* newest first */
 	size_t count;
-	struct tracked_call *innermost; /* of those that nest */
+	LIST_ENTRY(lane) in_busy;
+	uint64_t covered_ns; /* by its calls that have ended */
+	uint64_t taken_hash; /* of its last call that another thread ended */
+	bool has_hits;
 };
 
 struct process {
 	int32_t pid;
 	uint64_t serial; /* a new one after exec, and when the pid is used again */
 	LIST_HEAD(, thread) threads;
+	struct call_queue orphans;   /* requests whose threads have ended */
 	struct intmap matched_pairs; /* by index: those of --match that it has begun */
 };
 
@@ -95,30 +109,47 @@ struct thread {
 	int32_t tid;
 	struct process *process;
 	LIST_ENTRY(thread) in_process;
-	struct call_queue open;		   /* oldest first */
-	struct intmap begins;		   /* struct open_begins, by the pair's index */
-	struct open_begins *last_begins;   /* the last one found, or NULL */
-	struct tracked_call *bottom, *top; /* of the stack of calls that nest */
-	struct tracked_call *early;	   /* its last hit of a begin whose end has no site yet */
-	bool has_failing_end;
-	uint64_t clock_ns; /* of its last begin or end */
+	struct call_queue open; /* oldest first */
+	struct intmap lanes;	/* by the pair's index */
+	struct lane *last_lane; /* the last one found, or NULL */
+	LIST_HEAD(, lane) busy_lanes;
+	struct tracked_call *top, *root; /* of its stack; and the outermost there that nests */
+	struct tracked_call *early;	 /* its last hit of a begin whose end has no site yet */
+	uint64_t clock_ns;		 /* of its last begin or end */
+	uint64_t clean_from_ns;		 /* that of the tracker, as its stack last saw it */
+	uint64_t request_id;		 /* of the open request whose part it ran last, or 0 */
+	int32_t served_tid;		 /* of the thread that it helps, or 0 */
+	uint32_t recorder_depth;	 /* see calls->recorder_pairs */
+	const struct context *context;
+	uint64_t transaction;
 
-	/* Only if parts are wanted, and the trace has waits. */
+	/* Only if parts are wanted. */
 	struct shares wait_totals;
 	uint64_t waited_until_ns;
-	const struct woken_wait
-		*longest_waits[RECENT_WAITS_MAX]; /* each later and shorter than the last */
-	struct call *last_calls[WAKER_CALLS_MAX]; /* newest first */
+	bool is_asleep; /* still, as far as is known */
+	const char *asleep_in;
+	/* Those in calls: each later and shorter than the last. */
+	const struct woken_wait *longest_waits[RECENT_WAITS_MAX];
 	struct unwoken_waits {
 		uint64_t since_ns, until_ns, total_ns, call_id;
 		const char *syscall;
 	} unwoken; /* the last run of waits that no thread ended */
+	struct history {
+		VEC(const struct call *) calls; /* its last outermost ones, newest first */
+		uint64_t transaction;
+		uint32_t transaction_calls, left_out;
+		uint64_t
+			known_from_ns; /* before then it may have been in calls that are not here */
+		char comm[COMM_SIZE];
+	} history;
 };
 
 struct calls {
 	struct calls_options *options;
 	struct calls_consumer consumer;
 	struct pair_table pairs;
+	/* With --latency: the pairs of the recorder, which kept the waits only in their calls. */
+	struct pair_table *recorder_pairs;
 	bool tracks_waits;
 
 	struct intmap processes, threads; /* by pid, and by tid */
@@ -127,121 +158,214 @@ struct calls {
 
 	struct call_queue open; /* oldest first */
 	size_t open_bytes, memory_max;
-	struct call_list spare; /* by `in_parent` */
+	struct call_list spare;
 	size_t spare_count;
-	struct intmap buckets; /* by their hash */
+	struct intmap buckets; /* the newest call of each, by their hash */
 	struct intmap filters; /* bound to lists of sites, by the hash of their ids */
-	struct strmap syscalls;
+	struct strmap syscalls, hot_functions;
 	struct arena arena;
 	struct buf scratch;
 
 	uint64_t last_id, last_serial, evicted;
 	uint64_t now_ns;
-	uint64_t clean_from_ns; /* no hit is known to be lost at or after it */
+	uint64_t clean_from_ns;	      /* no hit is known to be lost at or after it */
+	uint64_t waits_clean_from_ns; /* likewise, no wait */
 };
 
-/* call.c: the memory of one call. */
+/* tracked_call.c: the memory of an open call. */
 
-/* It has one hold, and a copy of the hit as its begin. */
-struct sdt_error *call_new(struct calls *calls, const struct trace_event *hit,
-			   struct tracked_call **call);
-/* The copy has no stack. */
-struct sdt_error *store_hit(struct stored_hit *stored, const struct trace_event *hit);
-/* Both accept NULL. The first returns its argument. */
-struct call *call_reference(struct call *call);
-void call_unreference(struct call *call);
+/* It has a copy of the hit as its begin. */
+struct sdt_error *tracked_new(struct calls *calls, const struct trace_event *hit,
+			      struct tracked_call **call);
+struct sdt_error *tracked_set_begin(struct tracked_call *call, const struct trace_event *hit);
+void tracked_free(struct tracked_call *call);
 void calls_free_spare(struct calls *calls);
 
-static inline size_t call_memory(const struct tracked_call *call)
+static inline size_t tracked_memory(const struct tracked_call *call)
 {
-	return sizeof(*call) + call->stored_begin.capacity;
+	return sizeof(*call) + call->begin_capacity;
 }
+
+/* threads.c: the threads that have begun or ended calls, and their processes. */
+
+/* Returns NULL if the thread is not known. */
+struct thread *thread_find(struct calls *calls, int32_t tid);
+struct sdt_error *thread_add(struct calls *calls, const struct trace_thread *ids,
+			     struct thread **thread);
+struct sdt_error *thread_lane(struct thread *thread, struct pair_entry *entry, struct lane **lane);
+/* Takes what the hit tells of its thread, and of the calls that are open there. */
+struct sdt_error *thread_note(struct thread *thread, const struct site_roles *roles,
+			      const struct trace_event *hit);
+/* Takes the holder that the hit names, if the call's pair has holders. */
+void call_note_holder(struct tracked_call *call, const struct site_roles *roles,
+		      const struct trace_event *hit);
+/* It must have no open calls. */
+void thread_remove(struct calls *calls, struct thread *thread);
+/* It must have no threads and no orphans. */
+void process_remove(struct calls *calls, struct process *process);
+void threads_release(struct calls *calls);
+
+/* What the thread works on: the newest call of the outermost pair. NULL without one. */
+static inline struct tracked_call *thread_main_call(const struct thread *thread)
+{
+	return thread && thread->root ? TAILQ_FIRST(&thread->root->lane->calls) : NULL;
+}
+
+/* Whether it is a part of a request, or the outermost call of its thread is of another pair. */
+static inline bool call_is_enclosed(const struct tracked_call *call)
+{
+	const struct tracked_call *root = call->thread ? call->thread->root : NULL;
+
+	return call->request ||
+	       (root && root->lane != call->lane && root->open.call.id < call->open.call.id);
+}
+
+/* Whether its calls are open together without lying in each other. */
+static inline bool lane_is_shared(const struct lane *lane)
+{
+	return lane->count > 1 && lane->entry->habits.interleaves &&
+	       !lane->entry->declared->recursive;
+}
+
+/* A thread id in a hit, or 0. */
+static inline int32_t hit_tid_at(const struct trace_event *hit, uint8_t index)
+{
+	const struct value *value = index == NO_ARGUMENT ? NULL : &hit->hit.values[index];
+
+	return value && value->state == VALUE_PRESENT && value->u <= INT32_MAX &&
+			       !value_type_is_buffer(hit->hit.site->arguments[index].type)
+		       ? (int32_t)value->u
+		       : 0;
+}
+
+/* enclosing.c: --by and --filter see the arguments of the calls around a call. */
+
+/* The nearest call of another pair that it lies in, in its thread; or NULL. */
+struct tracked_call *call_enclosing(const struct tracked_call *call);
+/* Applies the options to a call that has its outcome, or is running. */
+struct sdt_error *call_select(struct tracked_call *call, struct call *facts);
+
+/* partner.c: which begin an end belongs to, and which request a call is part of. */
+
+/* Sets *partner to NULL if there is none. */
+struct sdt_error *partner_find(struct calls *calls, struct thread *thread, const struct role *role,
+			       const struct trace_event *end, struct tracked_call **partner);
+/* Sets *request to NULL if the new call carries the identity of none. */
+struct sdt_error *partner_find_request(struct tracked_call *call, struct tracked_call **request);
+/* These let an open call be found, and undo that. */
+struct sdt_error *partner_offer(struct tracked_call *call);
+void partner_withdraw(struct tracked_call *call);
+/* Whether the stack pointers or a declaration show that one call of a pair lies in another. */
+bool is_recursion(const struct tracked_call *outer, const struct tracked_call *inner);
+
+/* stack.c: the stack of a thread's calls, and the time that each gives to the one around it. */
+
+void stack_push(struct tracked_call *call);
+/* The newest open call, which the thread's time now goes to; or NULL. */
+struct tracked_call *stack_owner(struct thread *thread);
+/* Before each begin and end of the thread. */
+struct sdt_error *stack_advance(struct calls *calls, struct thread *thread, uint64_t now_ns);
+/* Adds to the thread's totals and to its newest call. It covers the time up to `until_ns`. */
+struct sdt_error *stack_add_wait(struct thread *thread, const struct share *share,
+				 uint64_t until_ns);
+/* Before an event of the thread: its time since the last is unknown if waits were lost. */
+struct sdt_error *stack_note_lost_waits(struct calls *calls, struct thread *thread,
+					uint64_t until_ns);
+/* Takes an open call off the stack, as one that overlaps. `ended` is its parent, or NULL. */
+struct sdt_error *stack_lift(struct tracked_call *call, const struct call *ended);
+/* For a call whose outcome is set: gives it to the call around it, and takes it off. */
+struct sdt_error *stack_leave(struct tracked_call *call, bool is_part);
+/* Tells the consumer that the call is no parent. */
+struct sdt_error *stack_pass_on(struct tracked_call *call);
+/* Adds a call's complete parts to others, with its own time under `pair`. */
+struct sdt_error *parts_give(struct breakdown *to, const struct woken_wait **longest_wait,
+			     const struct call *from, const struct pair *pair);
+/* Adds parts as they are. */
+struct sdt_error *parts_add(struct call *to, const struct breakdown *more,
+			    const struct woken_wait *longest_wait);
+/* Cuts the shares to a total, and makes what they leave of it own time on the CPU. */
+struct sdt_error *shares_complete(struct shares *shares, uint64_t total_ns);
+/* Makes it the longest if it is longer than that. Accepts NULL. */
+void wait_offer(const struct woken_wait **longest, const struct woken_wait *wait);
+
+/* route.c: requests and their parts. */
+
+/* For a call that has just entered its lane, and for the others there. */
+struct sdt_error *route_begin(struct tracked_call *call);
+/* For the others in the lane, before a call leaves it. */
+struct sdt_error *route_leave_lane(struct tracked_call *call);
+struct sdt_error *route_begin_part(struct tracked_call *request, struct tracked_call *part);
+/* With the part's final facts. */
+struct sdt_error *route_end_part(struct tracked_call *part);
+/* Lets go of the parts that are still open. */
+void route_end(struct tracked_call *request);
+/*
+ * Fills in the parts of `facts`, which are empty, up to its duration. `tid` is the thread that ends
+ * the call, or 0. `open_parts` has the time of the parts that have not ended.
+ */
+struct sdt_error *route_fill(const struct tracked_call *call, int32_t tid,
+			     const struct call *open_parts, struct call *facts);
+
+/* blame.c: who held up a wait, and what that thread was doing. */
+
+/* `times` has all but the wakers. `waker` may be NO_THREAD. */
+struct sdt_error *blame_waker(struct tracked_call *call, const struct woken_wait *times,
+			      const struct trace_thread *waker, uint64_t now_ns);
+/* For a call that names a holder, if no thread has woken it: blames that holder in `facts`. */
+struct sdt_error *blame_holder(struct tracked_call *call, uint64_t now_ns, bool goes_on,
+			       struct call *facts);
+/* Adds a call that has ended to its thread's history. */
+struct sdt_error *blame_remember(struct thread *thread, const struct call *call);
+
+/* waits.c: waits and samples. */
+
+struct sdt_error *waits_put(struct calls *calls, struct thread *thread,
+			    const struct trace_event *event);
+/* Counts the wait of a thread that is still asleep, up to now. */
+struct sdt_error *waits_catch_up(struct calls *calls, struct thread *thread, uint64_t now_ns);
+struct sdt_error *waits_put_sample(struct calls *calls, const struct trace_event *sample);
+
+/* settle.c: the facts of a call. */
+
+/* A kept copy of an open call, as if it ended so. `end` may be NULL. */
+struct sdt_error *settle_copy(struct tracked_call *call, enum call_outcome outcome,
+			      const struct trace_event *end, uint64_t now_ns,
+			      const struct call **kept);
+/* Ends a call, tells the consumer, and frees it. `end` may be NULL. */
+struct sdt_error *settle_call(struct tracked_call *call, enum call_outcome outcome,
+			      const struct trace_event *end);
+/* The same for a marked call, whose end has not come. */
+struct sdt_error *settle_failure(struct tracked_call *call);
+struct sdt_error *settle_lone_end(struct calls *calls, struct role *role,
+				  const struct trace_event *hit);
+/* Takes a call whose thread ends out of that thread. It stays open. */
+struct sdt_error *settle_orphan(struct tracked_call *call);
 
 /* ends.c: the ways in which a call ends. `thread` is NULL if the hit's is not known. */
 
 struct sdt_error *ends_put_hit(struct calls *calls, struct thread *thread,
 			       const struct site_roles *roles, const struct trace_event *hit);
-/* Before a begin, in a thread that has had a failing end. */
-struct sdt_error *ends_settle_failure(struct calls *calls, struct thread *thread,
-				      const struct site_roles *roles);
-/* For a call whose end will not come. */
-struct sdt_error *call_give_up(struct calls *calls, struct tracked_call *call);
+/* For a call whose end will not come: as CALL_RUNNING or CALL_NO_END, unless more is known. */
+struct sdt_error *ends_give_up(struct tracked_call *call, enum call_outcome outcome);
+/* Before a hit of the thread: no call that was open during a loss is a parent. */
+struct sdt_error *ends_put_loss(struct calls *calls, struct thread *thread);
 struct sdt_error *ends_put_thread_end(struct calls *calls, struct thread *thread);
-/* Before the thread's end, if its process has exited and no signal killed it. */
-struct sdt_error *ends_put_exit(struct calls *calls, struct thread *thread, uint64_t time_ns);
+/* An exit or an exec. */
+struct sdt_error *ends_put_process_end(struct calls *calls, const struct trace_event *event);
 /* For the call of the pair that the thread has just begun, if --slower-than left out the rest. */
-struct sdt_error *ends_put_omitted(struct calls *calls, struct thread *thread, const char *pair);
-
-static inline bool is_in_status_call(const struct thread *thread)
-{
-	return thread->top && thread->top->role->entry->undone;
-}
+struct sdt_error *ends_put_omitted(struct thread *thread, const char *pair);
 
 static inline bool is_idle_status(const struct trace_event *hit)
 {
 	return hit->hit.site->argument_count && hit->hit.values[0].state == VALUE_NULL;
 }
 
-/* partner.c: which begin an end belongs to. */
-
-/* Sets *partner to NULL if there is none. `begins` is NULL for a pair with --match. */
-struct sdt_error *partner_find(struct calls *calls, struct open_begins *begins,
-			       const struct role *role, const struct trace_event *end,
-			       struct tracked_call **partner);
-/* Lets a call of a pair with --match be found. Sets *can_end to false if it lacks the value. */
-struct sdt_error *partner_offer(struct calls *calls, struct tracked_call *call, bool *can_end);
-void partner_withdraw(struct calls *calls, struct tracked_call *call);
-
-/* nesting.c: the stack of a thread's calls, and the time that each gives to its parent. */
-
-/* Before each begin and end of the thread. */
-void nesting_advance(struct thread *thread, uint64_t now_ns);
-void nesting_push(struct tracked_call *call);
-/* Takes a call off the stack, from any depth. It stays open, as one that overlaps. */
-struct sdt_error *nesting_unnest(struct tracked_call *call);
-/* For a call whose outcome and duration are set. */
-struct sdt_error *nesting_leave(struct tracked_call *call);
-
-/* waits.c: time off the CPU, and wakers. */
-
-struct sdt_error *waits_put(struct calls *calls, struct thread *thread,
-			    const struct trace_event *event);
-struct sdt_error *waits_snapshot(const struct thread *thread, struct wait_snapshot *snapshot);
-/* Adds the thread's waits from one snapshot to another, or to now if `until` is NULL. */
-struct sdt_error *waits_add_between(const struct thread *thread, const struct wait_snapshot *since,
-				    const struct wait_snapshot *until, struct shares *shares);
-/* Offers the call the longest of its thread's recent waits that lies in it. */
-void waits_find_longest(struct tracked_call *call);
-/* Makes it the call's longest wait if it is longer than that. Accepts NULL. */
-void waits_offer_longest(struct call *call, const struct woken_wait *wait);
-void waits_remember_call(struct thread *thread, struct call *call);
-void waits_release(struct thread *thread);
-
-/* threads.c */
-
-/* Returns NULL if the thread is not known. */
-struct thread *thread_find(struct calls *calls, const struct trace_thread *ids);
-struct sdt_error *thread_add(struct calls *calls, const struct trace_thread *ids,
-			     struct thread **thread);
-struct sdt_error *thread_find_begins(struct thread *thread, const struct pair_entry *entry,
-				     struct open_begins **begins);
-/* It must have no open calls. */
-void thread_remove(struct calls *calls, struct thread *thread);
-struct sdt_error *process_get(struct calls *calls, int32_t pid, struct process **process);
-/* It must have no threads. */
-void process_remove(struct calls *calls, struct process *process);
-void threads_release(struct calls *calls);
-
-static inline struct sdt_error *thread_begins(struct thread *thread, const struct pair_entry *entry,
-					      struct open_begins **begins)
+/* The thread's call that follows a status, or NULL. */
+static inline struct tracked_call *thread_status_call(const struct thread *thread)
 {
-	*begins = thread->last_begins;
-	if (likely(*begins && (*begins)->entry == entry))
-		return NULL;
-	return thread_find_begins(thread, entry, begins);
+	const struct lane *lane = LIST_FIRST(&thread->busy_lanes);
+
+	while (lane && !lane->entry->undone)
+		lane = LIST_NEXT(lane, in_busy);
+	return lane ? TAILQ_FIRST(&lane->calls) : NULL;
 }
-
-/* enclosing.c */
-
-/* Applies --filter and --slower-than to a call that has its outcome. */
-struct sdt_error *call_select(struct calls *calls, struct call *call);

@@ -46,20 +46,36 @@ static void say_call(void *context, const struct call *call)
 	static const char *const outcomes[] = {
 		[CALL_WHOLE] = "",
 		[CALL_FAILED] = ", failed",
-		[CALL_SPANS_LOSS] = ", but hits were lost meanwhile",
+		[CALL_RUNNING] = " and still running",
 		[CALL_NO_END] = " and no end",
 	};
+	struct slow_output *slow = context;
+	const struct trace_event *begin =
+		slow->keeps_literals ? call->begin : mask_hit(&slow->masks, call->begin);
 	uint64_t ago_ns = clock_ns(CLOCK_MONOTONIC) - call->begin->time_ns;
-	uint64_t duration_ns =
-		call->end ? call->end->time_ns - call->begin->time_ns : call->duration_ns;
 	AUTO(buf) date = { 0 }, arguments = { 0 };
 
-	(void)context;
 	print_date(&date, (clock_ns(CLOCK_REALTIME) - ago_ns) / NS_PER_S, false);
-	call_arguments_text(&arguments, &call->begin->hit, NULL);
-	say("slow: %s  %s%s  pid %" PRId32 "  %s %s", buf_text(&date),
-	    format_duration(duration_ns).text, outcomes[call->outcome], call->begin->thread.pid,
+	call_arguments_text(&arguments, &begin->hit, NULL);
+	say("slow: %s  %s%s%s%s  pid %" PRId32 "  %s %s", buf_text(&date),
+	    call->began_before ? "at least " : "", format_duration(call->duration_ns).text,
+	    call->guessed ? ", a guess" : "", outcomes[call->outcome], begin->thread.pid,
 	    call->pair->name, buf_text(&arguments));
+}
+
+static struct sdt_error *put(void *context, const struct trace_event *event)
+{
+	struct slow_output *slow = context;
+
+	TRY(masks_put(&slow->masks, event));
+	return slow->filter_sink.put(slow->filter_sink.context, event);
+}
+
+static struct sdt_error *flush(void *context)
+{
+	const struct trace_sink *sink = &((struct slow_output *)context)->filter_sink;
+
+	return sink->flush(sink->context);
 }
 
 static struct sdt_error *prepare(void *context)
@@ -75,7 +91,8 @@ static struct sdt_error *open_filter(void *context, struct trace_sink *sink)
 
 	TRY(slow->inner.open(slow->inner.context, &slow->inner_sink));
 	TRY(slow_filter_new(&slow->options, slow->inner_sink, &slow->filter));
-	*sink = slow_filter_sink(slow->filter);
+	slow->filter_sink = slow_filter_sink(slow->filter);
+	*sink = (struct trace_sink){ put, flush, slow };
 	return NULL;
 }
 
@@ -101,7 +118,8 @@ static bool summarize(void *context, struct buf *line)
 	return !slow->inner.summarize || slow->inner.summarize(slow->inner.context, line);
 }
 
-struct sdt_error *slow_output_wrap(struct slow_output *slow, struct recorder_output *output)
+struct sdt_error *slow_output_wrap(struct slow_output *slow, enum literals literals,
+				   struct recorder_output *output)
 {
 	if (!slow->options.slower_than_ns)
 		return slow->options.before_ns
@@ -109,7 +127,9 @@ struct sdt_error *slow_output_wrap(struct slow_output *slow, struct recorder_out
 			       : NULL;
 	slow->notifier = (struct notifier){ say_notice, slow };
 	slow->options.memory_max = SLOW_FILTER_MEMORY_MAX;
+	slow->keeps_literals = literals == LITERALS_KEEP;
 	slow->options.report = say_call;
+	slow->options.context = slow;
 	slow->options.notifier = &slow->notifier;
 	slow->inner = *output;
 	output->prepare = prepare;
@@ -125,4 +145,5 @@ struct sdt_error *slow_output_wrap(struct slow_output *slow, struct recorder_out
 void slow_output_release(struct slow_output *slow)
 {
 	slow_filter_auto_free(&slow->filter);
+	masks_release(&slow->masks);
 }

@@ -8,8 +8,6 @@ from harness import ROOT
 
 ORDER = ["base", "probe-cache", "select", "filter", "kernel", "reconcile", "evtr", "trace", "stack", "process", "engine",
          "calls", "record", "sum", "views", "export", "lib", "cli"]
-# Its files share one private structure, in tracker.h.
-MODULE_OF_SEVERAL_FILES = "calls/"
 
 
 def sources():
@@ -27,7 +25,7 @@ def find_circle(texts):
     """Modules that call each other in a circle, or None. A module is a .c file together with its header."""
     owners, called = {}, {}
     for name, text in texts.items():
-        module = MODULE_OF_SEVERAL_FILES if name.startswith(MODULE_OF_SEVERAL_FILES) else name[:-2]
+        module = name[:-2]
         code = re.sub(r'/\*.*?\*/|"(?:\\.|[^"\\\n])*"', "", text, flags=re.S)
         defined = re.findall(r"^(\w[^;{}=]*?)\b([a-z_0-9]+)\([^;{}]*\)\n\{", code, re.M)
         private = {function for before, function in defined if "static" in before and name.endswith(".c")}

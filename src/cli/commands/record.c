@@ -128,7 +128,7 @@ static int run(const struct command *command, int argc, char **argv)
 	if (!error && record.options.keep && !record.options.rotate_size)
 		error = error_new(ERROR_USAGE, "--keep needs --rotate");
 	if (!error)
-		error = slow_output_wrap(&record.slow, &output);
+		error = slow_output_wrap(&record.slow, record.settings.literals, &output);
 	if (error)
 		return command_status(command, error);
 	record.settings.options.command.output_to_stderr =

@@ -82,7 +82,7 @@ static int run(const struct command *command, int argc, char **argv)
 		recorder_parse(command, argc, argv, take_flag, &tracer, &tracer.settings);
 
 	if (!error)
-		error = slow_output_wrap(&tracer.slow, &output);
+		error = slow_output_wrap(&tracer.slow, tracer.settings.literals, &output);
 	return error ? command_status(command, error)
 		     : recorder_run(command, &tracer.settings, &output);
 }

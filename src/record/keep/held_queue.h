@@ -1,15 +1,48 @@
-/* Holds events until --slower-than has decided on them, and writes those that are kept. */
+/* Holds events until --slower-than has decided on their calls, and writes those that are kept. */
 #pragma once
 
-#include "record/keep/held_call.h"
+#include <sys/queue.h>
+
+#include "base/map.h"
 #include "record/keep/slow_filter.h"
+
+/* A slow call keeps so many events of the calls and waits in it. */
+#define SLOW_CALL_EVENTS_MAX 100000
+
+struct held_call {
+	const struct pair *pair;
+	uint32_t references;
+	int32_t tid, holder_tid;
+	uint64_t begin_ns, duration_ns, transaction;
+	struct open_call *open;	  /* NULL once it has ended */
+	struct held_call *parent; /* see calls_parent_of() */
+	struct held_call *unit;	  /* the slow call for whose sake it is kept, or NULL */
+	uint32_t kept_events;	  /* for its own sake */
+	bool is_outermost, is_undecided, is_slow, is_kept;
+	bool is_parked;		       /* with its begin */
+	const struct call *unreported; /* it is slow, but so may be its parent */
+	TAILQ_ENTRY(held_call) undecided;
+};
+
+/* The calls of one pair. */
+struct pair_count {
+	const struct pair *pair;
+	uint64_t outermost, inner, slow;
+	bool reports_inner;
+	uint64_t omitted, omitted_ns; /* outermost ones, since the trace was last told */
+};
+
+TAILQ_HEAD(held_events, held_event);
 
 struct held_queue {
 	const struct slow_filter_options *options;
 	struct trace_sink next;
-	struct held_calls held;
 	struct held_events events;
-	size_t bytes;
+	struct intmap threads; /* by tid */
+	VEC(struct pair_count) pairs;
+	size_t bytes, parked_bytes;
+	bool parks; /* the trace can tell who held up a call */
+	bool has_said_limit;
 	uint64_t now_ns, written_ns;
 	uint64_t window_end_ns; /* with --before: the begin of the last slow call */
 	uint64_t kept_hits, lost_hits;
@@ -24,16 +57,27 @@ void held_queue_init(struct held_queue *queue, const struct slow_filter_options 
 		     struct trace_sink next);
 void held_queue_release(struct held_queue *queue);
 
-/* Adds an event that will be written if one of these calls is kept. */
+/* Both accept NULL. With its last reference, an outermost call that was not kept is counted. */
+struct held_call *held_call_ref(struct held_call *call);
+void held_call_unref(struct held_queue *queue, struct held_call *call);
+
+/* What an event has to do with a call. */
+struct touch {
+	struct held_call *call;
+	enum {
+		TOUCH_ENDS,
+		TOUCH_BEGINS,
+		TOUCH_LIES_IN,
+	} how;
+};
+
+/* Adds an event that will be written if one of these calls is kept. It takes their references. */
 struct sdt_error *held_queue_push(struct held_queue *queue, const struct trace_event *event,
-				  struct held_call *const *calls, size_t count);
+				  const struct touch *touches, size_t count);
 /* Writes or drops the events that lie more than `age_ns` before a time. */
 struct sdt_error *held_queue_release_before(struct held_queue *queue, uint64_t time_ns,
 					    uint64_t age_ns);
-
-/* These keep a call, the calls that have held it up, and all that --before adds to it. */
-struct sdt_error *held_queue_keep(struct held_queue *queue, struct held_call *call);
-struct sdt_error *held_queue_keep_blockers(struct held_queue *queue, struct held_call *call);
+/* Keeps all that --before adds to a call. */
 struct sdt_error *held_queue_keep_before(struct held_queue *queue, const struct held_call *call);
 
 /* Both write at once, ahead of the events that wait. */

@@ -8,22 +8,20 @@
 #include "base/units.h"
 #include "record/keep/held_queue.h"
 
-/* A wait that is shorter than this share of the threshold does not explain a slow call. */
-#define LONG_WAIT_SHARE 20
 /* How often the trace is told of the calls that were left out, if nothing is kept meanwhile. */
 #define OMITTED_PERIOD_NS (60 * NS_PER_S)
 
 struct slow_filter {
 	struct slow_filter_options options;
-	uint64_t call_count, slow_count; /* of outermost calls */
 	struct calls_options calls_options;
 	struct calls *calls;
-	bool has_waits, has_checked_pairs, has_said_threshold;
+	bool has_checked_pairs, has_said_threshold;
 
 	struct held_queue queue;
 	uint64_t omitted_ns;		   /* when the trace was last told */
 	TAILQ_HEAD(, held_call) undecided; /* oldest first */
-	VEC(struct held_call *) touched;   /* by the event at hand */
+	VEC(struct touch) touches;	   /* of the event at hand */
+	const struct trace_event *event;
 };
 
 static void decide(struct slow_filter *filter, struct held_call *call)
@@ -35,145 +33,146 @@ static void decide(struct slow_filter *filter, struct held_call *call)
 
 static struct sdt_error *turn_slow(struct slow_filter *filter, struct held_call *call)
 {
-	decide(filter, call);
-	if (!held_call_parent(call)) {
+	if (call->is_outermost) {
 		TRY(held_queue_keep_before(&filter->queue, call));
 		TRY(held_queue_write_omitted(&filter->queue));
 	}
-	TRY(held_queue_keep(&filter->queue, call));
-	return held_queue_keep_blockers(&filter->queue, call);
+	call->is_slow = true;
+	return NULL;
 }
 
 static struct sdt_error *advance(struct slow_filter *filter)
 {
 	const struct slow_filter_options *options = &filter->options;
-	struct held_call *oldest;
+	uint64_t now_ns = filter->queue.now_ns;
 
-	while ((oldest = TAILQ_FIRST(&filter->undecided)) &&
-	       filter->queue.now_ns - MIN(oldest->begin_ns, filter->queue.now_ns) >
-		       options->slower_than_ns)
-		TRY(turn_slow(filter, oldest));
-	TRY(held_queue_release_before(&filter->queue, filter->queue.now_ns,
+	for (struct held_call *oldest;
+	     (oldest = TAILQ_FIRST(&filter->undecided)) &&
+	     now_ns - MIN(oldest->begin_ns, now_ns) > options->slower_than_ns;) {
+		decide(filter, oldest);
+		if (!calls_lost_since(filter->calls, oldest->begin_ns))
+			TRY(turn_slow(filter, oldest));
+	}
+	TRY(held_queue_release_before(&filter->queue, now_ns,
 				      options->slower_than_ns + options->before_ns));
-	if (filter->queue.now_ns - filter->omitted_ns < OMITTED_PERIOD_NS)
+	if (now_ns - filter->omitted_ns < OMITTED_PERIOD_NS)
 		return NULL;
-	filter->omitted_ns = filter->queue.now_ns;
+	filter->omitted_ns = now_ns;
 	return held_queue_write_omitted(&filter->queue);
 }
 
-static struct sdt_error *touch(struct slow_filter *filter, struct held_call *call)
+static struct sdt_error *add_touch(struct slow_filter *filter, struct touch touch)
 {
-	TRY(vec_push(&filter->touched, call));
-	held_call_ref(call);
+	TRY(vec_push(&filter->touches, touch));
+	held_call_ref(touch.call);
 	return NULL;
 }
 
-static void forget_touched(struct slow_filter *filter)
+static struct sdt_error *set_pair(struct slow_filter *filter, struct held_call *call,
+				  const struct pair *pair)
 {
-	while (filter->touched.count)
-		held_call_unref(&filter->queue.held,
-				filter->touched.items[--filter->touched.count]);
+	while (filter->queue.pairs.count <= pair->index)
+		TRY(vec_push(&filter->queue.pairs, (struct pair_count){ 0 }));
+	filter->queue.pairs.items[pair->index].pair = call->pair = pair;
+	return NULL;
 }
 
-static struct sdt_error *on_begin(void *context, struct call *call, const struct trace_event *hit)
+static struct sdt_error *on_begin(void *context, struct open_call *open,
+				  const struct trace_event *hit)
 {
+	const struct open_call *parent = calls_parent_of(open);
 	struct slow_filter *filter = context;
-	struct held_call *held;
+	struct held_call *call;
 
-	(void)hit;
-	TRY(held_calls_add_pair(&filter->queue.held, call->pair));
-	TRY(held_call_new(call, &held));
-	call->user = held;
-	held->is_undecided = true;
-	TAILQ_INSERT_TAIL(&filter->undecided, held, undecided);
-	return touch(filter, held);
+	TRY_ALLOC(open->user = call = malloc(sizeof(*call)));
+	*call = (struct held_call){ .references = 1,
+				    .tid = hit->thread.tid,
+				    .begin_ns = hit->time_ns,
+				    .open = open,
+				    .parent = held_call_ref(parent ? parent->user : NULL),
+				    .is_outermost = !parent,
+				    .is_undecided = true };
+	TAILQ_INSERT_TAIL(&filter->undecided, call, undecided);
+	TRY(set_pair(filter, call, open->call.pair));
+	/* An earlier begin, whose end has only now got a site, is not this event. */
+	return hit == filter->event ? add_touch(filter, (struct touch){ call, TOUCH_BEGINS })
+				    : NULL;
 }
 
-static struct sdt_error *on_unnest(void *context, struct call *call, struct call *heir)
+/* A call without an end is kept however young it is, since its process may have died in it. */
+static struct sdt_error *end_held(struct slow_filter *filter, const struct call *facts,
+				  struct held_call *call)
 {
-	(void)context;
-	(void)heir;
-	((struct held_call *)call->user)->overlaps = call->overlaps;
+	bool is_slow = facts->duration_ns > filter->options.slower_than_ns && facts->selected;
+	bool is_unended = facts->outcome == CALL_NO_END || facts->outcome == CALL_RUNNING;
+	struct pair_count *count;
+
+	TRY(set_pair(filter, call, facts->pair));
+	count = &filter->queue.pairs.items[facts->pair->index];
+	call->duration_ns = facts->duration_ns;
+	call->holder_tid = calls_holder_of(call->open);
+	call->transaction = calls_transaction_of(filter->calls, &facts->begin->thread);
+	if (is_unended && call->is_undecided && call->is_outermost && facts->selected)
+		TRY(turn_slow(filter, call));
+	call->is_slow &= facts->selected && (is_slow || is_unended);
+	/* A call that failed earlier is told only now. */
+	if (facts->end && facts->end->time_ns == filter->event->time_ns)
+		TRY(add_touch(filter, (struct touch){ call, TOUCH_ENDS }));
+	if (!is_slow && !(call_is_timed(facts) && facts->selected))
+		return NULL;
+	++*(facts->is_enclosed ? &count->inner : &count->outermost);
+	if (is_slow && facts->is_enclosed)
+		return call_keep(facts, &call->unreported);
+	count->slow += is_slow;
+	if (is_slow)
+		filter->options.report(filter->options.context, facts);
 	return NULL;
 }
 
-static struct sdt_error *end_held(struct slow_filter *filter, const struct call *call,
-				  struct held_call *held)
+static void let_go(struct slow_filter *filter, struct open_call *open)
 {
-	struct held_call *parent = held_call_parent(held);
-	bool is_slow = !held->is_undecided || call->outcome == CALL_NO_END;
+	struct held_call *call = TAKE(open->user);
 
-	TRY(held_calls_add_pair(&filter->queue.held, call->pair));
-	held->pair = call->pair;
-	held->duration_ns = call->duration_ns;
-	if (is_slow && held->is_undecided && !parent)
-		TRY(turn_slow(filter, held));
-	TRY(touch(filter, held));
-	if (parent) {
-		STAILQ_CONCAT(&parent->parked, &held->parked);
-		parent->dropped_hits += held->dropped_hits;
-		return parent->is_kept ? held_queue_keep(&filter->queue, parent) : NULL;
-	}
-	filter->call_count++;
-	filter->slow_count += is_slow;
-	if (is_slow)
-		filter->options.report(filter->options.context, call);
-	return filter->has_waits ? history_add(&filter->queue.held, held) : NULL;
+	decide(filter, call);
+	call->open = NULL;
+	held_call_unref(&filter->queue, call);
 }
 
-static void close_held(struct slow_filter *filter, struct held_call *held)
+static struct sdt_error *on_end(void *context, struct open_call *open)
 {
-	decide(filter, held);
-	held->is_open = false;
-	held_call_forget_blockers(&filter->queue.held, held);
-	held_call_unref(&filter->queue.held, held);
-}
-
-static struct sdt_error *on_end(void *context, struct call *call)
-{
-	struct held_call *held = TAKE(call->user);
-	struct sdt_error *error = held ? end_held(context, call, held) : NULL;
-
-	if (held)
-		close_held(context, held);
-	return error;
-}
-
-/* Notes the waker's last calls, the one that it is in, and whoever has held that one up. */
-static struct sdt_error *note_waker(struct slow_filter *filter, const struct trace_event *event)
-{
-	const struct trace_wait *wait = &event->wait;
-	const struct call *waiting = calls_outermost(filter->calls, &event->thread), *waking;
-	const struct thread_history *history = history_of(&filter->queue.held, wait->waker.tid);
-	struct held_call *call = waiting ? waiting->user : NULL, *current;
-
-	if (!call || wait->waker.tid < 0 ||
-	    event->time_ns - wait->since_ns < filter->options.slower_than_ns / LONG_WAIT_SHARE)
+	if (!open->user)
 		return NULL;
-	for (size_t i = WAKER_CALLS_MAX; history && i--;)
-		TRY(held_call_add_blocker(call, history->calls[i]));
-	waking = calls_outermost(filter->calls, &wait->waker);
-	current = waking ? waking->user : NULL;
-	TRY(held_call_add_blocker(call, current));
-	for (size_t i = 0; current && current != call && i < current->blockers.count; i++)
-		TRY(held_call_add_blocker(call, current->blockers.items[i]));
-	return call->is_undecided ? NULL : held_queue_keep_blockers(&filter->queue, call);
+	TRY(end_held(context, &open->call, open->user));
+	let_go(context, open);
+	return NULL;
+}
+
+static void on_discard(void *context, struct open_call *open)
+{
+	let_go(context, open);
 }
 
 static struct sdt_error *enqueue(struct slow_filter *filter, const struct trace_event *event)
 {
-	struct sdt_error *error;
+	bool is_of_thread = event->type == TRACE_HIT || event->type == TRACE_WAIT ||
+			    event->type == TRACE_SAMPLE;
+	const struct open_call *around = is_of_thread && !filter->touches.count
+						 ? calls_innermost(filter->calls, &event->thread)
+						 : NULL;
+	size_t count;
 
-	if (!filter->touched.count && (event->type == TRACE_HIT || event->type == TRACE_WAIT)) {
-		const struct call *around = calls_innermost(filter->calls, &event->thread);
+	if (around)
+		TRY(add_touch(filter, (struct touch){ around->user, TOUCH_LIES_IN }));
+	count = filter->touches.count;
+	filter->touches.count = 0;
+	return held_queue_push(&filter->queue, event, filter->touches.items, count);
+}
 
-		if (around)
-			TRY(touch(filter, around->user));
-	}
-	error = held_queue_push(&filter->queue, event, filter->touched.items,
-				filter->touched.count);
-	forget_touched(filter);
-	return error;
+static void forget_touches(struct slow_filter *filter)
+{
+	while (filter->touches.count)
+		held_call_unref(&filter->queue,
+				filter->touches.items[--filter->touches.count].call);
 }
 
 /* The pairs are known from the first hit on, or at the end. */
@@ -191,46 +190,39 @@ static struct sdt_error *finish(struct slow_filter *filter, const struct trace_e
 {
 	TRY(calls_finish(filter->calls));
 	check_pairs(filter);
-	forget_touched(filter);
+	forget_touches(filter);
 	return held_queue_finish(&filter->queue, end);
 }
 
-/* An older sdt knows nothing of omitted calls, but shows warnings. */
+/* Readers learn from this that the trace is a selection, also if it is cut short. */
 static struct sdt_error *start(struct slow_filter *filter, const struct trace_event *header)
 {
-	AUTO(buf) text = { 0 };
-
-	filter->has_waits = header->header->has_waits;
+	filter->queue.parks = header->header->has_waits;
 	filter->omitted_ns = filter->queue.now_ns;
-	buf_printf(&text,
-		   "this trace is a selection: it has only the calls that took over %s, and "
-		   "some around them",
-		   format_duration(filter->options.slower_than_ns).text);
 	TRY(held_queue_write(&filter->queue, header));
-	return held_queue_write(&filter->queue,
-				&(struct trace_event){ TRACE_NOTE, -1, header->time_ns, NO_THREAD,
-						       .note = { true, buf_text(&text) } });
+	return held_queue_write(
+		&filter->queue,
+		&(struct trace_event){ TRACE_OMITTED, -1, header->time_ns, NO_THREAD,
+				       .omitted = { "", filter->options.slower_than_ns, 0, 0 } });
 }
 
 static struct sdt_error *take(struct slow_filter *filter, const struct trace_event *event)
 {
+	filter->event = event;
 	slow_filter_set_time(filter, event->time_ns);
-	if (event->type != TRACE_HEADER)
+	/* A loss comes first, so that the calls that it has cut do not turn slow. */
+	if (event->type != TRACE_HEADER && event->type != TRACE_LOST)
 		TRY(advance(filter));
 	TRY(calls_put(filter->calls, event));
 	if (event->type == TRACE_HIT)
 		check_pairs(filter);
 	if (event->type == TRACE_HEADER)
 		return start(filter, event);
+	if (event->type == TRACE_PAIR)
+		filter->queue.parks |= *event->pair->holder || *event->pair->may_hold;
 	if (event->type == TRACE_SITE || event->type == TRACE_PAIR)
 		return filter->queue.next.put(filter->queue.next.context, event);
-	if (event->type == TRACE_END)
-		return finish(filter, event);
-	if (event->type == TRACE_WAIT)
-		TRY(note_waker(filter, event));
-	if (event->type == TRACE_THREAD_END)
-		history_remove(&filter->queue.held, event->thread.tid);
-	return enqueue(filter, event);
+	return event->type == TRACE_END ? finish(filter, event) : enqueue(filter, event);
 }
 
 /* A hit that is answered with the limit is not taken, so that the recorder can count it as lost. */
@@ -260,7 +252,7 @@ struct sdt_error *slow_filter_new(const struct slow_filter_options *options, str
 {
 	AUTO_PTR(slow_filter) made = calloc(1, sizeof(*made));
 	const struct calls_consumer consumer = {
-		.begin = on_begin, .end = on_end, .unnest = on_unnest, .context = made
+		.begin = on_begin, .end = on_end, .discard = on_discard, .context = made
 	};
 
 	TRY_ALLOC(made);
@@ -276,15 +268,12 @@ struct sdt_error *slow_filter_new(const struct slow_filter_options *options, str
 
 void slow_filter_free(struct slow_filter *filter)
 {
-	for (struct call *call = NULL;
-	     filter->calls && (call = calls_next_open(filter->calls, call));)
-		if (call->user)
-			close_held(filter, TAKE(call->user));
-	forget_touched(filter);
+	forget_touches(filter);
 	held_queue_release(&filter->queue);
 	calls_auto_free(&filter->calls);
 	calls_options_release(&filter->calls_options);
-	vec_free(&filter->touched);
+	vec_free(&filter->queue.pairs);
+	vec_free(&filter->touches);
 	free(filter);
 }
 
@@ -300,6 +289,12 @@ void slow_filter_set_time(struct slow_filter *filter, uint64_t time_ns)
 
 struct slow_filter_totals slow_filter_totals(const struct slow_filter *filter)
 {
-	return (struct slow_filter_totals){ filter->call_count, filter->slow_count,
-					    filter->queue.kept_hits, filter->queue.lost_hits };
+	struct slow_filter_totals totals = { .kept_hits = filter->queue.kept_hits,
+					     .lost_hits = filter->queue.lost_hits };
+
+	vec_each(count, &filter->queue.pairs) {
+		totals.calls += count->outermost + (count->reports_inner ? count->inner : 0);
+		totals.slow_calls += count->slow;
+	}
+	return totals;
 }

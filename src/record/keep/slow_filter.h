@@ -9,16 +9,16 @@
 struct slow_filter_options {
 	uint64_t slower_than_ns, before_ns;
 	size_t memory_max;
-	/* Hears of each outermost call that was slow or never ended, at its end. */
+	/* Hears of each slow call after its end, but for the parts of one that it has heard of. */
 	void (*report)(void *context, const struct call *call);
 	void *context;
 	const struct notifier *notifier;
 };
 
 struct slow_filter_totals {
-	uint64_t calls, slow_calls; /* outermost ones */
+	uint64_t calls, slow_calls; /* of the kinds that were reported */
 	uint64_t kept_hits;
-	uint64_t lost_hits; /* of kept calls, for want of memory or of room in the trace */
+	uint64_t lost_hits; /* of kept calls, for want of room in the trace */
 };
 
 struct slow_filter;

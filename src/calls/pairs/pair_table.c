@@ -3,11 +3,11 @@
  * names of the probes. The last two take only probes that an earlier source has left, and only
  * once the trace has a site for the begin and for an end, whichever of them comes last.
  */
-#include "calls/pair_table.h"
+#include "calls/pairs/pair_table.h"
 
 struct declared_pair {
 	const struct trace_pair *text;
-	struct specs begin, ends, failing_ends, done;
+	struct specs begin, ends, failing_ends, done, until;
 	struct pair_entry *entry; /* NULL until the trace has its probes */
 	bool has_begin, has_end;
 	size_t seen_sites;
@@ -26,9 +26,16 @@ struct sdt_error *pair_table_add_site(struct pair_table *table, const struct tra
 	}
 	TRY_ALLOC(roles = arena_alloc(&table->arena, 1, sizeof(*roles)));
 	*roles = (struct site_roles){ .site = site, .probe = probe, .next_of_probe = probe->sites };
+	roles->error = roles->transaction = roles->serves = NO_ARGUMENT;
+	roles->holder = roles->may_hold = NO_ARGUMENT;
 	probe->sites = roles;
 	table->is_settled = false;
 	return vec_push(&table->sites, roles);
+}
+
+static struct sdt_error *parse_key(struct key *key, const char *text)
+{
+	return *text ? key_parse(key, text) : NULL;
 }
 
 static struct sdt_error *parse_declared(struct declared_pair *declared)
@@ -36,13 +43,16 @@ static struct sdt_error *parse_declared(struct declared_pair *declared)
 	const struct trace_pair *text = declared->text;
 	AUTO(key) key = { 0 };
 	AUTO(key) identity = { 0 };
+	AUTO(key) undone_key = { 0 };
 
 	TRY(pair_probes_parse(&declared->begin, text->begin));
 	TRY(pair_probes_parse(&declared->ends, text->ends));
 	TRY(pair_probes_parse(&declared->failing_ends, text->failing_ends));
 	TRY(pair_probes_parse(&declared->done, text->done));
-	TRY(*text->key ? key_parse(&key, text->key) : NULL);
-	return *text->identity ? key_parse(&identity, text->identity) : NULL;
+	TRY(pair_probes_parse(&declared->until, text->until));
+	TRY(parse_key(&key, text->key));
+	TRY(parse_key(&undone_key, text->undone_key));
+	return parse_key(&identity, text->identity);
 }
 
 static void declared_pair_release(struct declared_pair *declared)
@@ -51,6 +61,7 @@ static void declared_pair_release(struct declared_pair *declared)
 	specs_release(&declared->ends);
 	specs_release(&declared->failing_ends);
 	specs_release(&declared->done);
+	specs_release(&declared->until);
 }
 
 struct sdt_error *pair_table_declare(struct pair_table *table, const struct trace_pair *pair)
@@ -69,89 +80,12 @@ struct sdt_error *pair_table_declare(struct pair_table *table, const struct trac
 			 error->message);
 }
 
-struct sdt_error *pair_table_add_entry(struct pair_table *table, struct pair_entry **added)
+static struct sdt_error *take_declaration(struct pair_entry *entry, const struct trace_pair *text)
 {
-	struct pair_entry *entry = arena_alloc(&table->arena, 1, sizeof(*entry));
-	bool is_other;
-
-	TRY_ALLOC(*added = entry);
-	entry->pair.index = (uint32_t)table->entries.count;
-	entry->pair.key = table->by->count ? table->by : &entry->declared_key;
-	entry->pair.has_rule = entry->pair.index < table->rules->count;
-	is_other = table->rules->count && !entry->pair.has_rule;
-	entry->is_transparent = is_other && table->rules->others == OTHERS_FOR_ARGUMENTS;
-	entry->match = table->match->count && !is_other ? table->match : NULL;
-	entry->common = UINT32_MAX;
-	return vec_push(&table->entries, entry);
-}
-
-static struct sdt_error *take_keys(struct pair_entry *entry, const struct trace_pair *text)
-{
+	entry->declared = text;
 	entry->declared_key.normalize = text->normalize;
-	TRY(*text->key ? key_parse(&entry->declared_key, text->key) : NULL);
-	TRY(*text->identity ? key_parse(&entry->identity, text->identity) : NULL);
-	for (uint8_t i = 0; i < entry->identity.count && !entry->match; i++)
-		if (strcmp(entry->identity.names[i], "pid") == 0)
-			entry->match = &entry->identity;
-	return NULL;
-}
-
-/* Lets the site's argument at `index` be compared with those of the same name in the pair. */
-static void add_argument(struct role *role, const struct trace_site *site, uint8_t index,
-			 const char *name)
-{
-	struct pair_entry *entry = role->entry;
-	bool is_buffer = value_type_is_buffer(site->arguments[index].type);
-	bool is_named = argument_position((struct word){ name, strlen(name) }) < 0;
-	uint8_t slot = 0;
-	argument_set bit;
-
-	while (slot < entry->argument_count && (strcmp(entry->argument_names[slot], name) != 0 ||
-						(entry->buffers >> slot & 1) != is_buffer))
-		slot++;
-	if (slot == PAIR_ARGUMENTS_MAX)
-		return;
-	bit = 1U << slot;
-	entry->argument_count += slot == entry->argument_count;
-	entry->argument_names[slot] = name;
-	entry->buffers |= is_buffer ? bit : 0;
-	entry->named |= is_named ? bit : 0;
-	entry->decisive |= entry->identity.count || (is_buffer && is_named) ? bit : 0;
-	role->arguments |= bit;
-	role->argument_at[slot] = index;
-}
-
-static void add_arguments(struct role *role, const struct trace_site *site)
-{
-	const struct key *identity = &role->entry->identity;
-
-	for (uint8_t i = 0; i < identity->count; i++) {
-		enum key_source source = key_source_of(site, identity->names[i]);
-
-		if (source < SOURCE_NONE)
-			add_argument(role, site, (uint8_t)source, identity->names[i]);
-	}
-	for (uint8_t i = 0; !identity->count && i < site->argument_count; i++)
-		add_argument(role, site, i, site->arguments[i].name);
-	role->entry->common &= role->arguments;
-}
-
-struct sdt_error *pair_table_add_role(struct pair_table *table, struct site_roles *roles,
-				      struct role wanted)
-{
-	struct role *role = arena_alloc(&table->arena, 1, sizeof(*role));
-
-	TRY_ALLOC(role);
-	*role = wanted;
-	role->next = roles->first;
-	roles->first = role;
-	roles->begins |= role->begins;
-	roles->has_status |= role->entry->undone != NULL;
-	roles->probe->is_taken |= role->begins || role->ends;
-	/* From one hit of a probe to its next, the arguments are expected to change. */
-	if (role->begins != role->ends)
-		add_arguments(role, roles->site);
-	return NULL;
+	TRY(parse_key(&entry->declared_key, text->key));
+	return parse_key(&entry->declared_identity, text->identity);
 }
 
 /* The probe's own name while it is the only one that matches; from the second on, the patterns. */
@@ -176,15 +110,18 @@ static bool matches(const struct specs *specs, const struct site_roles *roles)
 	return specs_match(specs, roles->site->provider, roles->site->name);
 }
 
-static struct sdt_error *offer_site(struct pair_table *table, struct pair_entry *entry,
+/* `role` has the entry, and whether the site ends a call only if one is open. */
+static struct sdt_error *offer_site(struct pair_table *table, struct role role,
 				    struct site_roles *roles, const struct specs *begin,
 				    const struct specs *ends)
 {
-	struct role role = { entry, .begins = matches(begin, roles), .ends = matches(ends, roles) };
+	struct pair_entry *entry = role.entry;
 
+	role.begins = matches(begin, roles);
+	role.ends = role.ends_if_open || matches(ends, roles);
 	if (role.begins)
 		TRY(name_side(table, &entry->pair.begin, roles->site->probe, begin));
-	if (role.ends)
+	if (role.ends && !(role.ends_if_open && entry->pair.end))
 		TRY(name_side(table, &entry->pair.end, roles->site->probe, ends));
 	roles->probe->has_rule |= role.begins && entry->pair.has_rule;
 	return role.begins || role.ends ? pair_table_add_role(table, roles, role) : NULL;
@@ -209,7 +146,7 @@ static struct sdt_error *add_rule_entry(struct pair_table *table, const struct s
 	vec_each(declared, &table->declared)
 		if (!declared->done.count && any_site_matches(table, begin, &declared->begin) &&
 		    any_site_matches(table, ends, &declared->ends))
-			return take_keys(entry, declared->text);
+			return take_declaration(entry, declared->text);
 	return NULL;
 }
 
@@ -225,7 +162,8 @@ static struct sdt_error *settle_rule(struct pair_table *table, uint8_t index)
 		TRY(add_rule_entry(table, &begin, &ends));
 	entry = table->entries.items[index];
 	for (size_t id = table->settled_sites; id < table->sites.count; id++)
-		TRY(offer_site(table, entry, table->sites.items[id], &begin, &ends));
+		TRY(offer_site(table, (struct role){ .entry = entry }, table->sites.items[id],
+			       &begin, &ends));
 	pair = &entry->pair;
 	pair->name = pair->begin ? pair->begin : pair->end;
 	if (pair->begin && pair->end)
@@ -247,33 +185,68 @@ static struct sdt_error *add_declared_entry(struct pair_table *table,
 	TRY(pair_table_add_entry(table, &entry));
 	declared->entry = entry;
 	entry->pair.name = text->name;
-	TRY(take_keys(entry, text));
+	TRY(take_declaration(entry, text));
 	if (!declared->done.count)
 		return NULL;
-	entry->match = NULL;
 	entry->pair.end = text->begin;
 	TRY(pair_table_add_entry(table, &entry->undone));
 	entry->pair.is_status = entry->undone->pair.is_status = true;
 	entry->undone->pair.name = *text->undone_name ? text->undone_name : text->name;
 	entry->undone->pair.begin = entry->undone->pair.end = text->begin;
-	return NULL;
+	return parse_key(&entry->undone->declared_key, text->undone_key);
 }
 
 static struct sdt_error *offer_to_declared(struct pair_table *table,
 					   const struct declared_pair *declared,
 					   struct site_roles *roles)
 {
-	struct role role = { .entry = declared->entry };
+	struct role role = { declared->entry, .ends_if_open = matches(&declared->until, roles) };
 
-	if (!declared->done.count)
-		return offer_site(table, role.entry, roles, &declared->begin, &declared->ends);
+	if (!declared->done.count) {
+		role.ends_if_open |=
+			declared->until.count && matches(&declared->failing_ends, roles);
+		return offer_site(table, role, roles, &declared->begin, &declared->ends);
+	}
 	role.begins = matches(&declared->begin, roles);
-	role.ends = role.begins || (!roles->fails && matches(&declared->ends, roles));
+	role.ends = role.begins || role.ends_if_open ||
+		    (!roles->fails && matches(&declared->ends, roles));
 	role.marks_done = matches(&declared->done, roles);
 	if (role.begins)
 		TRY(name_side(table, &role.entry->pair.begin, roles->site->probe,
 			      &declared->begin));
 	return role.ends || role.marks_done ? pair_table_add_role(table, roles, role) : NULL;
+}
+
+static void find_argument(struct site_roles *roles, const char *name, uint8_t *index)
+{
+	enum key_source source = *name ? key_source_of(roles->site, name) : SOURCE_NONE;
+
+	if (source < SOURCE_NONE) {
+		*index = (uint8_t)source;
+		roles->tells = true;
+	}
+}
+
+/* A declaration gives a meaning to arguments of those names in all probes of its provider. */
+static void find_told_arguments(struct site_roles *roles, const struct trace_pair *text)
+{
+	const struct trace_site *site = roles->site;
+	size_t size = strlen(site->provider);
+
+	if (strncmp(text->name, site->provider, size) != 0 || text->name[size] != ':')
+		return;
+	find_argument(roles, text->error, &roles->error);
+	find_argument(roles, text->transaction, &roles->transaction);
+	find_argument(roles, text->serves, &roles->serves);
+	find_argument(roles, text->holder, &roles->holder);
+	find_argument(roles, text->may_hold, &roles->may_hold);
+	for (const char *at = text->context; *at; at += size + (at[size] == ',')) {
+		size = strcspn(at, ",");
+		for (uint8_t i = 0; i < site->argument_count; i++)
+			if (word_is((struct word){ at, size }, site->arguments[i].name))
+				roles->context |= 1U << i;
+	}
+	roles->tells |= roles->context != 0;
 }
 
 static struct sdt_error *settle_declared(struct pair_table *table, struct declared_pair *declared)
@@ -288,7 +261,11 @@ static struct sdt_error *settle_declared(struct pair_table *table, struct declar
 		roles->fails |= matches(&declared->failing_ends, roles);
 		roles->may_begin |= begins;
 		declared->has_begin |= begins;
-		declared->has_end |= declared->done.count || matches(&declared->ends, roles);
+		declared->has_end |= declared->done.count || matches(&declared->ends, roles) ||
+				     matches(&declared->until, roles);
+		find_told_arguments(roles, declared->text);
+		table->has_holders |=
+			roles->holder != NO_ARGUMENT || roles->may_hold != NO_ARGUMENT;
 	}
 	if (!declared->entry && declared->has_begin && declared->has_end) {
 		TRY(add_declared_entry(table, declared));
@@ -299,16 +276,12 @@ static struct sdt_error *settle_declared(struct pair_table *table, struct declar
 	return NULL;
 }
 
-static struct sdt_error *bind_keys(struct pair_table *table, struct pair_entry *entry)
+static struct sdt_error *settle_entry(struct pair_table *table, struct pair_entry *entry)
 {
-	if (!entry->declared_key.count && !entry->identity.count)
-		return NULL;
-	for (; entry->bound_sites < table->sites.count; entry->bound_sites++) {
-		const struct trace_site *site = table->sites.items[entry->bound_sites]->site;
-
-		TRY(key_bind(&entry->declared_key, site));
-		TRY(key_bind(&entry->identity, site));
-	}
+	if (entry->has_new_roles)
+		pair_choose_identity(table, entry);
+	while (entry->declared_key.count && entry->bound_sites < table->sites.count)
+		TRY(key_bind(&entry->declared_key, table->sites.items[entry->bound_sites++]->site));
 	return NULL;
 }
 
@@ -321,7 +294,7 @@ struct sdt_error *pair_table_settle(struct pair_table *table)
 	if (takes_other_pairs(table))
 		TRY(pair_table_settle_by_name(table));
 	vec_each(entry, &table->entries)
-		TRY(bind_keys(table, *entry));
+		TRY(settle_entry(table, *entry));
 	table->settled_sites = table->sites.count;
 	table->is_settled = true;
 	return NULL;
@@ -331,7 +304,7 @@ void pair_table_release(struct pair_table *table)
 {
 	vec_each(entry, &table->entries) {
 		key_release(&(*entry)->declared_key);
-		key_release(&(*entry)->identity);
+		key_release(&(*entry)->declared_identity);
 	}
 	vec_each(declared, &table->declared)
 		declared_pair_release(declared);

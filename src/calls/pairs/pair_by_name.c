@@ -1,5 +1,5 @@
 /* Pairs that follow from the names of two probes, such as query__start and query__done. */
-#include "calls/pair_table.h"
+#include "calls/pairs/pair_table.h"
 #include "select/spec/partners.h"
 
 static struct sdt_error *add_role_by_name(struct pair_table *table, struct site_roles *roles)
