@@ -3,6 +3,18 @@
 
 #include "base/escape.h"
 
+/* Starts an object in a list, with a comma unless it is the first. */
+static inline void json_open_item(struct buf *out)
+{
+	buf_puts(out, out->size && out->data[out->size - 1] == '[' ? "{" : ",{");
+}
+
+static inline void json_bool(struct buf *out, const char *before, bool holds)
+{
+	buf_puts(out, before);
+	buf_puts(out, holds ? "true" : "false");
+}
+
 /* NULL gives null. */
 static inline void json_text(struct buf *out, const char *before, const char *text)
 {

@@ -9,6 +9,7 @@ enum exit_status {
 	STATUS_OK = 0,
 	STATUS_FAILED = 1,
 	STATUS_USAGE = 2,
+	STATUS_OVER = 3, /* diff --fail-over */
 	/* With "-- COMMAND", where the others belong to the command. */
 	STATUS_SDT_FAILED = 125,
 	STATUS_CANNOT_RUN = 126,

@@ -67,6 +67,12 @@ bool output_has_colour(int fd)
 	return isatty(fd) && !(refused && *refused) && !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
+struct sdt_error *output_take(void *context, const char *bytes, size_t size)
+{
+	(void)context;
+	return io_write_all(STDOUT_FILENO, "standard output", bytes, size);
+}
+
 struct sdt_error *output_write(struct buf *out)
 {
 	size_t size = out->size;

@@ -18,6 +18,8 @@ bool output_has_colour(int fd);
 
 /* Writes the buffer to standard output and empties it. */
 struct sdt_error *output_write(struct buf *out);
+/* The `take` of an output buffer for standard output. */
+struct sdt_error *output_take(void *context, const char *bytes, size_t size);
 /* Flushes stdio's standard output, and reports a write that failed. */
 struct sdt_error *output_finish(void);
 /* Fails as a write would if the reader of standard output has gone. */

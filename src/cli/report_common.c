@@ -3,7 +3,6 @@
 #include <strings.h>
 #include <sys/ioctl.h>
 
-#include "base/io.h"
 #include "base/units.h"
 #include "cli/output.h"
 
@@ -21,23 +20,39 @@ const struct flag analysis_flags[] = {
 	{ 0 },
 };
 
-struct sdt_error *analysis_take_flag(struct analysis *analysis, int id, const char *value)
+struct sdt_error *pairing_take_flag(struct calls_options *options, int id, const char *value)
 {
-	struct report_options *options = &analysis->options;
+	if (id == FLAG_LATENCY)
+		return strcmp(value, "auto") == 0 ? NULL : pair_rules_add(&options->rules, value);
+	if (id != FLAG_NORMALIZE)
+		return key_parse(id == FLAG_BY ? &options->by : &options->match, value);
+	options->by.normalize = true;
+	return NULL;
+}
+
+struct sdt_error *pairing_check(const struct calls_options *options)
+{
+	return options->by.normalize && !options->by.count
+		       ? error_new(ERROR_USAGE, "--normalize needs --by")
+		       : NULL;
+}
+
+struct sdt_error *analysis_take_flag(void *context, int id, const char *value)
+{
+	struct analysis *analysis = context;
+	struct sums_options *options = &analysis->options;
 	uint64_t number;
 
 	switch (id) {
 	case FLAG_LATENCY:
-		options->latency = true;
-		return strcmp(value, "auto") == 0 ? NULL
-						  : pair_rules_add(&options->calls.rules, value);
 	case FLAG_MATCH:
 		options->latency = true;
-		return key_parse(&options->calls.match, value);
+		return pairing_take_flag(&options->calls, id, value);
 	case FLAG_BY:
-		return key_parse(&options->calls.by, value);
 	case FLAG_NORMALIZE:
-		options->calls.by.normalize = true;
+		return pairing_take_flag(&options->calls, id, value);
+	case FLAG_JSON_ROWS:
+		analysis->writer.json = true;
 		return NULL;
 	case FLAG_SLOWER_THAN:
 		return parse_duration(value, &options->calls.slower_than_ns);
@@ -47,20 +62,41 @@ struct sdt_error *analysis_take_flag(struct analysis *analysis, int id, const ch
 		return NULL;
 	case FLAG_TOP:
 		TRY(parse_count(value, 0, INT32_MAX, &number));
-		analysis->top = number ? number : SIZE_MAX;
+		analysis->writer.top = number ? number : SIZE_MAX;
 		return NULL;
 	default:
 		return view_take_flag(&analysis->view, id, value);
 	}
 }
 
+/* By the locale's name, since the locale itself may not be installed. */
+static bool locale_is_utf8(void)
+{
+	static const char *const variables[] = { "LC_ALL", "LC_CTYPE", "LANG" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(variables); i++) {
+		const char *name = getenv(variables[i]);
+
+		if (name && *name)
+			return strcasestr(name, "utf-8") || strcasestr(name, "utf8");
+	}
+	return false;
+}
+
 struct sdt_error *analysis_settle(struct analysis *analysis)
 {
-	struct report_options *options = &analysis->options;
+	struct sums_options *options = &analysis->options;
+	struct writer *writer = &analysis->writer;
 	struct view *view = &analysis->view;
+	struct winsize window;
 
-	if (options->calls.by.normalize && !options->calls.by.count)
-		return error_new(ERROR_USAGE, "--normalize needs --by");
+	TRY(pairing_check(&options->calls));
+	writer->output.take = output_take;
+	writer->top = writer->top ? writer->top : writer->json ? SIZE_MAX : DEFAULT_TOP;
+	writer->colour = output_has_colour(STDOUT_FILENO);
+	writer->unicode = locale_is_utf8();
+	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0)
+		writer->width = window.ws_col;
 	view->mode = SELECTOR_MARK;
 	options->calls.filter = view->selection.filter;
 	options->calls.notifier = &say_notifier;
@@ -74,15 +110,11 @@ static struct sdt_error *put_event(void *context, const struct trace_event *even
 	struct analysis *analysis = context;
 
 	if (unlikely(event->type != TRACE_HIT)) {
-		analysis->has_header |= event->type == TRACE_HEADER;
+		TRY(coverage_put(&analysis->coverage, event));
 		if (event->type == TRACE_HEADER && event->header->part)
 			say("this leaves out the first %s part%s of a rotated recording; "
 			    "unless --keep removed them, name all its files to read them as one",
 			    format_count(event->header->part).text, plural(event->header->part));
-		if (event->type == TRACE_LOST && event->loss.kind == LOSS_HITS)
-			analysis->lost_hits += event->loss.count;
-		if (event->type == TRACE_OMITTED)
-			omitted_add(&analysis->omitted, &event->omitted);
 		if (event->type == TRACE_NOTE && event->note.is_warning)
 			say("warning, while recording: %s", event->note.text);
 		if (event->type == TRACE_LOST && !event->loss.count &&
@@ -100,7 +132,7 @@ struct sdt_error *analysis_read(struct analysis *analysis, struct view_files fil
 	analysis->sink = sink;
 	error = view_read(&analysis->view, files,
 			  &(struct trace_sink){ .put = put_event, .context = analysis });
-	if (!error || error->kind != ERROR_DAMAGED || !analysis->has_header)
+	if (!error || error->kind != ERROR_DAMAGED || !analysis->coverage.header)
 		return error;
 	analysis->damage = error;
 	return NULL;
@@ -115,62 +147,46 @@ struct sdt_error *analysis_end(struct analysis *analysis, struct sdt_error *erro
 
 void analysis_say_losses(const struct analysis *analysis)
 {
-	AUTO(buf) text = { 0 };
+	const struct coverage *coverage = &analysis->coverage;
+	uint64_t hits = coverage->gaps.lost[LOSS_HITS];
+	AUTO(buf) omitted = { 0 }, others = { 0 };
 
-	if (analysis->omitted.slower_than_ns) {
-		omitted_text(&text, &analysis->omitted);
-		say("%s", buf_text(&text));
+	if (coverage->omitted.slower_than_ns) {
+		omitted_text(&omitted, &coverage->omitted);
+		say("%s", buf_text(&omitted));
 	}
-	if (analysis->lost_hits)
-		say("warning: the recording lost %s hit%s; 'sdt info' says why",
-		    format_count(analysis->lost_hits).text, plural(analysis->lost_hits));
+	gaps_text(&others, &coverage->gaps, coverage->header && coverage->header->has_waits);
+	if (hits || others.size)
+		say("warning: the recording lost %s hit%s%s; 'sdt info' says why",
+		    format_count(hits).text, plural(hits), buf_text(&others));
 }
 
-struct sdt_error *analysis_need_pair(const struct calls *calls)
+struct sdt_error *analysis_sum(struct analysis *analysis, struct view_files files)
 {
-	if (calls_pair(calls, 0))
+	TRY(sums_new(&analysis->options, &analysis->sums));
+	TRY(analysis_read(analysis, files, (struct trace_sink){ sums_put, NULL, analysis->sums }));
+	TRY(sums_finish(analysis->sums));
+	if (analysis->writer.json)
+		analysis_say_losses(analysis);
+	return NULL;
+}
+
+struct sdt_error *analysis_need_pair(const struct analysis *analysis)
+{
+	const struct sum *sum = analysis->sums->sum;
+
+	if (sum->calls->first_child ||
+	    (analysis->options.calls.wants_parts && sum->threads->first_child))
 		return NULL;
 	return error_hint(error_new(ERROR_FAILED, "no two probes have the names of a pair"),
 			  "name them, as in --latency BEGIN,END");
 }
 
-/* By the locale's name, since the locale itself may not be installed. */
-static bool locale_is_utf8(void)
-{
-	static const char *const variables[] = { "LC_ALL", "LC_CTYPE", "LANG" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(variables); i++) {
-		const char *name = getenv(variables[i]);
-
-		if (name && *name)
-			return strcasestr(name, "utf-8") || strcasestr(name, "utf8");
-	}
-	return false;
-}
-
-struct report_style analysis_style(const struct analysis *analysis, bool json)
-{
-	struct report_style style = { .top = json ? SIZE_MAX : DEFAULT_TOP,
-				      .colour = output_has_colour(STDOUT_FILENO),
-				      .unicode = locale_is_utf8() };
-	struct winsize window;
-
-	if (analysis->top)
-		style.top = analysis->top;
-	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0)
-		style.width = window.ws_col;
-	return style;
-}
-
-struct sdt_error *analysis_write(void *context, const char *bytes, size_t size)
-{
-	(void)context;
-	return io_write_all(STDOUT_FILENO, "standard output", bytes, size);
-}
-
 void analysis_release(struct analysis *analysis)
 {
 	error_free(analysis->damage);
-	report_options_release(&analysis->options);
+	sums_auto_free(&analysis->sums);
+	writer_release(&analysis->writer);
+	sums_options_release(&analysis->options);
 	view_release(&analysis->view);
 }

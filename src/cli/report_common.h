@@ -2,7 +2,8 @@
 #pragma once
 
 #include "cli/view.h"
-#include "views/report/report.h"
+#include "sum/sums.h"
+#include "views/print/writer.h"
 
 /* A command's own long flags stay below these. */
 #define ANALYSIS_FLAGS_FIRST (FLAG_LONG_ONLY + 50)
@@ -18,6 +19,7 @@ enum {
 	FLAG_SLOWER_THAN,
 	FLAG_SLOWEST,
 	FLAG_TOP,
+	FLAG_JSON_ROWS,
 };
 
 #define SLOWER_THAN_FLAG                                                                           \
@@ -30,23 +32,31 @@ enum {
 			"show N keys of each table: 20, or with --json all;\n0 is all"             \
 	}
 
+#define JSON_FLAG                                                                                  \
+	{                                                                                          \
+		FLAG_JSON_ROWS, "json", NULL, "print one JSON object for each key"                 \
+	}
+
 /* --latency, --match, --by and --normalize. */
 extern const struct flag analysis_flags[];
 
 /* All zeros has no flag set. */
 struct analysis {
 	struct view view;
-	struct report_options options;
-	size_t top; /* 0 unless it is given */
+	struct sums_options options;
+	struct writer writer; /* to standard output, once the flags are settled */
+	struct sums *sums;    /* of analysis_sum() */
 	struct trace_sink sink;
-	struct trace_omitted omitted;
-	uint64_t lost_hits;
-	bool has_header;
+	struct coverage coverage; /* without hits */
 	struct sdt_error *damage; /* of a trace that was read in part */
 };
 
-/* For every id that is not one of the command's own. */
-struct sdt_error *analysis_take_flag(struct analysis *analysis, int id, const char *value);
+/* For --latency, --match, --by and --normalize; and the check after the last of them. */
+struct sdt_error *pairing_take_flag(struct calls_options *options, int id, const char *value);
+struct sdt_error *pairing_check(const struct calls_options *options);
+
+/* For every id that is not one of the command's own. The context is the analysis. */
+struct sdt_error *analysis_take_flag(void *context, int id, const char *value);
 /* After the last flag: checks them, and completes the options. */
 struct sdt_error *analysis_settle(struct analysis *analysis);
 
@@ -58,12 +68,9 @@ struct sdt_error *analysis_end(struct analysis *analysis, struct sdt_error *erro
 /* For output that does not itself show what the recording lost or left out. */
 void analysis_say_losses(const struct analysis *analysis);
 
-/* Fails if the trace has no pair at all. */
-struct sdt_error *analysis_need_pair(const struct calls *calls);
-
-/* For tables on standard output. */
-struct report_style analysis_style(const struct analysis *analysis, bool json);
-/* The `take` of an output buffer for standard output. */
-struct sdt_error *analysis_write(void *context, const char *bytes, size_t size);
+/* Reads the trace into finished sums. After an error, or after printing, call analysis_end(). */
+struct sdt_error *analysis_sum(struct analysis *analysis, struct view_files files);
+/* Fails if the trace has neither a pair nor samples. */
+struct sdt_error *analysis_need_pair(const struct analysis *analysis);
 
 void analysis_release(struct analysis *analysis);

@@ -7,21 +7,25 @@
 #include "base/units.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
-#include "views/live/top_print.h"
-#include "views/why/why.h"
+#include "views/print/explain.h"
+#include "views/print/parts.h"
 
 #define MESSAGES_MAX 100
 #define KEY_ESCAPE 27
 #define CUT_MARK "..."
 
+static const enum order orders[] = { ORDER_BUSY, ORDER_COUNT, ORDER_P50,
+				     ORDER_P99,	 ORDER_MAX,   ORDER_RUNNING };
+
 struct top_screen {
 	struct terminal *terminal;
 	struct top_interval *shown;  /* or NULL */
 	struct top_interval *newest; /* held back while the screen stands still; or NULL */
-	enum top_order order;
-	size_t chosen, first; /* rows: the one under the cursor, and the one at the top */
+	size_t order;		     /* in `orders` */
+	size_t chosen, first;	     /* rows: the one under the cursor, and the one at the top */
 	bool is_paused, is_open;
 	struct buf line;
+	struct writer writer;
 	int y;
 
 	struct message {
@@ -73,62 +77,84 @@ static void draw_lines(struct top_screen *screen, int most, attr_t style)
 	screen->line.size = 0;
 }
 
-static void draw_running(struct top_screen *screen, int lines)
+static struct writer *start_writing(struct top_screen *screen)
 {
-	top_print_running_heading(&screen->line);
-	draw_lines(screen, 1, A_BOLD);
-	for (int i = 0; i < lines - 1; i++) {
-		top_print_running(&screen->line, &screen->shown->longest[i]);
-		draw_lines(screen, 1, A_NORMAL);
-	}
+	writer_release(&screen->writer);
+	screen->writer = (struct writer){ .width = (size_t)COLS, .tight = true };
+	return &screen->writer;
 }
 
+/* Draws what the writer has, down to a line, with one of its lines set off. Takes the error. */
+static void draw_written(struct top_screen *screen, struct sdt_error *error, int bottom, int chosen)
+{
+	const char *text = error ? error->message : buf_text(&screen->writer.output.buf);
+
+	for (int i = 0; *text && screen->y < bottom; i++) {
+		size_t size = strcspn(text, "\n");
+
+		buf_put(&screen->line, text, size);
+		draw_lines(screen, 1,
+			   i == chosen		  ? A_REVERSE
+			   : i || screen->is_open ? A_NORMAL
+						  : A_BOLD);
+		text += size + (text[size] == '\n');
+	}
+	error_free(error);
+}
+
+/* What runs and what blocks stands at the bottom, and takes up to half of the screen. */
 static void draw_table(struct top_screen *screen, int bottom)
 {
 	struct top_interval *shown = screen->shown;
-	int running = (int)MIN(shown->longest_count, (size_t)MAX(LINES / 4 - 1, 1));
-	int table_end = bottom - (running ? running + 1 : 0);
-	size_t room = (size_t)MAX(table_end - screen->y - 2, 1), end;
+	struct sdt_error *error =
+		top_troubles(start_writing(screen), shown, (size_t)MAX(LINES / 4 - 1, 1));
+	int top = screen->y, table_end = bottom;
+	size_t room, end;
 
+	for (const char *at = buf_text(&screen->writer.output.buf); (at = strchr(at, '\n')); at++)
+		table_end -= table_end > LINES / 2 - 1;
+	screen->y = table_end;
+	draw_written(screen, error, bottom, -1);
+	screen->y = top;
+	room = (size_t)MAX(table_end - top - 2, 1);
 	screen->chosen = MIN(screen->chosen, MAX(shown->rows.count, (size_t)1) - 1);
 	screen->first = MIN(MAX(screen->first + room, screen->chosen + 1) - room, screen->chosen);
 	end = MIN(shown->rows.count, screen->first + room);
-	top_print_heading(&screen->line, (size_t)COLS);
-	draw_lines(screen, 1, A_BOLD);
-	for (size_t i = screen->first; i < end; i++) {
-		top_print_row(&screen->line, shown, shown->rows.items[i], (size_t)COLS);
-		draw_lines(screen, 1, i == screen->chosen ? A_REVERSE : A_NORMAL);
-	}
+	error = top_table(start_writing(screen), shown, screen->first, end - screen->first);
+	draw_written(screen, error, bottom, (int)(screen->chosen - screen->first) + 1);
 	if (end < shown->rows.count)
 		buf_printf(&screen->line, "... and %zu more keys", shown->rows.count - end);
 	else if (!shown->rows.count)
 		buf_puts(&screen->line, "no calls in this interval");
-	draw_lines(screen, 1, A_DIM);
-	screen->y = MAX(screen->y, table_end);
-	if (running)
-		draw_running(screen, running + 1);
+	if (screen->y < table_end)
+		draw_lines(screen, 1, A_DIM);
 }
 
-static void draw_open_row(struct top_screen *screen)
+static struct sdt_error *explain_row(struct writer *writer, const struct trace_header *header,
+				     const struct figures *figures)
 {
-	struct top_row *row = screen->shown->rows.items[screen->chosen];
-	bool has_waits = screen->shown->has_waits;
-
-	top_print_key(&screen->line, row);
-	draw_lines(screen, 3, A_BOLD);
-	parts_text(&screen->line, &row->parts, has_waits, 2 * (size_t)COLS);
-	draw_lines(screen, 2, A_NORMAL);
-	screen->y++;
-	buf_puts(&screen->line, row->slowest[0] ? "SLOWEST CALLS" : "no call of this row ended");
-	draw_lines(screen, 1, A_BOLD);
-	for (size_t i = 0; i < TOP_SLOWEST && row->slowest[i]; i++) {
-		top_print_call(&screen->line, row->slowest[i]);
-		draw_lines(screen, 2, A_NORMAL);
-		buf_fill(&screen->line, ' ', 9);
-		parts_text(&screen->line, &row->slowest[i]->parts, has_waits,
-			   (size_t)MAX(COLS - 9, 0));
-		draw_lines(screen, 1, A_DIM);
+	for (enum call_list list = LIST_SLOWEST; list <= LIST_RUNNING; list++) {
+		if (figures->lists[list].count)
+			writer_title(writer, list == LIST_SLOWEST ? "SLOWEST CALLS" : "RUNNING");
+		vec_each(slow, &figures->lists[list])
+			TRY(explain_call(writer, header, slow->call));
 	}
+	return NULL;
+}
+
+static void draw_open_row(struct top_screen *screen, int bottom)
+{
+	const struct trace_header *header = screen->shown->header;
+	struct node *row = screen->shown->rows.items[screen->chosen];
+
+	top_name(&screen->line, row);
+	draw_lines(screen, MAX(LINES / 3, 1), A_BOLD);
+	parts_text(&screen->line, &row->figures.parts.shares, header->has_waits, 2 * (size_t)COLS);
+	draw_lines(screen, 2, A_NORMAL);
+	hot_text(&screen->line, &row->figures.parts, TOP_SLOWEST);
+	if (screen->line.size)
+		draw_lines(screen, 2, A_NORMAL);
+	draw_written(screen, explain_row(start_writing(screen), header, &row->figures), bottom, -1);
 }
 
 static void draw_footer(struct top_screen *screen, int y)
@@ -146,7 +172,7 @@ static void draw_footer(struct top_screen *screen, int y)
 		buf_puts(&screen->line, "Enter back  q quit");
 	else
 		buf_printf(&screen->line, "s sort (by %s)  %s  Enter slowest calls  q quit",
-			   top_order_name(screen->order),
+			   order_name(orders[screen->order]),
 			   screen->is_paused ? "p go on (PAUSED)" : "p pause");
 	draw_lines(screen, 1, A_REVERSE);
 }
@@ -159,12 +185,12 @@ static void draw(struct top_screen *screen)
 	erase();
 	screen->y = 0;
 	if (screen->shown)
-		top_print_summary(&screen->line, screen->newest ? screen->newest : screen->shown);
+		top_summary(&screen->line, screen->newest ? screen->newest : screen->shown);
 	else
 		buf_puts(&screen->line, "waiting for the first interval");
 	draw_lines(screen, 1, A_NORMAL);
 	if (screen->is_open)
-		draw_open_row(screen);
+		draw_open_row(screen, bottom);
 	else if (screen->shown)
 		draw_table(screen, bottom);
 	if (bottom > 0)
@@ -179,7 +205,7 @@ static void catch_up(struct top_screen *screen)
 		screen->shown = TAKE(screen->newest);
 	}
 	if (screen->shown && !screen->is_open)
-		top_sort(screen->shown, screen->order);
+		error_free(nodes_rank(&screen->shown->rows, orders[screen->order], SIZE_MAX));
 	draw(screen);
 }
 
@@ -210,7 +236,7 @@ static void obey(struct top_screen *screen, int key)
 	if (screen->is_open)
 		return;
 	if (key == 's')
-		screen->order = (screen->order + 1) % TOP_ORDER_COUNT;
+		screen->order = (screen->order + 1) % ARRAY_SIZE(orders);
 	else if (key == 'p' || key == ' ')
 		screen->is_paused = !screen->is_paused;
 	else if (key == KEY_DOWN || key == 'j')
@@ -258,5 +284,6 @@ void top_screen_close(struct top_screen *screen)
 	top_interval_auto_free(&screen->shown);
 	top_interval_auto_free(&screen->newest);
 	buf_release(&screen->line);
+	writer_release(&screen->writer);
 	free(screen);
 }

@@ -1,7 +1,7 @@
 /* sdt top on a terminal: the screen and its keys. */
 #pragma once
 
-#include "views/live/top.h"
+#include "views/top.h"
 
 struct top_screen;
 

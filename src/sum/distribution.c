@@ -102,16 +102,21 @@ static void octaves_free(struct octaves *octaves)
 
 DEFINE_AUTO_PTR(octaves, octaves_free)
 
-static struct sdt_error *turn_to_octaves(struct distribution *distribution, double number,
-					 size_t *spent)
+static double nth_exact(const struct distribution *distribution, size_t index)
+{
+	if (distribution->numbers)
+		return distribution->numbers[index];
+	return index ? distribution->most : distribution->least;
+}
+
+static struct sdt_error *turn_to_octaves(struct distribution *distribution, size_t *spent)
 {
 	AUTO_PTR(octaves) octaves = calloc(1, sizeof(*octaves));
 
 	TRY_ALLOC(octaves);
-	for (size_t i = 0; i < DISTRIBUTION_EXACT_MAX; i++)
-		TRY(octaves_add(octaves, distribution->numbers[i], spent));
-	TRY(octaves_add(octaves, number, spent));
-	free(distribution->numbers);
+	for (size_t i = 0; i < distribution->count; i++)
+		TRY(octaves_add(octaves, nth_exact(distribution, i), spent));
+	free(TAKE(distribution->numbers));
 	distribution->octaves = TAKE(octaves);
 	return NULL;
 }
@@ -136,32 +141,67 @@ static struct sdt_error *keep_exactly(struct distribution *distribution, double 
 	return NULL;
 }
 
+static void add_sums(struct distribution *sum, const struct distribution *more)
+{
+	sum->least = sum->count ? MIN(sum->least, more->least) : more->least;
+	sum->most = sum->count ? MAX(sum->most, more->most) : more->most;
+	sum->total += more->total;
+	sum->count += more->count;
+}
+
 struct sdt_error *distribution_add(struct distribution *distribution, double number, size_t *spent)
 {
 	/* Minus zero, and what is too small to have an octave, count as zero. */
 	if (fabs(number) < DBL_MIN)
 		number = 0;
-	if (distribution->count > DISTRIBUTION_EXACT_MAX)
+	if (spent && distribution->count == DISTRIBUTION_EXACT_MAX && !distribution->octaves)
+		TRY(turn_to_octaves(distribution, spent));
+	if (distribution->octaves)
 		TRY(octaves_add(distribution->octaves, number, spent));
-	else if (distribution->count == DISTRIBUTION_EXACT_MAX)
-		TRY(turn_to_octaves(distribution, number, spent));
-	else if (distribution->count >= 2)
+	else if (spent && distribution->count >= 2)
 		TRY(keep_exactly(distribution, number, spent));
-	else if (!distribution->count)
-		distribution->least = distribution->most = number;
-	distribution->least = MIN(distribution->least, number);
-	distribution->most = MAX(distribution->most, number);
-	distribution->total += number;
-	distribution->count++;
+	distribution->is_brief = !spent;
+	add_sums(distribution, &(struct distribution){ 1, number, number, .most = number });
+	return NULL;
+}
+
+static struct sdt_error *merge_octaves(struct octaves *sum, const struct octaves *more,
+				       size_t *spent)
+{
+	sum->has_fractions |= more->has_fractions;
+	vec_each(from, &more->sorted) {
+		struct octave *to = get_octave(sum, (*from)->rank, spent);
+
+		TRY_ALLOC(to);
+		to->count += (*from)->count;
+		for (size_t i = 0; i < STEPS; i++)
+			to->steps[i] += (*from)->steps[i];
+	}
+	return NULL;
+}
+
+struct sdt_error *distribution_merge(struct distribution *sum, const struct distribution *more,
+				     size_t *spent)
+{
+	if (!more->is_brief && !more->octaves) {
+		for (size_t i = 0; i < more->count; i++)
+			TRY(distribution_add(sum, nth_exact(more, i), spent));
+		return NULL;
+	}
+	if (more->octaves && !sum->octaves)
+		TRY(turn_to_octaves(sum, spent));
+	if (more->octaves)
+		TRY(merge_octaves(sum->octaves, more->octaves, spent));
+	sum->is_brief = more->is_brief;
+	add_sums(sum, more);
 	return NULL;
 }
 
 void distribution_release(struct distribution *distribution)
 {
-	if (distribution->count > DISTRIBUTION_EXACT_MAX)
+	if (distribution->octaves)
 		octaves_free(distribution->octaves);
-	else
-		free(distribution->numbers);
+	free(distribution->numbers);
 	*distribution = (struct distribution){ 0 };
 }
 
@@ -181,13 +221,6 @@ static void sort_exact(struct distribution *distribution)
 		at++;
 	if (numbers && at < distribution->count)
 		qsort(distribution->numbers, distribution->count, sizeof(double), compare_numbers);
-}
-
-static double nth_exact(const struct distribution *distribution, size_t index)
-{
-	if (distribution->numbers)
-		return distribution->numbers[index];
-	return index ? distribution->most : distribution->least;
 }
 
 static double nth_estimate(const struct octaves *octaves, uint64_t index)
@@ -216,12 +249,28 @@ double distribution_percentile(struct distribution *distribution, unsigned int p
 	uint64_t rank = MAX((distribution->count * percent + 99) / 100, 1U);
 	double estimate;
 
-	if (distribution->count <= DISTRIBUTION_EXACT_MAX) {
+	if (!distribution->octaves) {
 		sort_exact(distribution);
 		return nth_exact(distribution, rank - 1);
 	}
 	estimate = nth_estimate(distribution->octaves, rank - 1);
 	return clamped(estimate, distribution->least, distribution->most);
+}
+
+uint64_t distribution_count_up_to(const struct distribution *distribution, double bound)
+{
+	uint64_t last = ordinal_of(bound) >> (FRACTION_BITS - STEP_BITS), count = 0;
+
+	if (bound >= distribution->most || bound < distribution->least)
+		return bound < distribution->least ? 0 : distribution->count;
+	for (size_t i = 0; !distribution->octaves && i < distribution->count; i++)
+		count += nth_exact(distribution, i) <= bound;
+	if (distribution->octaves)
+		vec_each(octave, &distribution->octaves->sorted)
+			for (uint64_t i = 0;
+			     i < STEPS && (uint64_t)(*octave)->rank * STEPS + i <= last; i++)
+				count += (*octave)->steps[i];
+	return count;
 }
 
 static struct sdt_error *add_to_bars(struct bars *bars, uint64_t ordinal, uint64_t count)
@@ -239,7 +288,7 @@ static struct sdt_error *add_to_bars(struct bars *bars, uint64_t ordinal, uint64
 struct sdt_error *distribution_bars(struct distribution *distribution, struct bars *bars)
 {
 	bars->count = 0;
-	if (distribution->count > DISTRIBUTION_EXACT_MAX) {
+	if (distribution->octaves) {
 		vec_each(octave, &distribution->octaves->sorted)
 			TRY(add_to_bars(bars, (uint64_t)(*octave)->rank << FRACTION_BITS,
 					(*octave)->count));

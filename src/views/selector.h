@@ -6,8 +6,8 @@
 
 #include "filter/filter.h"
 #include "select/spec/spec.h"
+#include "sum/moment.h"
 #include "trace/event.h"
-#include "views/moment.h"
 
 /* All zeros selects everything. */
 struct selector_options {

@@ -17,6 +17,7 @@ import engines
 import jump
 import recording
 import table
+import views
 import waits
 import watching
 from harness import SDT, need
@@ -24,9 +25,10 @@ from run import enter_own_mount_namespace
 from stage import Bench
 
 ROWS = {row.__name__: row for row in
-        recording.ROWS + engines.ROWS + jump.ROWS + arming.ROWS + waits.ROWS + watching.ROWS + commands.ROWS}
-# The likeliest to stop a machine; see docs/risks.md.
-ON_REQUEST = ("flood", "memory", "bystander")
+        recording.ROWS + engines.ROWS + jump.ROWS + arming.ROWS + waits.ROWS + watching.ROWS + commands.ROWS
+        + views.ROWS}
+# The likeliest to stop a machine (see docs/risks.md), and one that needs another build.
+ON_REQUEST = ("flood", "memory", "bystander", "earlier")
 
 
 def describe_machine():

@@ -2,8 +2,9 @@
 #include "base/cursor.h"
 #include "calls/key/normalize.h"
 #include "export/export.h"
-#include "views/report/tree.h"
-#include "views/why/why.h"
+#include "views/print/parts.h"
+#include "views/report.h"
+#include "views/why.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -124,59 +125,36 @@ static struct sdt_error *inspect(void *context, const char *bytes, size_t size)
 	return NULL;
 }
 
-static void run_report(struct report_options *options, struct cursor input)
+static void run_view(struct sums_options *options, struct cursor input, size_t pair_count,
+		     struct sdt_error *(*print)(struct writer *writer, const struct sums *sums))
 {
-	const struct report_style style = { .order = ORDER_P99, .top = 3, .width = 70 };
-	AUTO(output_buffer) output = { .take = inspect };
-	AUTO_PTR(report) report = NULL;
+	AUTO(writer) writer = {
+		.output.take = inspect, .json = input.left & 4, .top = 3, .width = 70
+	};
+	AUTO_PTR(sums) sums = NULL;
 	uint64_t hits = 0;
 
+	options->paths = print == call_tree_print;
+	options->percentiles = !options->paths;
+	options->calls.wants_parts = print == why_print;
+	options->detail = DETAIL_KEYS;
+	writer.order = print == report_print ? ORDER_P99 : ORDER_TOTAL;
 	check(key_parse(&options->hist, "id"));
-	check(report_new(options, &report));
-	feed(input, 0, report_sink(report));
-	check(report_finish(report));
-	vec_each(latencies, &report->latencies)
-		vec_each(group, &latencies->groups.list)
-			hits += 2 * ((*group)->count + (*group)->spanning_loss) +
-				(*group)->unmatched_begins + (*group)->unmatched_ends;
-	if (hits != report->coverage.hits)
-		abort();
-	check(report_text(report, &style, &output));
-	check(report_json(report, &style, &output));
-}
+	check(sums_new(options, &sums));
+	feed(input, pair_count, (struct trace_sink){ sums_put, NULL, sums });
+	check(sums_finish(sums));
+	node_each(pair, sums->sum->calls) {
+		const struct figures *all = &pair->figures;
 
-static void run_why(struct report_options *options, struct cursor input)
-{
-	const struct report_style style = { .top = 3, .width = 70 };
-	AUTO(output_buffer) output = { .take = inspect };
-	AUTO_PTR(why) why = NULL;
-
-	check(why_new(options, true, &why));
-	feed(input, input.left % 3, why_sink(why));
-	check(why_finish(why));
-	vec_each(row, &why->table.rows) {
-		uint64_t total_ns = 0;
-
-		vec_each(share, &(*row)->parts.shares)
-			total_ns += share->ns;
-		if (total_ns != (*row)->total_ns)
+		hits += 2 * all->times.count + figures_unmatched(all);
+		if (options->calls.wants_parts && all->times.total < 0x1p53 &&
+		    (double)shares_total_ns(&all->parts.shares) != all->times.total)
 			abort();
 	}
-	check(why_text(why, &style, &output));
-	check(why_json(why, &style, &output));
-}
-
-static void run_tree(struct report_options *options, struct cursor input)
-{
-	const struct report_style style = { .top = 2, .width = 70 };
-	AUTO(output_buffer) output = { .take = inspect };
-	AUTO_PTR(tree) tree = NULL;
-
-	check(tree_new(options, &tree));
-	feed(input, input.left % 3, tree_sink(tree));
-	check(tree_finish(tree));
-	check(tree_text(tree, &style, &output));
-	check(tree_json(tree, &style, &output));
+	/* A call that spans a loss has one hit or two. */
+	if (!pair_count && !sums->coverage.gaps.losses && hits != sums->coverage.hits)
+		abort();
+	check(print(&writer, sums));
 }
 
 /* The whole input, as the value of --since and as a text for --normalize. */
@@ -197,7 +175,7 @@ static void run_texts(const char *text, size_t size)
 		abort();
 }
 
-static void run_export(const struct export_format *format, struct report_options *options,
+static void run_export(const struct export_format *format, struct sums_options *options,
 		       struct cursor input)
 {
 	AUTO(output_buffer) output = { .take = inspect,
@@ -220,7 +198,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		&perfetto_format, &chrome_format, &folded_format,
 		&csv_format,	  &html_format,	  &pprof_format,
 	};
-	AUTO(report_options) options = { .counts = true, .latency = true, .slowest = 2 };
+	AUTO(sums_options) options = { .counts = true, .latency = true, .slowest = 2 };
 	struct cursor input = cursor_over(data, size);
 	uint8_t choice = cursor_u8(&input);
 
@@ -233,10 +211,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (choice % 16 < ARRAY_SIZE(formats))
 		run_export(formats[choice % 16], &options, input);
 	else if (choice % 16 < 10)
-		run_report(&options, input);
+		run_view(&options, input, 0, report_print);
 	else if (choice % 16 < 14)
-		run_why(&options, input);
+		run_view(&options, input, input.left % 3, why_print);
 	else
-		run_tree(&options, input);
+		run_view(&options, input, input.left % 3, call_tree_print);
 	return 0;
 }

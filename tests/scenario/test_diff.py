@@ -109,3 +109,14 @@ class Diff(MadeUpCase):
                 ("lone lone", 1, "no two probes"), ("--by text a lone", 2, "lone: --by"),
                 ("a keyed", 1, "by different keys")):
             self.assertIn(message, self.sdt("diff", *words.split(), status=status).stderr)
+
+    def test_fail_over_needs_a_rise_of_a_key_with_enough_calls(self):
+        self.save("a", queries(("many", 100, 100 * US, 0), ("some", 20, 100 * US, 0), ("few", 19, US, 0)))
+        for many, some, status, said in ((0, 120, 0, "^$"), (0, 121, 3, "p50 .* 20%, from 100 us to 121 us.* some"),
+                                         (2, 100, 3, "p99 .* many"), (1, 50, 0, "^$")):
+            self.save("b", queries(("many", 100 - many, 100 * US, 0), ("many", many, S, 0), ("some", 20, some * US, 0),
+                                   ("few", 19, S, 0), ("new", 50, S, 0)))
+            done = self.sdt("diff", "--by", "text", "--fail-over", "20%", "a", "b", status=status)
+            self.assertRegex(done.stderr, said)
+        self.assertIn("compared nothing", self.sdt("diff", "--fail-over", 0, "--until", "1ms", "a", "b").stderr)
+        self.assertIn("not a percentage", self.sdt("diff", "--fail-over", "-1", "a", "b", status=2).stderr)

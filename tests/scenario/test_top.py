@@ -52,15 +52,18 @@ class InAPipe(TopCase):
         tell(self.service, "call 1 1000 /a\033[2J|b")
         wait_for(lambda: self.output.read_text().count("0 lost") >= 3, "three intervals")
         self.finish(recorder)
-        self.assertRegex(self.output.read_text(), r"CALLS/S .*\n +10 .*disk.* /a\\x1b\[2J\\nb\n")
+        self.assertRegex(self.output.read_text(), r"CALLS/S .*\n +10.0 .*disk.* /a\\x1b\[2J\\nb\n")
         self.assertNotIn("\033", self.output.read_text())
+        self.assertIn("0 running (calls begun earlier cannot be seen)", self.output.read_text())
 
-    def test_keys_past_the_limit_share_a_row(self):
+    def test_keys_past_the_limit_share_a_row_unless_they_are_slow(self):
         recorder = self.top("--json", interval=3600)
         tell(self.service, "keys 1500 0 /")
+        tell(self.service, "call 1 50000 /slow")
         self.finish(recorder)
-        self.assertEqual([(row["key"], row["count"]) for row in self.rows() if row.get("other_keys")], [(None, 500)])
-        self.assertEqual(len(self.rows()), 1001)
+        counts = {row["key"]: row["count"] for row in self.rows()}
+        self.assertEqual((sum(counts.values()), counts["/slow"]), (1501, 1))
+        self.assertEqual([row["key"] for row in self.rows() if row.get("other_keys")], [None])
 
     def test_losses_are_shown(self):
         recorder = self.top("--json", "--buffer-size", "64K", interval=3600)
@@ -77,27 +80,56 @@ class InAPipe(TopCase):
 
 
 class Metrics(TopCase):
-    def test_promtool_accepts_the_file_and_labels_are_bounded(self):
+    def counts(self):
+        file = self.folder / "sdt.prom"
+        return {key: int(count) for key, count in re.findall(
+            r'(?m)^sdt_call_duration_seconds_count{pair="app:request",key="(.*)"} (\d+)$',
+            file.read_text() if file.exists() else "")}
+
+    def test_a_slow_key_takes_the_series_of_a_light_one(self):
+        recorder = self.top("--prometheus", "sdt.prom", "--off-cpu")
+        tell(self.service, "keys 300 0 /")
+        wait_for(lambda: len(self.counts()) == 201, "all series to be taken")
+        tell(self.service, "call 2 50000 /incident")
+        self.finish(recorder)
+        self.assertEqual((len(self.counts()), self.counts()["/incident"]), (201, 2))
+        parts = set(re.findall(r'part="(.*?)"', (self.folder / "sdt.prom").read_text()))
+        self.assertEqual(parts - {"runnable"}, {"app:disk", "on CPU"})
+
+    def test_long_keys_that_differ_in_the_middle_stay_apart(self):
+        recorder = self.top("--prometheus", "sdt.prom", "--max-string", "1K")
+        for count in 1, 2:
+            tell(self.service, f"call {count} 0 {'x' * 200}{count}{'y' * 200}")
+        self.finish(recorder)
+        self.assertEqual(sorted(self.counts().values()), [1, 2])
+        self.assertLessEqual(max(map(len, self.counts())), 256)
+
+    def test_the_file_obeys_the_umask_and_keeps_the_mode_that_it_has(self):
+        file = self.folder / "sdt.prom"
+        for umask, mode in (0o027, 0o640), (0o077, 0o604):
+            self.sdt("top", *FLAGS, "--prometheus", file, "--", build("requests.c"), input="", umask=umask)
+            self.assertEqual(file.stat().st_mode & 0o777, mode)
+            file.chmod(0o604)
+
+    def test_promtool_accepts_the_file(self):
         need("promtool")
         recorder = self.top("--prometheus", "sdt.prom")
         file = self.folder / "sdt.prom"
         wait_for(file.exists, "the first file")
         with open(file) as first:
             before = first.read()
-            for line in 'call 5 3000 say "hi"|\\there\udcff', "note 2 0 /n", "keys 300 0 /":
+            for line in 'call 5 3000 say "hi"|\\there\udcff', "note 2 0 /n":
                 tell(self.service, line)
             self.finish(recorder)
             first.seek(0)
             self.assertEqual(first.read(), before, "it is replaced, not rewritten")
         text = file.read_text()
         self.execute("promtool", "check", "metrics", input=text)
-        self.assertEqual(file.stat().st_mode & 0o777, 0o644)
-        counts = dict(re.findall(r'^sdt_call_duration_seconds_count{pair="app:request",key="(.*)"} (\d+)$', text, re.M))
         odd = r'say \"hi\"\n\\there\\xff'
-        self.assertEqual((counts[odd], counts["(other)"], len(counts)), ("5", "102", 200))
+        self.assertEqual(self.counts(), {odd: 5})
         self.assertIn(f'key="{odd}",le="0.0025"}} 0\n', text)
         self.assertIn('sdt_probe_hits_total{probe="app:note",key="/n"} 2\n', text)
-        self.assertIn("sdt_hits_total 1222\n", text)
+        self.assertIn("sdt_hits_total 22\n", text)
         self.assertEqual([path.name for path in self.folder.glob(".sdt*")], [])
 
     def test_a_file_that_cannot_be_written_stops_it_before_arming(self):
@@ -144,7 +176,7 @@ class OnATerminal(TopCase):
         self.open()
         long_path = "/many/" + "é漢x" * 20
         tell(self.service, "stick 0 0 /stuck")
-        self.see(r'RUNNING +TID +CALL\n.*\[in disk\] path="/stuck"')
+        self.see(r"RUNNING +TID +BEHIND +TIME GOES TO +CALL\n.* disk \d+%.* request: /stuck")
 
         def both_in_one_interval():
             tell(self.service, "call 1 30000 /slow")
@@ -160,9 +192,9 @@ class OnATerminal(TopCase):
         self.assertRegex(self.screen, r"^\S+  0 lost")
         self.assertRegex(self.screen, r"/many/.*\.\.\.\n")
         self.tmux("send-keys", "s")
-        self.see(r"(?s)/many/.*/slow\n.*by calls")
+        self.see(r"(?s)/many/.*/slow\n.*by count")
         self.tmux("send-keys", "Down", "Enter")
-        self.see(r'SLOWEST CALLS\n.*ms  tid \d+  path="/slow"\n +disk')
+        self.see(r"SLOWEST CALLS\n.*ms  pid \d+ .* request: /slow\n.*ms  disk")
         self.tmux("send-keys", "Enter")
         self.tmux("resize-window", "-x", 200, "-y", 12)
         self.assertIn("q quit", self.see(long_path).splitlines()[11])

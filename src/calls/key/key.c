@@ -35,6 +35,13 @@ struct sdt_error *key_parse(struct key *key, const char *text)
 	}
 }
 
+void key_keep_verbatim(struct key *key, const char *names)
+{
+	for (size_t size; (size = strcspn(names, ",")); names += size + (names[size] == ','))
+		for (uint8_t i = 0; i < key->count; i++)
+			key->verbatim |= word_is((struct word){ names, size }, key->names[i]) << i;
+}
+
 void key_release(struct key *key)
 {
 	vec_free(&key->sources);
@@ -159,12 +166,6 @@ static void put_text(struct buf *out, const char *text, size_t size, unsigned in
 	close_text(out, start);
 }
 
-void key_encode_text(struct buf *out, const struct value *text)
-{
-	put_text(out, text->bytes, text->size, TYPE_STR | (text->truncated ? TAG_TRUNCATED : 0),
-		 NULL);
-}
-
 static void put_site(struct buf *out, const struct trace_site *site)
 {
 	size_t start = open_text(out, TYPE_STR);
@@ -202,6 +203,11 @@ static bool put_argument(struct buf *out, enum value_type type, const struct val
 	else
 		put_number(out, type, value->u);
 	return value->state == VALUE_PRESENT;
+}
+
+void key_encode_text(struct buf *out, const struct value *text)
+{
+	put_argument(out, TYPE_STR, text, NULL);
 }
 
 static bool put_part(struct buf *out, enum key_source source, const struct trace_event *hit,
@@ -252,7 +258,7 @@ bool key_encode_part(const struct key *key, uint8_t part, const struct trace_eve
 
 	if (source < SOURCE_NONE && unlikely(site->arguments[source].labels))
 		put_label(out, &site->arguments[source], &hit->hit.values[source]);
-	return put_part(out, source, hit, key->normalizer);
+	return put_part(out, source, hit, key->verbatim >> part & 1 ? NULL : key->normalizer);
 }
 
 bool key_encode_numbers(const struct key *key, const struct trace_event *hit, struct buf *out)

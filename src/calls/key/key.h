@@ -25,6 +25,7 @@ struct key {
 	char names[KEY_PARTS_MAX][KEY_NAME_SIZE];
 	uint8_t count;
 	bool normalize;
+	uint8_t verbatim;		     /* a bit for each part that is never normalized */
 	uint8_t positional;		     /* a bit for each part that is named argN */
 	uint8_t found;			     /* a bit for each part that some site has */
 	struct normalizer *normalizer;	     /* with `normalize`, once a site is bound */
@@ -34,6 +35,8 @@ struct key {
 
 /* Appends the parts of a list with commas. Fails with ERROR_USAGE. */
 struct sdt_error *key_parse(struct key *key, const char *text);
+/* Sets `verbatim` for the parts that a list with commas names, such as a database. */
+void key_keep_verbatim(struct key *key, const char *names);
 void key_release(struct key *key);
 
 /* SOURCE_PROBE to SOURCE_CPU, or SOURCE_NONE. */

@@ -25,7 +25,7 @@ struct sdt_error *masks_add_key(struct masks *masks, const struct key *key)
 	for (uint8_t i = 0; key->normalize && i < key->count; i++) {
 		const char *name = key->names[i];
 
-		if (is_statement(masks, name))
+		if (key->verbatim >> i & 1 || is_statement(masks, name))
 			continue;
 		TRY_ALLOC(name = arena_strdup(&masks->arena, name));
 		TRY(vec_push(&masks->statements, name));
@@ -53,6 +53,7 @@ struct sdt_error *masks_put(struct masks *masks, const struct trace_event *event
 		struct key key = { .normalize = true };
 
 		TRY(key_parse(&key, event->pair->key));
+		key_keep_verbatim(&key, event->pair->context);
 		return masks_add_key(masks, &key);
 	}
 	return NULL;

@@ -1,7 +1,7 @@
+#include "views/info.h"
 #include "cli/output.h"
 #include "cli/view.h"
 #include "trace/series.h"
-#include "views/report/summary.h"
 
 static const struct flag flags[] = {
 	{ FLAG_LONG_ONLY, "json", NULL, "print one JSON object for each file" },

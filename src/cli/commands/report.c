@@ -1,10 +1,10 @@
+#include "views/report.h"
+
 #include "cli/output.h"
 #include "cli/report_common.h"
-#include "views/report/tree.h"
 
 enum {
-	FLAG_JSON = FLAG_LONG_ONLY,
-	FLAG_HIST,
+	FLAG_HIST = FLAG_LONG_ONLY,
 	FLAG_SORT,
 	FLAG_TREE,
 };
@@ -18,73 +18,52 @@ static const struct flag flags[] = {
 	{ FLAG_SLOWEST, "slowest", "N",
 	  "show the N slowest calls of each pair, and the N\nbegins that were open longest "
 	  "(default 5)" },
-	{ FLAG_JSON, "json", NULL, "print one JSON object for each key" },
+	JSON_FLAG,
 	{ 0 },
 };
 
-struct report_job {
-	struct analysis analysis;
-	enum group_order order;
-	bool json, tree;
-};
-
-static void report_job_release(struct report_job *job)
+static struct sdt_error *parse_order(const char *text, enum order *order)
 {
-	analysis_release(&job->analysis);
-}
-
-static struct sdt_error *parse_order(const char *text, enum group_order *order)
-{
-	static const char *const names[] = {
-		[ORDER_TOTAL] = "total", [ORDER_COUNT] = "count", [ORDER_P50] = "p50",
-		[ORDER_P99] = "p99",	 [ORDER_MAX] = "max",
-	};
-
-	for (*order = 0; *order < ARRAY_SIZE(names); ++*order)
-		if (strcmp(names[*order], text) == 0)
+	for (*order = 0; *order <= ORDER_MAX; ++*order)
+		if (strcmp(order_name(*order), text) == 0)
 			return NULL;
 	return error_new(ERROR_USAGE, "'%s' is not total, count, p50, p99 or max", text);
 }
 
 static struct sdt_error *take_flag(void *context, int id, const char *value)
 {
-	struct report_job *job = context;
-	struct report_options *options = &job->analysis.options;
+	struct analysis *analysis = context;
+	struct sums_options *options = &analysis->options;
 
 	switch (id) {
-	case FLAG_JSON:
-		job->json = true;
-		return NULL;
 	case FLAG_TREE:
-		job->tree = true;
+		options->paths = true;
 		return NULL;
 	case FLAG_HIST:
 		TRY(key_parse(&options->hist, value));
 		return options->hist.count > 1 ? error_new(ERROR_USAGE, "give one argument") : NULL;
 	case FLAG_SORT:
-		return parse_order(value, &job->order);
+		return parse_order(value, &analysis->writer.order);
 	default:
-		return analysis_take_flag(&job->analysis, id, value);
+		return analysis_take_flag(analysis, id, value);
 	}
 }
 
-static void choose_defaults(struct report_job *job)
+static struct sdt_error *choose_tables(struct sums_options *options, enum order order)
 {
-	struct report_options *options = &job->analysis.options;
+	bool needs_times = order != ORDER_TOTAL && order != ORDER_COUNT;
 
-	options->latency |= options->calls.slower_than_ns > 0;
+	options->latency |= options->calls.slower_than_ns || options->paths;
 	options->counts = !options->latency && !options->hist.count;
 	options->latency |= options->counts && !options->calls.by.count;
+	options->percentiles = !options->paths;
 	if (options->calls.by.count || options->calls.filter)
 		options->calls.rules.others = OTHERS_FOR_ARGUMENTS;
-}
-
-static struct sdt_error *check_order(const struct report_job *job)
-{
-	const struct report_options *options = &job->analysis.options;
-	enum group_order order = job->order;
-
-	if (options->latency || options->hist.count || order == ORDER_TOTAL || order == ORDER_COUNT)
+	if (options->paths && options->hist.count)
+		return error_new(ERROR_USAGE, "give --tree or --hist, not both");
+	if (options->paths && needs_times)
+		return error_new(ERROR_USAGE, "--sort: a tree is sorted by total or count");
+	if (options->latency || options->hist.count || !needs_times)
 		return NULL;
 	return error_hint(
 		error_new(ERROR_USAGE,
@@ -92,72 +71,30 @@ static struct sdt_error *check_order(const struct report_job *job)
 		"add --latency auto, or --hist ARG");
 }
 
-static struct sdt_error *print(struct report_job *job, struct report *report)
+static struct sdt_error *report(struct analysis *analysis, struct view_files files)
 {
-	struct report_style style = analysis_style(&job->analysis, job->json);
-	AUTO(output_buffer) output = { .take = analysis_write };
+	struct sums_options *options = &analysis->options;
 
-	TRY(report_finish(report));
-	style.order = job->order;
-	if (!report->options->counts && report->options->latency)
-		TRY(analysis_need_pair(report->calls));
-	if (!job->json)
-		return report_text(report, &style, &output);
-	analysis_say_losses(&job->analysis);
-	if (report_emptiness(report))
-		say("%s", report_emptiness(report));
-	return report_json(report, &style, &output);
-}
-
-static struct sdt_error *print_tree(struct report_job *job, struct tree *tree)
-{
-	struct report_style style = analysis_style(&job->analysis, job->json);
-	AUTO(output_buffer) output = { .take = analysis_write };
-
-	TRY(tree_finish(tree));
-	TRY(analysis_need_pair(tree->calls));
-	style.order = job->order;
-	if (!job->json)
-		return tree_text(tree, &style, &output);
-	analysis_say_losses(&job->analysis);
-	if (!tree->root->child_count)
-		say(NO_CALLS_TEXT);
-	return tree_json(tree, &style, &output);
-}
-
-static struct sdt_error *report_tree(struct report_job *job, struct view_files files)
-{
-	AUTO_PTR(tree) tree = NULL;
-
-	if (job->analysis.options.hist.count)
-		return error_new(ERROR_USAGE, "give --tree or --hist, not both");
-	if (job->order != ORDER_TOTAL && job->order != ORDER_COUNT)
-		return error_new(ERROR_USAGE, "--sort: a tree is sorted by total or count");
-	TRY(tree_new(&job->analysis.options, &tree));
-	TRY(analysis_read(&job->analysis, files, tree_sink(tree)));
-	return analysis_end(&job->analysis, print_tree(job, tree));
-}
-
-static struct sdt_error *report_on(const struct command *command, int argc, char **argv)
-{
-	AUTO(report_job) job = { .analysis.options.slowest = DEFAULT_SLOWEST };
-	AUTO_PTR(report) report = NULL;
-	struct words words;
-
-	TRY(command_parse(command, argc, argv, take_flag, &job, -1, &words));
-	TRY(analysis_settle(&job.analysis));
-	choose_defaults(&job);
-	if (job.tree)
-		return report_tree(&job, view_files(&words));
-	TRY(check_order(&job));
-	TRY(report_new(&job.analysis.options, &report));
-	TRY(analysis_read(&job.analysis, view_files(&words), report_sink(report)));
-	return analysis_end(&job.analysis, print(&job, report));
+	TRY(analysis_settle(analysis));
+	TRY(choose_tables(options, analysis->writer.order));
+	TRY(analysis_sum(analysis, files));
+	if (!options->counts && options->latency)
+		TRY(analysis_need_pair(analysis));
+	if (analysis->writer.json && report_emptiness(analysis->sums))
+		say("%s", report_emptiness(analysis->sums));
+	return (options->paths ? call_tree_print : report_print)(&analysis->writer, analysis->sums);
 }
 
 static int run(const struct command *command, int argc, char **argv)
 {
-	return command_status(command, report_on(command, argc, argv));
+	AUTO(analysis) analysis = { .options.slowest = DEFAULT_SLOWEST };
+	struct words words;
+	struct sdt_error *error =
+		command_parse(command, argc, argv, take_flag, &analysis, -1, &words);
+
+	if (!error)
+		error = analysis_end(&analysis, report(&analysis, view_files(&words)));
+	return command_status(command, error);
 }
 
 const struct command report_command = {

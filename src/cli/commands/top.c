@@ -7,9 +7,10 @@
 #include "cli/export_file.h"
 #include "cli/output.h"
 #include "cli/recorder.h"
+#include "cli/report_common.h"
 #include "cli/terminal.h"
 #include "cli/top_screen.h"
-#include "views/live/top_print.h"
+#include "views/metrics.h"
 
 #define INTERVAL_MIN_NS (10 * NS_PER_MS)
 #define INTERVAL_MAX_NS (86400 * NS_PER_S)
@@ -17,19 +18,11 @@
 
 enum {
 	FLAG_JSON = FLAG_LONG_ONLY,
-	FLAG_LATENCY,
-	FLAG_BY,
-	FLAG_NORMALIZE,
 	FLAG_PROMETHEUS,
 };
 
 static const struct flag flags[] = {
 	{ 'i', "interval", "SECONDS", "how often to show a new table (1)" },
-	{ FLAG_LATENCY, "latency", "BEGIN,END",
-	  "the probes that begin and end a call; repeatable" },
-	{ FLAG_BY, "by", "KEY",
-	  "one row for each value of this argument, or of\npid, tid or comm" },
-	{ FLAG_NORMALIZE, "normalize", NULL, "put texts that differ only in literals in one row" },
 	{ FLAG_JSON, "json", NULL, "print one JSON object for each row of each interval" },
 	{ FLAG_PROMETHEUS, "prometheus", "FILE",
 	  "after each interval, replace FILE with metrics for\nnode_exporter's text file "
@@ -40,7 +33,7 @@ static const struct flag flags[] = {
 struct top_command {
 	struct recorder_settings settings;
 	struct top_options options;
-	bool json, wants_screen;
+	bool wants_screen;
 	uint64_t time_ns;	  /* up to which all events have come */
 	const char *metrics_path; /* or NULL */
 	struct metrics metrics;
@@ -48,7 +41,8 @@ struct top_command {
 	struct notifier notifier;
 	struct top *top;
 	struct top_screen *screen; /* NULL in a pipe */
-	struct buf out;
+	struct masks masks;	   /* for the metrics */
+	struct writer writer;
 };
 
 static void top_command_release(struct top_command *command)
@@ -56,8 +50,9 @@ static void top_command_release(struct top_command *command)
 	top_screen_auto_free(&command->screen);
 	top_auto_free(&command->top);
 	metrics_release(&command->metrics);
-	calls_options_release(&command->options.calls);
-	buf_release(&command->out);
+	masks_release(&command->masks);
+	sums_options_release(&command->options.sums);
+	writer_release(&command->writer);
 	recorder_settings_release(&command->settings);
 }
 
@@ -74,18 +69,15 @@ static struct sdt_error *take_flag(void *context, int id, const char *value)
 			       ? NULL
 			       : error_new(ERROR_USAGE, "it must be from 10ms to 24h");
 	case FLAG_LATENCY:
-		return pair_rules_add(&options->calls.rules, value);
+	case FLAG_MATCH:
 	case FLAG_BY:
-		return key_parse(&options->calls.by, value);
 	case FLAG_NORMALIZE:
-		options->calls.by.normalize = true;
-		return NULL;
+		return pairing_take_flag(&options->sums.calls, id, value);
 	case FLAG_JSON:
-		command->json = true;
+		command->writer.json = true;
 		return NULL;
 	case FLAG_PROMETHEUS:
 		command->metrics_path = value;
-		options->metrics = &command->metrics;
 		return *value ? NULL : error_new(ERROR_USAGE, "the name is empty");
 	default:
 		return recorder_take_flag(&command->settings, id, value);
@@ -151,23 +143,23 @@ static struct sdt_error *show(void *context, struct top_interval *given)
 	struct top_command *command = context;
 	AUTO_PTR(top_interval) interval = given;
 
-	if (command->metrics_path)
+	if (command->metrics_path) {
+		TRY(metrics_add(&command->metrics, interval));
 		update_metrics(command);
+	}
 	if (command->screen) {
 		top_screen_show(command->screen, TAKE(interval));
 		return NULL;
 	}
-	top_sort(interval, TOP_BY_TOTAL);
-	if (command->json)
-		TRY(top_print_json(&command->out, interval));
-	else
-		top_print_text(&command->out, interval, PIPE_ROWS);
-	return output_write(&command->out);
+	return top_print(&command->writer, interval);
 }
 
 static struct sdt_error *put(void *context, const struct trace_event *event)
 {
-	return top_put(((struct top_command *)context)->top, event);
+	struct top_command *command = context;
+
+	TRY(masks_put(&command->masks, event));
+	return top_put(command->top, event);
 }
 
 static void set_time(void *context, uint64_t time_ns)
@@ -223,11 +215,29 @@ static bool summarize(void *context, struct buf *line)
 	return !command->metrics_failed;
 }
 
+static struct sdt_error *settle(struct top_command *command)
+{
+	struct calls_options *calls = &command->options.sums.calls;
+	struct recorder_settings *settings = &command->settings;
+
+	TRY(pairing_check(calls));
+	calls->notifier = &command->notifier;
+	command->wants_screen = !command->writer.json && terminal_is_usable();
+	/* Waking often costs more than the hits do, and only keys and short intervals need it. */
+	settings->options.live = command->wants_screen || command->options.interval_ns < NS_PER_S;
+	if (settings->literals == LITERALS_DEFAULT)
+		command->metrics.masks = &command->masks;
+	return masks_add_key(settings->literals == LITERALS_MASK ? &settings->masks
+								 : &command->masks,
+			     &calls->by);
+}
+
 static int run(const struct command *self, int argc, char **argv)
 {
 	AUTO(top_command) command = {
 		.options = { .interval_ns = NS_PER_S, .show = show, .context = &command },
 		.notifier = { say_notice, &command },
+		.writer = { .output.take = output_take, .top = PIPE_ROWS, .tight = true },
 	};
 	const struct recorder_output output = {
 		.prepare = prepare,
@@ -243,15 +253,8 @@ static int run(const struct command *self, int argc, char **argv)
 	struct sdt_error *error =
 		recorder_parse(self, argc, argv, take_flag, &command, &command.settings);
 
-	if (!error && command.options.calls.by.normalize && !command.options.calls.by.count)
-		error = error_new(ERROR_USAGE, "--normalize needs --by");
 	if (!error)
-		error = masks_add_key(&command.settings.masks, &command.options.calls.by);
-	command.wants_screen = !command.json && terminal_is_usable();
-	/* Waking often costs more than the hits do, and only keys and short intervals need it. */
-	command.settings.options.live =
-		command.wants_screen || command.options.interval_ns < NS_PER_S;
-	command.options.calls.notifier = &command.notifier;
+		error = settle(&command);
 	return error ? command_status(self, error) : recorder_run(self, &command.settings, &output);
 }
 
@@ -269,7 +272,7 @@ const struct command top_command = {
 		"\n"
 		"On a terminal, s sorts, p pauses, the arrows choose a row, Enter opens its\n"
 		"slowest calls and q quits. In a pipe, each interval is printed in turn.\n",
-	.flags = { flags, recorder_flags },
+	.flags = { flags, analysis_flags, recorder_flags },
 	.examples =
 		"sdt top -p \"$(pgrep -o postgres)\"\n"
 		"sdt top -e 'app:request__*(path:str)' --by path -p 4242 --json\n"

@@ -1,72 +1,44 @@
-#include "views/why/why.h"
+#include "views/why.h"
 
 #include "cli/output.h"
 #include "cli/report_common.h"
-
-enum {
-	FLAG_JSON = FLAG_LONG_ONLY,
-};
+#include "views/print/rows.h"
 
 static const struct flag flags[] = {
 	{ FLAG_SLOWEST, "slowest", "N",
 	  "explain the N slowest calls, or with --json those\nof each key (default 5)" },
 	SLOWER_THAN_FLAG,
 	TOP_FLAG,
-	{ FLAG_JSON, "json", NULL, "print one JSON object for each key" },
+	JSON_FLAG,
 	{ 0 },
 };
 
-struct why_job {
-	struct analysis analysis;
-	bool json;
-};
-
-static void why_job_release(struct why_job *job)
+static struct sdt_error *explain(struct analysis *analysis, struct view_files files)
 {
-	analysis_release(&job->analysis);
-}
+	struct sums_options *options = &analysis->options;
 
-static struct sdt_error *take_flag(void *context, int id, const char *value)
-{
-	struct why_job *job = context;
-
-	if (id != FLAG_JSON)
-		return analysis_take_flag(&job->analysis, id, value);
-	job->json = true;
-	return NULL;
-}
-
-static struct sdt_error *print(struct why_job *job, struct why *why)
-{
-	struct report_style style = analysis_style(&job->analysis, job->json);
-	AUTO(output_buffer) output = { .take = analysis_write };
-
-	TRY(why_finish(why));
-	TRY(analysis_need_pair(why->calls));
-	if (!job->json)
-		return why_text(why, &style, &output);
-	analysis_say_losses(&job->analysis);
-	if (!why->table.rows.count)
+	options->latency = options->calls.wants_parts = true;
+	options->calls.rules.others = OTHERS_TIMED;
+	options->percentiles = analysis->writer.json;
+	options->detail = analysis->writer.json ? DETAIL_KEYS : DETAIL_PAIRS;
+	TRY(analysis_settle(analysis));
+	TRY(analysis_sum(analysis, files));
+	TRY(analysis_need_pair(analysis));
+	if (analysis->writer.json && !sum_has_calls(analysis->sums->sum))
 		say(NO_CALLS_TEXT);
-	return why_json(why, &style, &output);
-}
-
-static struct sdt_error *explain(const struct command *command, int argc, char **argv)
-{
-	AUTO(why_job) job = { .analysis.options.slowest = DEFAULT_SLOWEST };
-	AUTO_PTR(why) why = NULL;
-	struct words words;
-
-	TRY(command_parse(command, argc, argv, take_flag, &job, -1, &words));
-	TRY(analysis_settle(&job.analysis));
-	TRY(why_new(&job.analysis.options, job.json, &why));
-	TRY(analysis_read(&job.analysis, view_files(&words), why_sink(why)));
-	return analysis_end(&job.analysis, print(&job, why));
+	return why_print(&analysis->writer, analysis->sums);
 }
 
 static int run(const struct command *command, int argc, char **argv)
 {
-	return command_status(command, explain(command, argc, argv));
+	AUTO(analysis) analysis = { .options.slowest = DEFAULT_SLOWEST };
+	struct words words;
+	struct sdt_error *error =
+		command_parse(command, argc, argv, analysis_take_flag, &analysis, -1, &words);
+
+	if (!error)
+		error = analysis_end(&analysis, explain(&analysis, view_files(&words)));
+	return command_status(command, error);
 }
 
 const struct command why_command = {
@@ -74,9 +46,10 @@ const struct command why_command = {
 	.summary = "explain where the time of slow calls went, and who held them up",
 	.synopsis = "[--json] [--latency BEGIN,END] [--by KEY] [SELECTION] [FILE]...",
 	.description =
-		"Explain the calls in a trace. For each key of the outermost calls it shows how\n"
-		"their time divides among the calls inside them, then the slowest calls one by\n"
-		"one. --latency names the calls to explain; other pairs are then only parts.\n"
+		"Explain the calls in a trace. For each key it shows how their time divides among\n"
+		"the calls inside them. Then come the slowest calls and those still running, the\n"
+		"failures, and with samples the hot functions. --latency names the calls to\n"
+		"explain; other pairs are then only parts.\n"
 		"\n"
 		"If the trace has waits, from --off-cpu or a preset, it also shows how long each\n"
 		"part was on a CPU, waiting for one, or blocked in which system call. It names\n"

@@ -23,8 +23,8 @@ static inline struct sdt_error *output_buffer_flush(struct output_buffer *output
 /* To be called between records. */
 static inline struct sdt_error *output_buffer_flush_if_full(struct output_buffer *output)
 {
-	return output->buf.size < OUTPUT_BUFFER_SIZE ? buf_check(&output->buf)
-						     : output_buffer_flush(output);
+	return output->buf.size < OUTPUT_BUFFER_SIZE || !output->take ? buf_check(&output->buf)
+								      : output_buffer_flush(output);
 }
 
 static inline void output_buffer_release(struct output_buffer *output)

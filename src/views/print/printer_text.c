@@ -23,11 +23,6 @@ static void paint(const struct printer *printer, const char *colour, struct buf 
 		buf_puts(out, colour);
 }
 
-static void put_escaped(struct buf *out, const char *text)
-{
-	escape_terminal(out, text, strlen(text));
-}
-
 static void put_label(const struct printer *printer, const struct trace_site *site, uint8_t index,
 		      struct buf *out)
 {

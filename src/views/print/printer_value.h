@@ -1,8 +1,14 @@
 /* A value as `show` prints it. */
 #pragma once
 
+#include "base/escape.h"
 #include "base/labels.h"
 #include "trace/event.h"
+
+static inline void put_escaped(struct buf *out, const char *text)
+{
+	escape_terminal(out, text, strlen(text));
+}
 
 /* Safe on a terminal. A text is quoted; "..." follows what was cut. */
 void print_value_text(struct buf *out, enum value_type type, const struct value *value);

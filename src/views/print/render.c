@@ -3,14 +3,16 @@
 #include "base/escape.h"
 #include "base/word.h"
 
-/* Whether a text can go without quotes, and not be taken for a key of another kind. */
-static bool is_plain(const struct value *value)
+bool text_is_plain(const struct value *value)
 {
-	static const char *const marks[] = { "NULL", "<unavailable>", "(none)", "(all)", "\"\"" };
+	static const char *const marks[] = { "NULL",	"<unavailable>", "(none)", "(all)",
+					     "(other)", "(other keys)",	 "\"\"" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
 		if (word_is((struct word){ value->bytes, value->size }, marks[i]))
 			return false;
+	if (value->size >= 3 && memcmp(value->bytes + value->size - 3, "...", 3) == 0)
+		return false;
 	return value->size;
 }
 
@@ -18,7 +20,7 @@ void key_names_text(struct buf *out, const struct key *key)
 {
 	for (uint8_t i = 0; i < key->count; i++) {
 		buf_puts(out, i ? ", " : "");
-		escape_terminal(out, key->names[i], strlen(key->names[i]));
+		put_escaped(out, key->names[i]);
 	}
 }
 
@@ -33,7 +35,8 @@ void key_text(struct buf *out, const struct key *key, const char *bytes)
 			buf_puts(out, "(none)");
 		} else if (part.label.size) {
 			escape_terminal(out, part.label.text, part.label.size);
-		} else if (part.type == TYPE_STR && is_plain(&part.value)) {
+		} else if (part.type == TYPE_STR && text_is_plain(&part.value) &&
+			   !(i && memmem(part.value.bytes, part.value.size, ", ", 2))) {
 			escape_terminal(out, part.value.bytes, part.value.size);
 			buf_puts(out, part.value.truncated ? "..." : "");
 		} else {
@@ -81,13 +84,39 @@ void key_json(struct buf *out, const struct key *key, const char *bytes)
 	buf_puts(out, unavailable ? ",\"key_unavailable\":true" : "");
 }
 
-static void put_argument(struct buf *out, const struct trace_hit *hit, uint8_t index)
+void argument_text(struct buf *out, const struct argument *argument, const struct value *value)
 {
-	const struct argument *argument = &hit->site->arguments[index];
-
-	escape_terminal(out, argument->name, strlen(argument->name));
+	put_escaped(out, argument->name);
 	buf_putc(out, '=');
-	print_argument_text(out, argument, &hit->values[index]);
+	print_argument_text(out, argument, value);
+}
+
+void arguments_text(struct buf *out, const struct trace_hit *hit, uint32_t chosen)
+{
+	size_t start = out->size;
+
+	for (uint8_t i = 0; i < hit->site->argument_count; i++) {
+		if (!(chosen >> i & 1))
+			continue;
+		buf_puts(out, out->size > start ? " " : "");
+		argument_text(out, &hit->site->arguments[i], &hit->values[i]);
+	}
+}
+
+uint32_t telling_arguments(const struct trace_site *site)
+{
+	uint32_t telling = 0;
+
+	for (uint8_t i = 0; i < site->argument_count; i++) {
+		const struct argument *argument = &site->arguments[i];
+		const char *text = i && argument[-1].type == TYPE_STR ? argument[-1].name : NULL;
+		size_t size = text ? strlen(text) : 0;
+
+		if (!text || strncmp(argument->name, text, size) != 0 ||
+		    strncmp(argument->name + size, "_len", strlen("_len")) != 0)
+			telling |= 1U << i;
+	}
+	return telling;
 }
 
 static bool is_same_value(enum value_type type, const struct value *a, const struct value *b)
@@ -111,47 +140,23 @@ static bool repeats(const struct trace_hit *begin, const struct trace_hit *end, 
 	return false;
 }
 
-static void put_end_arguments(struct buf *out, const struct trace_hit *begin,
-			      const struct trace_hit *end)
+void end_arguments_text(struct buf *out, const struct trace_hit *begin, const struct trace_hit *end)
 {
-	const char *before = begin->site->argument_count ? " -> " : "-> ";
+	uint32_t chosen = end ? telling_arguments(end->site) : 0;
 
-	for (uint8_t i = 0; end && i < end->site->argument_count; i++) {
-		if (repeats(begin, end, i))
-			continue;
-		buf_puts(out, before);
-		put_argument(out, end, i);
-		before = " ";
+	for (uint8_t i = 0; end && i < end->site->argument_count; i++)
+		chosen &= ~((uint32_t)repeats(begin, end, i) << i);
+	if (chosen) {
+		buf_puts(out, begin->site->argument_count ? " -> " : "-> ");
+		arguments_text(out, end, chosen);
 	}
 }
 
 void call_arguments_text(struct buf *out, const struct trace_hit *begin,
 			 const struct trace_hit *end)
 {
-	for (uint8_t i = 0; i < begin->site->argument_count; i++) {
-		buf_puts(out, i ? " " : "");
-		put_argument(out, begin, i);
-	}
-	put_end_arguments(out, begin, end);
-}
-
-void key_arguments_text(struct buf *out, const struct key *key, const struct trace_hit *begin,
-			const struct trace_hit *end)
-{
-	size_t start = out->size;
-
-	for (uint8_t i = 0; i < key->count; i++) {
-		enum key_source source = key_source_of(begin->site, key->names[i]);
-
-		if (source >= SOURCE_NONE)
-			continue;
-		buf_puts(out, out->size > start ? " " : "");
-		put_argument(out, begin, (uint8_t)source);
-	}
-	if (out->size > start)
-		put_end_arguments(out, begin, end);
-	else
-		call_arguments_text(out, begin, end);
+	arguments_text(out, begin, UINT32_MAX);
+	end_arguments_text(out, begin, end);
 }
 
 static void put_flagged(struct buf *out, const struct trace_hit *hit, bool truncated)
@@ -195,10 +200,10 @@ void frame_name(struct buf *out, const struct trace_frame *frame)
 	const char *name = frame->binary ? basename(frame->binary) : "unknown";
 
 	if (frame->function) {
-		escape_terminal(out, frame->function, strlen(frame->function));
+		put_escaped(out, frame->function);
 		return;
 	}
 	buf_putc(out, '[');
-	escape_terminal(out, name, strlen(name));
+	put_escaped(out, name);
 	buf_putc(out, ']');
 }

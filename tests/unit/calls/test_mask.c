@@ -7,7 +7,9 @@ static void check(const char *name, const char *text, const char *expected)
 	const struct trace_site site = { .arguments = { { name, TYPE_STR } }, .argument_count = 1 };
 	const struct value value = { .bytes = text, .size = (uint32_t)strlen(text) };
 	const struct trace_event hit = { TRACE_HIT, .hit = { &site, &value } };
-	const struct trace_pair pair = { .key = "query", .normalize = true };
+	const struct trace_pair pair = { .key = "query,path",
+					 .context = "path",
+					 .normalize = true };
 	AUTO(masks) masks = { .secret_words = "PASSWORD,IDENTIFIED BY" };
 
 	assert_ok(masks_put(&masks, &(struct trace_event){ TRACE_PAIR, .pair = &pair }));

@@ -1,0 +1,101 @@
+#include "sum/sum.h"
+
+struct sdt_error *sum_new(struct sum **sum)
+{
+	AUTO_PTR(sum) fresh = calloc(1, sizeof(*fresh));
+
+	TRY_ALLOC(fresh);
+	TRY(tree_root(&fresh->tree, &fresh->calls));
+	TRY(tree_root(&fresh->tree, &fresh->hits));
+	TRY(tree_root(&fresh->tree, &fresh->values));
+	TRY(tree_root(&fresh->tree, &fresh->paths));
+	TRY(tree_root(&fresh->tree, &fresh->threads));
+	*sum = TAKE(fresh);
+	return NULL;
+}
+
+void sum_free(struct sum *sum)
+{
+	tree_release(&sum->tree);
+	nodes_release(&sum->pairs);
+	free(sum);
+}
+
+struct sdt_error *sum_settle(struct sum *sum)
+{
+	node_each(pair, sum->calls)
+		node_each(row, pair)
+			if (row->name->kind != NAME_ERROR)
+				TRY(figures_merge(&pair->figures, &row->figures, &sum->tree.spent));
+	breakdown_sort_blockers(&sum->calls->figures.parts);
+	return NULL;
+}
+
+static bool has_calls(const struct node *node)
+{
+	return node->figures.times.count || node->figures.running;
+}
+
+bool sum_has_calls(const struct sum *sum)
+{
+	node_each(pair, sum->calls)
+		if (has_calls(pair))
+			return true;
+	return false;
+}
+
+/* A selection may have left out all the calls around it. */
+bool sum_is_part(const struct sum *sum, const struct node *node)
+{
+	const struct pair *pair = node->name->pair;
+
+	if (!pair->is_part || pair->has_rule || node->figures.enclosed_ns <= 0)
+		return false;
+	node_each(other, sum->calls)
+		if (other->name->pair != pair && has_calls(other))
+			return true;
+	return false;
+}
+
+struct sdt_error *sum_rows(const struct sum *sum, const struct node *pair, struct nodes *rows)
+{
+	node_each(row, pair)
+		if (has_calls(row) && !sum_is_part(sum, row))
+			TRY(vec_push(rows, row));
+	return NULL;
+}
+
+struct sdt_error *sum_longest(const struct sum *sum, enum call_list list, size_t most,
+			      struct slow_calls *calls)
+{
+	node_each(pair, sum->calls)
+		vec_each(slow, &pair->figures.lists[list])
+			if (!sum_is_part(sum, slow->row))
+				TRY(slow_calls_offer(calls, most, slow->call, slow->row));
+	return NULL;
+}
+
+bool pair_is_shown(const struct node *pair)
+{
+	return pair->name->pair->has_rule || pair->first_child;
+}
+
+uint8_t sum_present_parts(const struct sum *sum, const struct key *key)
+{
+	uint8_t all = (uint8_t)((1U << key->count) - 1), present = 0;
+	bool any = false;
+
+	for (size_t at = 0; at < sum->tree.all.count && present != all; at++) {
+		const struct name *name = sum->tree.all.items[at]->name;
+		const char *bytes = name && name->key == key ? name->bytes : NULL;
+
+		for (uint8_t i = 0; bytes && i < key->count; i++) {
+			struct key_part part;
+
+			bytes = key_decode(bytes, &part);
+			present |= !part.absent << i;
+			any = true;
+		}
+	}
+	return any ? present : all;
+}
