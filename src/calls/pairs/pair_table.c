@@ -84,8 +84,8 @@ static struct sdt_error *take_declaration(struct pair_entry *entry, const struct
 {
 	entry->declared = text;
 	entry->declared_key.normalize = text->normalize;
-	key_keep_verbatim(&entry->declared_key, text->context);
 	TRY(parse_key(&entry->declared_key, text->key));
+	key_keep_verbatim(&entry->declared_key, text->context);
 	return parse_key(&entry->declared_identity, text->identity);
 }
 
