@@ -44,12 +44,18 @@ bool sum_has_calls(const struct sum *sum)
 	return false;
 }
 
+/* In a pile-up, neither a call nor the wait in it has ended yet. */
+bool sum_may_be_part(const struct sum *sum, const struct pair *pair)
+{
+	return pair->is_part || !sum->pairs.items[pair->index]->mark;
+}
+
 /* A selection may have left out all the calls around it. */
 bool sum_is_part(const struct sum *sum, const struct node *node)
 {
 	const struct pair *pair = node->name->pair;
 
-	if (!pair->is_part || pair->has_rule || node->figures.enclosed_ns <= 0)
+	if (!sum_may_be_part(sum, pair) || pair->has_rule || node->figures.enclosed_ns <= 0)
 		return false;
 	node_each(other, sum->calls)
 		if (other->name->pair != pair && has_calls(other))

@@ -16,7 +16,7 @@ struct sum {
 	struct node *paths;   /* NAME_KEY below NAME_KEY */
 	struct node *threads; /* NAME_THREAD, with the samples that fell in no call */
 
-	struct nodes pairs; /* by index */
+	struct nodes pairs; /* by index; the `mark` of one is set once a call of it has counted */
 	/* For the limit of keys. */
 	size_t key_count, key_bytes;
 	uint64_t call_count;
@@ -36,6 +36,7 @@ struct sdt_error *sum_settle(struct sum *sum);
  * that count or run, unless they mostly lay inside calls of another pair, whose parts they are.
  */
 struct sdt_error *sum_rows(const struct sum *sum, const struct node *pair, struct nodes *rows);
+bool sum_may_be_part(const struct sum *sum, const struct pair *pair);
 bool sum_is_part(const struct sum *sum, const struct node *node);
 /* Whether any call counts or runs. */
 bool sum_has_calls(const struct sum *sum);

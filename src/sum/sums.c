@@ -156,6 +156,7 @@ static struct sdt_error *add_call(struct sums *sums, struct open_call *open)
 	if (unlikely(call->outcome == CALL_RUNNING)) {
 		row->mark = MAX(row->mark, call->duration_ns);
 	} else {
+		row->parent->mark |= call_is_timed(call);
 		sum->call_count++;
 		sum->total_ns += (double)call->duration_ns;
 	}
@@ -397,7 +398,7 @@ static struct sdt_error *add_running(struct sums *sums, struct open_call *open, 
 	TRY(find_row(sums, open, &brief, &row));
 	TRY(figures_add(&row->figures, &brief, NULL));
 	row->mark = MAX(row->mark, brief.duration_ns);
-	if (!*left || (call->is_enclosed && call->pair->is_part))
+	if (!*left || (call->is_enclosed && sum_may_be_part(sums->sum, call->pair)))
 		return NULL;
 	--*left;
 	TRY(calls_look_at(open, now_ns, &kept));
@@ -418,5 +419,8 @@ struct sdt_error *sums_take(struct sums *sums, uint64_t now_ns, size_t most, str
 	TRY(sum_new(&fresh));
 	*sum = sums->sum;
 	sums->sum = TAKE(fresh);
+	TRY(add_pairs(sums));
+	for (size_t i = 0; i < (*sum)->pairs.count; i++)
+		sums->sum->pairs.items[i]->mark = (*sum)->pairs.items[i]->mark;
 	return NULL;
 }

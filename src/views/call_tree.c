@@ -93,7 +93,7 @@ static struct sdt_error *put_text(struct writer *writer, const struct sums *sums
 	if (lines->count)
 		TRY(rows_table(writer, &rows, lines));
 	node_each(pair, sums->sum->calls)
-		rows_notes(writer, pair);
+		rows_notes(writer, pair, true);
 	return NULL;
 }
 

@@ -220,7 +220,7 @@ static struct sdt_error *put_latencies(struct writer *writer, const struct sums 
 		buf_puts(out, "  " NO_CALLS_TEXT "\n");
 	writer_rest(writer, rest);
 	put_nesting(out, all);
-	rows_notes(writer, pair);
+	rows_notes(writer, pair, true);
 	if (all->times.count > 1) {
 		buf_putc(out, '\n');
 		TRY(rows_histogram(writer, &all->times, false));

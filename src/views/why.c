@@ -46,7 +46,7 @@ static struct sdt_error *put_table(struct writer *writer, const struct sums *sum
 	if (count)
 		TRY(rows_table(writer, &rows, &keys));
 	writer_rest(writer, count - keys.count);
-	rows_notes(writer, pair);
+	rows_notes(writer, pair, false);
 	return NULL;
 }
 

@@ -101,7 +101,7 @@ class Pairing(ReportCase):
                   (220, "a__start"), (223, "a__done"), (300, "a__done"))
         self.assert_calls([1, 3], lossy=3)
         self.assertIn("lost 5 hits", self.sdt("report", "--json").stderr)
-        self.assertIn("3 pairs during a loss", self.sdt("report").stdout)
+        self.assertIn("3 calls during a loss", self.sdt("report").stdout)
 
     def test_match_pairs_across_threads(self):
         worker = {"tid": 11}
@@ -168,8 +168,9 @@ class Pairing(ReportCase):
                               for key, row in rows.items() if row["count"]},
                              {key: [len(times), sum(times), percentile(times, 50), percentile(times, 99), max(times)]
                               for key, times in expected.items()})
-            self.assertEqual(sum(2 * (row["count"] + row["spanning_loss"]) + row["unmatched"] for row in rows.values()),
-                             self.info()["hits"])
+            rest = self.info()["hits"] - sum(2 * row["count"] + row["unmatched"] for row in rows.values())
+            spanning = sum(row["spanning_loss"] for row in rows.values())
+            self.assertTrue(spanning <= rest <= 2 * spanning, "each of those has one hit or two")
 
     def test_a_long_call_survives_many_short_lived_threads(self):
         steps = [(2 * tid + end, name, {"tid": tid}) for tid in range(11, 10_011) for end, name in enumerate(["a__start", "a__done"])]

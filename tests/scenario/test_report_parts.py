@@ -73,7 +73,7 @@ class Slips(MadeUpCase):
         self.write(Script("a__start id:u32", "a__done"))
         self.assertIn("app:a__done has no argument 'id'", self.sdt("report", "--match", "id", status=2).stderr)
         self.write(Script("a__start id:u32", "a__done", "b__start id:u32", "b__done id:u32"))
-        self.assertIn("app:a__done has no argument 'id'", self.sdt("report", "--match", "id").stderr)
+        self.assertEqual(self.sdt("report", "--match", "id").stderr, "")
 
     def test_counts_have_no_maximum(self):
         self.write(Script("a item:u32"))

@@ -53,45 +53,46 @@ def queue_for_a_lock(holder="lock table b"):
 class Why(MadeUpCase):
     def test_text(self):
         self.write(queue_for_a_lock(), end=600 * MS, off_cpu=True)
-        self.assertEqual(self.sdt("why", "--by", "query", "--normalize", "--top", 2, "--slowest", 3).stdout, """\
+        self.assertEqual(self.sdt("why", "--by", "query", "--normalize", "--top", 3, "--slowest", 3).stdout, """\
 17 hits in 600 ms, none lost
 
 app:query
-  calls    total      max  where the time went               query
-      2   811 ms   410 ms  lock wait 97% (futex), on CPU 3%  update b set x = ?
-      1  55.0 ms  55.0 ms  fdatasync 89%, on CPU 11%         end
+  calls  running    total      max  where the time went               query
+      2        0   811 ms   410 ms  lock wait 97% (futex), on CPU 3%  update b set x = ?
+      0        1        -        -  on CPU 100%                       select pg_sleep(?)
+      1        0  55.0 ms  55.0 ms  fdatasync 89%, on CPU 11%         end
   and 3 more; --top 0 shows all
-  not timed: 1 begin without an end
 
 slowest calls
    410 ms  pid 10 at 0.020 s  query: update b set x = 2
      394 ms  lock wait: relation=16393
              389 ms blocked in futex, 5.00 ms runnable but without a CPU
              woken after 389 ms by pid 20 (app), in query: update b set x = 1
-             which waited for pid 30 (app), in query: commit
+             which waited for pid 30 (app), in no call for 389 ms, then in query: commit
                 398 ms earlier, query: lock table b
                 400 ms earlier, query: begin
     16.0 ms  on CPU
    401 ms  pid 20 at 0.010 s  query: update b set x = 1
      391 ms  lock wait: relation=16393
              390 ms blocked in futex
-             woken after 390 ms by pid 30 (app), in query: commit
+             woken after 390 ms by pid 30 (app), in no call for 389 ms, then in query: commit
                after the same calls as above
     10.0 ms  on CPU
   55.0 ms  pid 10 at 0.440 s  query: end
     49.0 ms  blocked in fdatasync
-             woken after 49.0 ms by pid 77 (app)
+             woken after 49.0 ms by pid 77 (app), in no call for 49.0 ms
     6.00 ms  on CPU
 
-calls without an end, open for at least
+calls that were still running at the end
    100 ms  pid 10 at 0.500 s  query: select pg_sleep(9)
+     100 ms  on CPU
 
 blockers, by the time that others waited for them
-   779 ms  2 waits for pid 30 (app), in query: commit
+   779 ms  2 waits ended by pid 30 (app), in no call for 389 ms, then in query: commit
              after the same calls as above
+  49.0 ms  1 wait ended by pid 77 (app), in no call for 49.0 ms
 
-wakers whose calls are not in the trace
-  49.0 ms  1 wait for pid 77 (app)
+Calls that began before the recording cannot be seen.
 """)
 
     def test_json_follows_a_queue_to_its_head(self):
@@ -101,10 +102,10 @@ wakers whose calls are not in the trace
                          ["app:query", "update b set x = ?", 2, 811 * MS])
         self.assertEqual(line["parts"], [
             {"name": "app:lock__wait", "total_ns": 785 * MS, "count": 2, "on_cpu_ns": MS, "runnable_ns": 5 * MS,
-             "blocked_ns": 779 * MS, "waits": [{"syscall": "futex", "total_ns": 779 * MS}],
+             "blocked_ns": 779 * MS, "unknown_ns": 0, "waits": [{"syscall": "futex", "total_ns": 779 * MS}],
              "longest": {"duration_ns": 394 * MS, "args": {"relation": 16393}}},
             {"name": "self", "total_ns": 26 * MS, "on_cpu_ns": 26 * MS, "runnable_ns": 0, "blocked_ns": 0,
-             "waits": []}])
+             "unknown_ns": 0, "waits": []}])
         waker = line["slowest"][0]["woken_by"]
         (head,) = waker["chain"]
         self.assertEqual((waker["pid"], waker["call"]["args"]), (20, {"query": "update b set x = 1"}))
@@ -129,7 +130,7 @@ wakers whose calls are not in the trace
         self.assertEqual(([each["pid"] for each in [waker, *waker["chain"]]], waker["chain_left_out"]),
                          ([119, 118, 117, 116, 115, 114, 113, 100], 12))
         self.assertEqual([(blocker["pid"], blocker["waits"]) for blocker in line["blockers"]], [(100, 20)])
-        self.assertIn("which waited, behind 12 more, for pid 100 (app), between calls", self.sdt("why").stdout)
+        self.assertIn("which waited, behind 12 more, for pid 100 (app), in no call", self.sdt("why").stdout)
 
     def test_a_wait_that_a_timer_broke_is_one_and_a_sleep_has_no_waker(self):
         server = Server()
@@ -200,19 +201,20 @@ wakers whose calls are not in the trace
         server.query(0, 10, "select 1")
         self.write(server)
         text = self.sdt("why").stdout
-        for hint in "--by query --normalize", "with --off-cpu", "100% of the time is in no inner call", "list /opt/app":
+        for hint in "--by query --normalize", "with --off-cpu":
             self.assertIn(hint, text)
         (line,) = self.sdt_json("why")
         self.assertEqual(line["parts"], [{"name": "self", "total_ns": MS}])
         self.assertNotIn("woken_by", line["slowest"][0])
 
-    def test_it_warns_of_a_pair_whose_waits_the_recorder_left_out(self):
+    def test_time_whose_waits_the_recorder_left_out_is_unknown(self):
         server = Server()
         server.query(0, 10, "a")
         server.query(5, 10, "b")
         self.write(server, off_cpu=True)
-        self.assertIn("count as time on the CPU", self.sdt("why", "--latency", "query__done,query__start").stderr)
-        self.assertEqual(self.sdt("why", "--latency", "query__start,query__done").stderr, "")
+        for pair, unknown in ("query__done,query__start", 4 * MS), ("query__start,query__done", 0):
+            (line,) = self.sdt_json("why", "--latency", pair, "--match", "tid")
+            self.assertEqual(sum(part["unknown_ns"] for part in line["parts"]), unknown)
 
     def test_traced_text_stays_text(self):
         self.write(queue_for_a_lock("\033[2J\n\u202e"), off_cpu=True)

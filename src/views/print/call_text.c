@@ -82,6 +82,7 @@ static bool is_text(const struct trace_hit *hit, int index)
 void call_brief_arguments(struct buf *out, const struct call *call, bool only_key)
 {
 	const struct trace_hit *begin = &call->begin->hit;
+	const struct trace_hit *end = call->error ? NULL : own_end(call);
 	const struct key *key = call->pair->key;
 	uint32_t shown = telling_arguments(begin->site), of_key = 0;
 	size_t before = out->size;
@@ -100,11 +101,11 @@ void call_brief_arguments(struct buf *out, const struct call *call, bool only_ke
 
 		escape_terminal(out, text->bytes, text->size);
 		buf_puts(out, text->truncated ? "..." : "");
-		end_arguments_text(out, begin, own_end(call));
+		end_arguments_text(out, begin, end);
 		return;
 	}
 	arguments_text(out, begin, shown);
-	end_arguments_text(out, begin, own_end(call));
+	end_arguments_text(out, begin, end);
 	if (out->size == before + strlen(": "))
 		out->size = before;
 }

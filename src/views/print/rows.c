@@ -205,14 +205,15 @@ struct sdt_error *rows_table(struct writer *writer, const struct rows *rows,
 	return writer_table(writer, &table);
 }
 
-void rows_notes(struct writer *writer, const struct node *pair)
+void rows_notes(struct writer *writer, const struct node *pair, bool with_running)
 {
 	const struct figures *figures = &pair->figures;
 	const struct {
 		uint64_t count;
 		const char *noun, *why;
 	} untimed[] = {
-		{ figures->running + figures->no_end, "begin", "without an end" },
+		{ figures->no_end + (with_running ? figures->running : 0), "begin",
+		  "without an end" },
 		{ figures->no_begin, "end", "without a begin" },
 		{ figures->spanning_loss, "call", "during a loss" },
 	};

@@ -50,7 +50,7 @@ struct rows {
 struct sdt_error *rows_table(struct writer *writer, const struct rows *rows,
 			     const struct nodes *nodes);
 /* Lines on the calls of a pair that are not timed or not sure, and on what to do about it. */
-void rows_notes(struct writer *writer, const struct node *pair);
+void rows_notes(struct writer *writer, const struct node *pair, bool with_running);
 struct sdt_error *rows_histogram(struct writer *writer, struct distribution *numbers,
 				 bool of_values);
 
