@@ -7,7 +7,7 @@
 static const struct trace_thread nobody = { TRACK_UNKNOWN_ID, TRACK_UNKNOWN_ID, "" };
 
 struct chrome {
-	struct timeline *timeline;
+	struct timeline timeline;
 	struct output_buffer *output;
 	uint64_t events;
 };
@@ -84,7 +84,7 @@ static void put_arguments(struct chrome *chrome, const struct mark *mark)
 	json_text(out, ",\"cat\":", mark->event->hit.site->provider);
 	put_time(out, ",\"ts\":", mark->event->time_ns);
 	buf_puts(out, ",\"args\":{");
-	timeline_annotate(chrome->timeline, mark, put_member, out);
+	timeline_annotate(&chrome->timeline, mark, put_member, out);
 	close_arguments(out);
 }
 
@@ -142,48 +142,42 @@ static void put_restart(struct chrome *chrome, const struct trace_event *event)
 	close_arguments(out);
 }
 
-static struct sdt_error *chrome_open(const struct export_options *options,
-				     struct output_buffer *output, void **exporter)
+static struct sdt_error *chrome_open(struct export *export)
 {
 	static const struct timeline_painter painter = { put_track, put_slice, put_instant, NULL };
-	struct chrome *chrome = calloc(1, sizeof(*chrome));
+	struct chrome *chrome = export->state;
 
-	TRY_ALLOC(*exporter = chrome);
-	chrome->output = output;
-	buf_puts(&output->buf, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
-	return timeline_new(options, &painter, chrome, &chrome->timeline);
+	chrome->output = export->output;
+	buf_puts(&export->output->buf, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
+	timeline_init(&chrome->timeline, export, &painter, chrome);
+	return NULL;
 }
 
-static struct sdt_error *chrome_put(void *exporter, const struct trace_event *event)
+static struct sdt_error *chrome_put(struct export *export, const struct trace_event *event)
 {
-	struct chrome *chrome = exporter;
+	struct chrome *chrome = export->state;
 
 	if (event->type == TRACE_LOST)
 		TRY(put_loss(chrome, event));
 	if (event->type == TRACE_RESTART)
 		put_restart(chrome, event);
-	return timeline_put(chrome->timeline, event);
+	return timeline_put(&chrome->timeline, event);
 }
 
-static struct sdt_error *chrome_finish(void *exporter)
+static struct sdt_error *chrome_finish(struct export *export)
 {
-	struct chrome *chrome = exporter;
-
-	TRY(timeline_finish(chrome->timeline));
-	buf_puts(&chrome->output->buf, "\n]}\n");
-	return output_buffer_flush(chrome->output);
+	buf_puts(&export->output->buf, "\n]}\n");
+	return NULL;
 }
 
-static void chrome_close(void *exporter)
+static void chrome_close(void *state)
 {
-	struct chrome *chrome = exporter;
-
-	timeline_free(chrome->timeline);
-	free(chrome);
+	timeline_release(&((struct chrome *)state)->timeline);
 }
 
 const struct export_format chrome_format = {
 	.name = "chrome",
+	.state_size = sizeof(struct chrome),
 	.open = chrome_open,
 	.put = chrome_put,
 	.finish = chrome_finish,

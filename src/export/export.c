@@ -2,66 +2,155 @@
 
 #include "base/escape.h"
 #include "views/print/render.h"
-#include "views/report/call_text.h"
 
-const struct trace_event *export_masked_hit(const struct export_options *options,
-					    const struct trace_event *hit)
+struct sdt_error *export_open(struct export *export)
 {
-	return options->masks ? mask_hit(&options->masks[MASK_OF_HIT], hit) : hit;
+	for (size_t i = 0; i < MASK_COUNT; i++)
+		TRY(masks_add_key(&export->masks[i], &export->options->calls.by));
+	TRY_ALLOC(export->state = calloc(1, export->format->state_size));
+	export->options->latency = false;
+	TRY(export->format->open(export));
+	return sums_new(export->options, &export->sums);
 }
 
-struct call export_masked_call(const struct export_options *options, const struct call *call)
+struct sdt_error *export_put(void *context, const struct trace_event *event)
+{
+	struct export *export = context;
+
+	for (size_t i = 0; event->type != TRACE_HIT && i < MASK_COUNT; i++)
+		TRY(masks_put(&export->masks[i], event));
+	TRY(sums_put(export->sums, event));
+	return export->format->put ? export->format->put(export, event) : NULL;
+}
+
+struct sdt_error *export_finish(struct export *export)
+{
+	TRY(sums_finish(export->sums));
+	TRY(buf_check(&export->key));
+	TRY(buf_check(&export->stack));
+	if (export->format->finish)
+		TRY(export->format->finish(export));
+	return output_buffer_flush(export->output);
+}
+
+void export_release(struct export *export)
+{
+	size_t position = 0;
+
+	if (export->state)
+		export->format->close(export->state);
+	free(export->state);
+	sums_auto_free(&export->sums);
+	for (size_t i = 0; i < MASK_COUNT; i++)
+		masks_release(&export->masks[i]);
+	for (char *stack; (stack = intmap_next(&export->stacks, &position));)
+		free(stack);
+	intmap_release(&export->stacks);
+	buf_release(&export->key);
+	buf_release(&export->stack);
+}
+
+const struct trace_event *export_masked_hit(struct export *export, const struct trace_event *hit)
+{
+	return export->masks_literals ? mask_hit(&export->masks[MASK_OF_HIT], hit) : hit;
+}
+
+struct call export_masked_call(struct export *export, const struct call *call)
 {
 	struct call masked = *call;
 
-	masked.begin = export_masked_hit(options, call->begin);
-	if (options->masks)
-		masked.end = mask_hit(&options->masks[MASK_OF_END], call->end);
+	masked.begin = export_masked_hit(export, call->begin);
+	if (export->masks_literals)
+		masked.end = mask_hit(&export->masks[MASK_OF_END], call->end);
 	return masked;
 }
 
-void export_key_text(struct buf *out, const struct export_options *options, const struct key *key,
+void export_key_text(struct export *export, struct buf *out, const struct key *key,
 		     const char *bytes)
 {
-	if (options->masks)
-		bytes = mask_key(&options->masks[MASK_OF_KEY], key, bytes);
+	if (export->masks_literals)
+		bytes = mask_key(&export->masks[MASK_OF_KEY], key, bytes);
 	key_text(out, key, bytes);
 }
 
-void export_arguments(struct buf *out, const struct export_options *options,
-		      const struct call *call)
+void export_text(struct export *export, struct buf *out, const struct value *text)
 {
-	struct call masked = export_masked_call(options, call);
+	static const struct key one_part = { .count = 1 };
+	AUTO(buf) bytes = { 0 };
 
-	call_arguments(out, &masked);
+	key_encode_text(&bytes, text);
+	out->failed |= bytes.failed;
+	if (!bytes.failed)
+		export_key_text(export, out, &one_part, bytes.data);
 }
 
-bool export_own_key(const struct call *call, struct buf *out)
+bool export_own_key(struct export *export, const struct open_call *open)
 {
-	const struct trace_event *end = call_own_end(call);
-	const struct key *key = call->pair->key;
+	const struct trace_event *begin = open->call.begin, *end = call_own_end(&open->call);
+	const struct key *key = open->call.pair->key;
 
 	for (uint8_t i = 0; i < key->count; i++)
-		if (key_has_part(key, i, call->begin) || (end && key_has_part(key, i, end)))
-			return call_key(call, out) && !out->failed;
+		if ((begin && key_has_part(key, i, begin)) || (end && key_has_part(key, i, end)))
+			return calls_key(open, &export->key) && !export->key.failed;
 	return false;
 }
 
-void export_wait_name(struct buf *out, bool is_blocked, const char *syscall)
+void export_state_name(struct buf *out, enum share_state state, const char *syscall)
 {
-	buf_puts(out, !is_blocked ? "runnable" : syscall ? "blocked in " : "blocked");
-	if (is_blocked && syscall)
+	static const char *const names[] = {
+		[SHARE_ON_CPU] = "on CPU",
+		[SHARE_RUNNABLE] = "runnable",
+		[SHARE_BLOCKED] = "blocked",
+		[SHARE_UNKNOWN] = "unknown",
+	};
+
+	buf_puts(out, names[state]);
+	if (state == SHARE_BLOCKED && syscall) {
+		buf_puts(out, " in ");
 		escape_terminal(out, syscall, strlen(syscall));
+	}
 }
 
-void export_stack_names(struct buf *out, const struct trace_stack *stack, char separator)
+uint64_t export_part_ns(const struct call *call, const struct pair *part)
 {
+	uint64_t ns = 0;
+
+	vec_each(share, &call->parts.shares)
+		ns += share->pair == part ? share->ns : 0;
+	return ns;
+}
+
+const char *export_stack(struct export *export, const struct trace_hit *hit)
+{
+	const struct trace_stack *stack = hit->stack;
+	struct buf *out = &export->stack;
+
+	if (!stack)
+		return NULL;
+	out->size = 0;
 	for (uint32_t i = 0; i < stack->count; i++) {
-		buf_fill(out, separator, i > 0);
+		buf_puts(out, i ? "\n" : "");
 		frame_name(out, &stack->frames[i]);
 	}
-	if (stack->cut) {
-		buf_fill(out, separator, stack->count > 0);
-		buf_puts(out, "[cut]");
-	}
+	if (stack->cut)
+		buf_puts(out, stack->count ? "\n[cut]" : "[cut]");
+	return buf_text(out);
+}
+
+struct sdt_error *export_keep_stack(struct export *export, const struct call *call,
+				    const struct trace_event *begin)
+{
+	AUTO_FREE char *copy = NULL;
+
+	if (!begin->hit.stack)
+		return NULL;
+	TRY_ALLOC(copy = strdup(export_stack(export, &begin->hit)));
+	TRY(intmap_put(&export->stacks, call->id, copy));
+	copy = NULL;
+	return NULL;
+}
+
+char *export_take_stack(struct export *export, const struct call *call)
+{
+	return export->stacks.count ? intmap_remove(&export->stacks, call->id) : NULL;
 }

@@ -1,76 +1,63 @@
 /* Folded stacks, for flame graphs: "thread;outermost;...;innermost;probe weight". */
 #include "export/profile.h"
 
-struct folded {
-	struct output_buffer *output;
-	struct profile *profile;
-	struct buf line;
-};
-
-static struct sdt_error *folded_open(const struct export_options *options,
-				     struct output_buffer *output, void **exporter)
+/* Hits stand under no calls here, so that their stacks are those of other profilers. */
+static struct sdt_error *folded_open(struct export *export)
 {
-	struct folded *folded = calloc(1, sizeof(*folded));
-
-	TRY_ALLOC(*exporter = folded);
-	folded->output = output;
-	return profile_new(options, options->weight,
-			   FRAMES_OF_STACK | (options->weight == WEIGHT_TIME ? FRAMES_OF_CALLS : 0),
-			   &folded->profile);
+	if (export->weight != WEIGHT_HITS)
+		export->options->also = profile_consumer(export->state);
+	return profile_init(export->state, export, export->weight, true);
 }
 
-static struct sdt_error *folded_put(void *exporter, const struct trace_event *event)
+static struct sdt_error *folded_put(struct export *export, const struct trace_event *event)
 {
-	return profile_put(((struct folded *)exporter)->profile, event);
+	return export->weight == WEIGHT_HITS ? profile_event(export->state, event, NULL) : NULL;
 }
 
 /* A semicolon inside a frame would split it. */
-static void put_frame(struct buf *line, const struct profile_name *name)
+static void put_frame(struct buf *line, const char *name)
 {
 	size_t start = line->size;
 
-	buf_puts(line, name->text);
+	buf_puts(line, name);
 	for (size_t at = start; at < line->size; at++)
 		if (line->data[at] == ';')
 			line->data[at] = ':';
 }
 
-static struct sdt_error *folded_finish(void *exporter)
+static struct sdt_error *folded_finish(struct export *export)
 {
-	struct folded *folded = exporter;
-	struct buf *out = &folded->output->buf, *line = &folded->line;
+	struct frame_walk walk = profile_walk(export->state, export->weight, 1);
 	size_t sizes[PROFILE_DEPTH_MAX + 1] = { 0 }; /* of the line, up to each depth */
-	const struct profile_node *node;
+	struct buf *out = &export->output->buf;
+	AUTO(buf) line = { 0 };
 
-	TRY(profile_finish(folded->profile, &node));
-	while ((node = profile_next(node, 1))) {
-		line->size = sizes[node->depth - 1];
-		buf_puts(line, node->depth > 1 ? ";" : "");
-		put_frame(line, node->name);
-		TRY(buf_check(line));
-		sizes[node->depth] = line->size;
-		if (!node->weight)
+	profile_explain_empty(&walk);
+	while (profile_next(&walk)) {
+		line.size = sizes[walk.depth - 1];
+		buf_puts(&line, walk.depth > 1 ? ";" : "");
+		put_frame(&line, walk.name);
+		TRY(buf_check(&line));
+		sizes[walk.depth] = line.size;
+		if (!walk.own)
 			continue;
-		buf_put(out, line->data, line->size);
+		buf_put(out, line.data, line.size);
 		buf_putc(out, ' ');
-		buf_unsigned(out, node->weight);
+		buf_unsigned(out, walk.own);
 		buf_putc(out, '\n');
-		TRY(output_buffer_flush_if_full(folded->output));
+		TRY(output_buffer_flush_if_full(export->output));
 	}
-	return output_buffer_flush(folded->output);
+	return NULL;
 }
 
-static void folded_close(void *exporter)
+static void folded_close(void *state)
 {
-	struct folded *folded = exporter;
-
-	profile_free(folded->profile);
-	buf_release(&folded->line);
-	free(folded);
+	profile_release(state);
 }
 
 const struct export_format folded_format = {
 	.name = "folded",
+	.state_size = sizeof(struct profile),
 	.open = folded_open,
 	.put = folded_put,
 	.finish = folded_finish,

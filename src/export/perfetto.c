@@ -2,21 +2,13 @@
  * Perfetto's trace: a run of packets, each a track's descriptor or an event on a track. A slice is
  * known only at its end, so packets are out of order; Perfetto sorts them as it loads the file.
  */
+#include "export/perfetto_samples.h"
 #include "export/protobuf.h"
 #include "export/timeline.h"
 #include "views/print/render.h"
 
 /* Field numbers, from protos/perfetto/trace/ in Perfetto's source. */
 enum {
-	TRACE_PACKET = 1,
-
-	PACKET_CLOCK_SNAPSHOT = 6,
-	PACKET_TIMESTAMP = 8,
-	PACKET_SEQUENCE_ID = 10,
-	PACKET_TRACK_EVENT = 11,
-	PACKET_CLOCK_ID = 58,
-	PACKET_TRACK_DESCRIPTOR = 60,
-
 	SNAPSHOT_CLOCK = 1,
 	SNAPSHOT_PRIMARY_CLOCK = 2,
 
@@ -54,11 +46,6 @@ enum {
 	ANNOTATION_ARRAY_VALUE = 12,
 };
 
-enum builtin_clock {
-	BUILTIN_CLOCK_REALTIME = 1,
-	BUILTIN_CLOCK_MONOTONIC = 3,
-};
-
 enum event_type {
 	SLICE_BEGIN = 1,
 	SLICE_END = 2,
@@ -71,7 +58,8 @@ enum event_type {
 #define FIRST_PROCESS_UUID (UINT64_C(1) << 40)
 
 struct perfetto {
-	struct timeline *timeline;
+	struct timeline timeline;
+	struct profile samples; /* the stacks that have been written */
 	struct output_buffer *output;
 	struct buf *out;
 	size_t packet, body; /* where the open ones start */
@@ -206,13 +194,6 @@ static void annotate(struct buf *out, const struct annotation *annotation)
 	protobuf_close(out, start);
 }
 
-static void annotate_text(struct buf *out, const char *name, const char *text)
-{
-	struct annotation annotation = text_annotation(name, text);
-
-	annotate(out, &annotation);
-}
-
 static void annotate_number(struct buf *out, const char *name, uint64_t number)
 {
 	annotate(out, &(struct annotation){ name, TYPE_U64, { .u = number } });
@@ -245,7 +226,7 @@ static struct sdt_error *put_hit(struct perfetto *perfetto, enum event_type type
 {
 	open_event(perfetto, type, uuid_of(mark->track), mark->event->hit.site->provider,
 		   mark->name);
-	timeline_annotate(perfetto->timeline, mark, annotate, perfetto->out);
+	timeline_annotate(&perfetto->timeline, mark, annotate, perfetto->out);
 	return close_event(perfetto, mark->event->time_ns);
 }
 
@@ -267,7 +248,7 @@ static struct sdt_error *put_wake(struct perfetto *perfetto, const struct mark *
 	const struct trace_event *event = mark->event;
 	const struct track *waker;
 
-	TRY(timeline_track(perfetto->timeline, &event->wait.waker, &waker));
+	TRY(timeline_track(&perfetto->timeline, &event->wait.waker, &waker));
 	open_event(perfetto, INSTANT, uuid_of(waker), "sdt.wake", "wakes");
 	annotate_number(perfetto->out, "tid", (uint64_t)mark->track->thread.tid);
 	protobuf_fixed64(perfetto->out, EVENT_FLOW_ID, ++perfetto->flow_count);
@@ -309,7 +290,8 @@ static struct sdt_error *put_loss(struct perfetto *perfetto, const struct trace_
 	TRY(buf_check(&name));
 	open_event(perfetto, INSTANT, LOSS_UUID, LOSS_CATEGORY, buf_text(&name));
 	annotate_number(perfetto->out, "until_ns", event->loss.until_ns);
-	annotate_text(perfetto->out, "reason", event->loss.reason ? event->loss.reason : "");
+	annotate_text(annotate, perfetto->out, "reason",
+		      event->loss.reason ? event->loss.reason : "");
 	return close_event(perfetto, event->time_ns);
 }
 
@@ -317,57 +299,52 @@ static struct sdt_error *put_restart(struct perfetto *perfetto, const struct tra
 {
 	TRY(need_track(perfetto, &perfetto->has_restart_track, RESTART_UUID, "restarts"));
 	open_event(perfetto, INSTANT, RESTART_UUID, RESTART_CATEGORY, "restart");
-	annotate_text(perfetto->out, "target", event->restarted);
+	annotate_text(annotate, perfetto->out, "target", event->restarted);
 	return close_event(perfetto, event->time_ns);
 }
 
-static struct sdt_error *perfetto_open(const struct export_options *options,
-				       struct output_buffer *output, void **exporter)
+static struct sdt_error *perfetto_open(struct export *export)
 {
 	static const struct timeline_painter painter = { put_track, put_slice, put_instant,
 							 put_wait };
-	struct perfetto *perfetto = calloc(1, sizeof(*perfetto));
+	struct perfetto *perfetto = export->state;
 
-	TRY_ALLOC(*exporter = perfetto);
-	perfetto->output = output;
-	perfetto->out = &output->buf;
-	return timeline_new(options, &painter, perfetto, &perfetto->timeline);
+	perfetto->output = export->output;
+	perfetto->out = &export->output->buf;
+	timeline_init(&perfetto->timeline, export, &painter, perfetto);
+	return profile_init(&perfetto->samples, export, WEIGHT_CPU, true);
 }
 
-static struct sdt_error *perfetto_put(void *exporter, const struct trace_event *event)
+static struct sdt_error *perfetto_put(struct export *export, const struct trace_event *event)
 {
-	struct perfetto *perfetto = exporter;
+	struct perfetto *perfetto = export->state;
+	const struct track *track;
 
 	if (event->type == TRACE_HEADER)
-		TRY(put_clocks(perfetto, event->header));
-	else if (event->type == TRACE_LOST)
-		TRY(put_loss(perfetto, event));
-	else if (event->type == TRACE_RESTART)
-		TRY(put_restart(perfetto, event));
-	return timeline_put(perfetto->timeline, event);
+		return put_clocks(perfetto, event->header);
+	if (event->type == TRACE_LOST)
+		return put_loss(perfetto, event);
+	if (event->type == TRACE_RESTART)
+		return put_restart(perfetto, event);
+	if (!export_wants(event, TRACE_SAMPLE))
+		return timeline_put(&perfetto->timeline, event);
+	TRY(timeline_track(&perfetto->timeline, &event->thread, &track));
+	return perfetto_put_sample(&perfetto->samples, event, &track->thread);
 }
 
-static struct sdt_error *perfetto_finish(void *exporter)
+static void perfetto_close(void *state)
 {
-	struct perfetto *perfetto = exporter;
+	struct perfetto *perfetto = state;
 
-	TRY(timeline_finish(perfetto->timeline));
-	return output_buffer_flush(perfetto->output);
-}
-
-static void perfetto_close(void *exporter)
-{
-	struct perfetto *perfetto = exporter;
-
-	timeline_free(perfetto->timeline);
-	free(perfetto);
+	timeline_release(&perfetto->timeline);
+	profile_release(&perfetto->samples);
 }
 
 const struct export_format perfetto_format = {
 	.name = "perfetto",
 	.is_binary = true,
+	.state_size = sizeof(struct perfetto),
 	.open = perfetto_open,
 	.put = perfetto_put,
-	.finish = perfetto_finish,
 	.close = perfetto_close,
 };

@@ -43,14 +43,12 @@ enum {
 #define ONLY_MAPPING 1
 
 struct pprof {
-	const struct export_options *options;
 	struct output_buffer *output;
 	struct output_buffer message; /* on its way to be compressed */
 	z_stream gzip;
-	struct profile *profile;
+	struct profile profile;
 	struct intmap written; /* the names, by their index */
 	uint64_t string_count;
-	struct coverage coverage;
 };
 
 static struct sdt_error *run_gzip(struct pprof *pprof, int flush)
@@ -96,19 +94,22 @@ static void put_sample_type(struct pprof *pprof, const char *name, const char *u
 }
 
 /* pprof shows the last sample type by default. The mapping keeps it from looking for a binary. */
-static void put_head(struct pprof *pprof)
+static void put_head(struct pprof *pprof, const struct export *export)
 {
-	const struct coverage *coverage = &pprof->coverage;
-	uint64_t from_ns =
-		MAX(coverage->first_ns - coverage->header->start_ns, coverage->selected.since_ns);
+	const struct coverage *coverage = &export->sums->coverage;
+	bool is_time = export->weight == WEIGHT_TIME;
 	struct buf *out = &pprof->message.buf;
 	size_t start;
 
 	put_string(pprof, "");
-	put_sample_type(pprof, pprof->options->weight == WEIGHT_TIME ? "calls" : "hits", "count");
-	if (pprof->options->weight == WEIGHT_TIME)
-		put_sample_type(pprof, "time", "nanoseconds");
-	protobuf_number(out, PROFILE_TIME_NANOS, coverage->header->wall_ns + from_ns);
+	if (export->weight == WEIGHT_HITS) {
+		put_sample_type(pprof, "hits", "count");
+	} else {
+		put_sample_type(pprof, is_time ? "calls" : "samples", "count");
+		put_sample_type(pprof, is_time ? "time" : "cpu", "nanoseconds");
+	}
+	protobuf_number(out, PROFILE_TIME_NANOS,
+			coverage->header->wall_ns + export_from_ns(export));
 	protobuf_number(out, PROFILE_DURATION_NANOS, coverage_span_ns(coverage));
 	start = protobuf_open(out, PROFILE_MAPPING);
 	protobuf_number(out, MAPPING_ID, ONLY_MAPPING);
@@ -116,104 +117,87 @@ static void put_head(struct pprof *pprof)
 	protobuf_close(out, start);
 }
 
-static uint64_t id_of(const struct profile_name *name)
-{
-	return (uint64_t)name->index + 1;
-}
-
-static struct sdt_error *put_frame(struct pprof *pprof, const struct profile_name *name)
+static void put_frame(struct pprof *pprof, const char *name, uint64_t id)
 {
 	struct buf *out = &pprof->message.buf;
-	uint64_t name_index = put_string(pprof, name->text);
+	uint64_t name_index = put_string(pprof, name);
 	size_t start, line;
 
 	start = protobuf_open(out, PROFILE_FUNCTION);
-	protobuf_number(out, FUNCTION_ID, id_of(name));
+	protobuf_number(out, FUNCTION_ID, id);
 	protobuf_number(out, FUNCTION_NAME, name_index);
 	protobuf_close(out, start);
 	start = protobuf_open(out, PROFILE_LOCATION);
-	protobuf_number(out, LOCATION_ID, id_of(name));
+	protobuf_number(out, LOCATION_ID, id);
 	protobuf_number(out, LOCATION_MAPPING_ID, ONLY_MAPPING);
 	line = protobuf_open(out, LOCATION_LINE);
-	protobuf_number(out, LINE_FUNCTION_ID, id_of(name));
+	protobuf_number(out, LINE_FUNCTION_ID, id);
 	protobuf_close(out, line);
 	protobuf_close(out, start);
-	return intmap_put(&pprof->written, name->index, (void *)name);
 }
 
-static void put_sample(struct pprof *pprof, const struct profile_node *node)
+static void put_sample(struct buf *out, const struct frame_walk *walk, const uint64_t *ids)
 {
-	struct buf *out = &pprof->message.buf;
 	size_t start = protobuf_open(out, PROFILE_SAMPLE);
 
-	for (const struct profile_node *frame = node; frame->parent; frame = frame->parent)
-		protobuf_number(out, SAMPLE_LOCATION_ID, id_of(frame->name));
-	if (pprof->options->weight == WEIGHT_TIME)
-		protobuf_number(out, SAMPLE_VALUE, node->count);
-	protobuf_number(out, SAMPLE_VALUE, node->weight);
+	for (uint32_t depth = walk->depth; depth; depth--)
+		protobuf_number(out, SAMPLE_LOCATION_ID, ids[depth]);
+	if (walk->weight != WEIGHT_HITS)
+		protobuf_number(out, SAMPLE_VALUE, walk->count);
+	protobuf_number(out, SAMPLE_VALUE, walk->own);
 	protobuf_close(out, start);
 }
 
-static struct sdt_error *pprof_finish(void *exporter)
+static struct sdt_error *pprof_finish(struct export *export)
 {
-	struct pprof *pprof = exporter;
-	const struct profile_node *node;
+	struct pprof *pprof = export->state;
+	struct frame_walk walk = profile_walk(&pprof->profile, export->weight, 0);
+	uint64_t ids[PROFILE_DEPTH_MAX + 1] = { 0 }; /* of the frame at each depth */
 
-	TRY(profile_finish(pprof->profile, &node));
-	put_head(pprof);
-	while ((node = profile_next(node, 0))) {
-		if (!intmap_get(&pprof->written, node->name->index))
-			TRY(put_frame(pprof, node->name));
-		if (node->count || node->weight)
-			put_sample(pprof, node);
+	profile_explain_empty(&walk);
+	put_head(pprof, export);
+	while (profile_next(&walk)) {
+		uint64_t id = ids[walk.depth] = (uint64_t)walk.name_index + 1;
+
+		if (!intmap_get(&pprof->written, id)) {
+			put_frame(pprof, walk.name, id);
+			TRY(intmap_put(&pprof->written, id, (void *)walk.name));
+		}
+		if (walk.count || walk.own)
+			put_sample(&pprof->message.buf, &walk, ids);
 		TRY(output_buffer_flush_if_full(&pprof->message));
 	}
 	TRY(output_buffer_flush(&pprof->message));
-	TRY(run_gzip(pprof, Z_FINISH));
-	return output_buffer_flush(pprof->output);
+	return run_gzip(pprof, Z_FINISH);
 }
 
-static struct sdt_error *pprof_put(void *exporter, const struct trace_event *event)
+static struct sdt_error *pprof_open(struct export *export)
 {
-	struct pprof *pprof = exporter;
+	struct pprof *pprof = export->state;
 
-	TRY(coverage_put(&pprof->coverage, event));
-	return profile_put(pprof->profile, event);
-}
-
-static struct sdt_error *pprof_open(const struct export_options *options,
-				    struct output_buffer *output, void **exporter)
-{
-	struct pprof *pprof = calloc(1, sizeof(*pprof));
-
-	TRY_ALLOC(*exporter = pprof);
-	pprof->options = options;
-	pprof->output = output;
-	pprof->coverage = (struct coverage){ .since = options->report->since,
-					     .until = options->report->until };
+	pprof->output = export->output;
 	pprof->message = (struct output_buffer){ .take = take_message, .context = pprof };
 	TRY_ALLOC(deflateInit2(&pprof->gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
 			       GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) == Z_OK);
-	return profile_new(options, options->weight, FRAMES_OF_STACK | FRAMES_OF_CALLS,
-			   &pprof->profile);
+	export->options->also = profile_consumer(&pprof->profile);
+	return profile_init(&pprof->profile, export, export->weight, true);
 }
 
-static void pprof_close(void *exporter)
+static void pprof_close(void *state)
 {
-	struct pprof *pprof = exporter;
+	struct pprof *pprof = state;
 
-	profile_free(pprof->profile);
+	profile_release(&pprof->profile);
 	deflateEnd(&pprof->gzip);
 	intmap_release(&pprof->written);
 	output_buffer_release(&pprof->message);
-	free(pprof);
 }
 
 const struct export_format pprof_format = {
 	.name = "pprof",
 	.is_binary = true,
+	.state_size = sizeof(struct pprof),
 	.open = pprof_open,
-	.put = pprof_put,
 	.finish = pprof_finish,
 	.close = pprof_close,
 };

@@ -1,207 +1,46 @@
-/*
- * The frame of a call is known only at its end, which may bring its key, and so is whether the call
- * is a parent at all. Until then, what happens in it goes into a small tree of its own. That tree
- * is grafted onto the tree of the call around it, and at last onto the profile's.
- */
 #include "export/profile.h"
 
 #include "base/escape.h"
-#include "base/units.h"
+#include "sum/paths.h"
+#include "views/print/call_text.h"
 #include "views/print/render.h"
-#include "views/why/why.h"
+#include "views/print/rows.h"
 
-/* A node's share of the hash table, at its emptiest. */
-#define INDEX_BYTES 64
-
-/* The `user` of a call. */
-struct open_call {
-	struct profile_node node;    /* stands for the call; its children are what lay in it */
-	struct profile_node *caller; /* the innermost frame of its begin's stack, or NULL */
-	struct open_call *next_spare;
-};
-
-/* The children of `from` are to become those of `to`. */
-struct graft {
-	struct profile_node *from, *to;
-};
-
-struct profile {
-	const struct export_options *options;
-	enum export_weight weight;
-	enum profile_frames frames;
-	struct calls *calls; /* NULL if it needs none */
-	struct profile_node root, *spare_nodes;
-	struct open_call *spare_calls;
-	struct intmap children; /* by child_key() */
-	struct strmap names;
-	VEC(struct graft) grafts;
-	uint32_t last_id;
-	struct arena arena;
-	struct buf text, key;
-	size_t spent;
-};
-
-static uint64_t child_key(const struct profile_node *parent, const struct profile_name *name)
+/* Moves *node to its child that is named by profile->text, and empties that. */
+static struct sdt_error *descend(struct profile *profile, struct node **node)
 {
-	return (uint64_t)parent->id << 32 | name->index;
-}
-
-static struct sdt_error *spend(struct profile *profile, size_t bytes)
-{
-	profile->spent += bytes + INDEX_BYTES;
-	if (profile->spent <= GROUPS_MEMORY_MAX)
-		return NULL;
-	return error_hint(error_new(ERROR_LIMIT, "the stacks need more than the limit of %s",
-				    format_size(GROUPS_MEMORY_MAX).text),
-			  "group the keys with --normalize, or select fewer hits");
-}
-
-/* Takes the text out of profile->text. */
-static struct sdt_error *take_name(struct profile *profile, const struct profile_name **name)
-{
-	struct strmap *names = &profile->names;
 	struct buf *text = &profile->text;
-	struct profile_name *found;
+	size_t size;
 
 	buf_puts(text, text->size ? "" : "[unknown]");
 	TRY(buf_check(text));
-	found = strmap_get(names, text->data, text->size);
-	if (!found) {
-		TRY(spend(profile, 2 * text->size));
-		TRY_ALLOC(found = arena_alloc(&profile->arena, 1, sizeof(*found) + text->size + 1));
-		found->index = (uint32_t)names->count;
-		memcpy(found->text, text->data, text->size);
-		TRY(strmap_put(names, text->data, text->size, found));
-	}
+	size = text->size;
 	text->size = 0;
-	*name = found;
-	return NULL;
+	return tree_descend_text(&profile->tree, node, text->data, size);
 }
 
-static struct sdt_error *adopt(struct profile *profile, struct profile_node *parent,
-			       struct profile_node *child)
-{
-	child->parent = parent;
-	child->next = NULL;
-	*(parent->last_child ? &parent->last_child->next : &parent->first_child) = child;
-	parent->last_child = child;
-	return intmap_put(&profile->children, child_key(parent, child->name), child);
-}
-
-/* Moves *node to its child that is named by profile->text, which is made if need be. */
-static struct sdt_error *descend(struct profile *profile, struct profile_node **node)
-{
-	struct profile_node *parent = *node, *child;
-	const struct profile_name *name;
-
-	TRY(take_name(profile, &name));
-	*node = intmap_get(&profile->children, child_key(parent, name));
-	if (*node)
-		return NULL;
-	if (profile->spare_nodes) {
-		child = profile->spare_nodes;
-		profile->spare_nodes = child->next;
-	} else {
-		TRY(spend(profile, sizeof(*child)));
-		TRY_ALLOC(child = arena_alloc(&profile->arena, 1, sizeof(*child)));
-		child->id = ++profile->last_id;
-	}
-	*child = (struct profile_node){ .name = name, .id = child->id };
-	*node = child;
-	return adopt(profile, parent, child);
-}
-
-static struct sdt_error *descend_to(struct profile *profile, const char *name,
-				    struct profile_node **node)
+static struct sdt_error *descend_to(struct profile *profile, const char *name, struct node **node)
 {
 	escape_terminal(&profile->text, name, strlen(name));
 	return descend(profile, node);
 }
 
 /*
- * The key is in profile->key. It needs its brackets: flamegraph.pl takes a last frame that ends in
- * a space and a number for a second count.
+ * The key was encoded last. It needs its brackets: flamegraph.pl takes a last frame that ends in a
+ * space and a number for a second count.
  */
 static struct sdt_error *descend_to_key(struct profile *profile, const struct key *key,
-					struct profile_node **node)
+					struct node **node)
 {
 	buf_putc(&profile->text, '[');
-	export_key_text(&profile->text, profile->options, key, profile->key.data);
+	export_key_text(profile->export, &profile->text, key, profile->export->key.data);
 	buf_putc(&profile->text, ']');
 	return descend(profile, node);
 }
 
-static struct sdt_error *move_child(struct profile *profile, struct profile_node *child,
-				    struct profile_node *to)
+static struct sdt_error *descend_to_stack(struct profile *profile, const struct trace_stack *stack,
+					  struct node **node)
 {
-	struct profile_node *twin = intmap_get(&profile->children, child_key(to, child->name));
-
-	intmap_remove(&profile->children, child_key(child->parent, child->name));
-	if (!twin)
-		return adopt(profile, to, child);
-	twin->count += child->count;
-	twin->weight += child->weight;
-	child->next = profile->spare_nodes;
-	profile->spare_nodes = child;
-	return vec_push(&profile->grafts, (struct graft){ child, twin });
-}
-
-/* No node is made meanwhile, so a spare one may keep its children until its turn comes. */
-static struct sdt_error *graft(struct profile *profile, struct graft first)
-{
-	TRY(vec_push(&profile->grafts, first));
-	while (profile->grafts.count) {
-		struct graft step = profile->grafts.items[--profile->grafts.count];
-
-		for (struct profile_node *child; (child = step.from->first_child);) {
-			step.from->first_child = child->next;
-			TRY(move_child(profile, child, step.to));
-		}
-		step.from->last_child = NULL;
-	}
-	return NULL;
-}
-
-static struct sdt_error *get_open_call(struct profile *profile, struct call *call,
-				       struct open_call **open)
-{
-	if (!call->user && profile->spare_calls) {
-		call->user = profile->spare_calls;
-		profile->spare_calls = profile->spare_calls->next_spare;
-	} else if (!call->user) {
-		TRY(spend(profile, sizeof(**open)));
-		TRY_ALLOC(call->user = *open = arena_alloc(&profile->arena, 1, sizeof(**open)));
-		(*open)->node.id = ++profile->last_id;
-	}
-	*open = call->user;
-	return NULL;
-}
-
-/* The node for what lies directly in a call, or in no call if that is NULL. */
-static struct sdt_error *find_inside(struct profile *profile, struct call *call,
-				     const struct trace_thread *thread, struct profile_node **node)
-{
-	struct open_call *open;
-
-	*node = &profile->root;
-	if (!call)
-		return descend_to(profile, thread->comm, node);
-	TRY(get_open_call(profile, call, &open));
-	*node = &open->node;
-	return NULL;
-}
-
-static bool uses_stack(const struct profile *profile, const struct trace_event *hit)
-{
-	return hit->hit.stack && (profile->frames & FRAMES_OF_STACK);
-}
-
-static struct sdt_error *find_stack(struct profile *profile, const struct trace_event *hit,
-				    struct profile_node **node)
-{
-	const struct trace_stack *stack = hit->hit.stack;
-
-	TRY(find_inside(profile, NULL, &hit->thread, node));
 	if (stack->cut)
 		TRY(descend_to(profile, "[cut]", node));
 	for (uint32_t i = stack->count; i--;) {
@@ -211,205 +50,288 @@ static struct sdt_error *find_stack(struct profile *profile, const struct trace_
 	return NULL;
 }
 
-static struct sdt_error *put_hit(void *context, const struct trace_event *hit, struct call *around)
+struct sdt_error *profile_descend_to_call(struct profile *profile, const struct open_call *open,
+					  struct node **node)
 {
-	struct profile *profile = context;
-	const struct key *by = &profile->options->report->calls.by;
-	struct profile_node *node;
+	const struct pair *pair = open->call.pair;
 
-	if (!export_wants(hit))
+	if (!export_own_key(profile->export, open))
+		return descend_to(profile, pair->name, node);
+	pair_words(&profile->text, pair);
+	buf_putc(&profile->text, ' ');
+	return descend_to_key(profile, pair->key, node);
+}
+
+struct sdt_error *profile_descend_to_sample(struct profile *profile,
+					    const struct trace_event *sample, struct node **node)
+{
+	TRY(descend_to_stack(profile, sample->sample.stack, node));
+	if (sample->sample.in_kernel)
+		return descend_to(profile, "[kernel]", node);
+	return sample->sample.stack->count ? NULL : descend_to(profile, "[unknown]", node);
+}
+
+/* The node for what lies directly in a call, or in no call of the thread if that is NULL. */
+static struct sdt_error *find_inside(struct profile *profile, struct open_call *open,
+				     const struct trace_thread *thread, struct node **node)
+{
+	*node = profile->root;
+	return open ? paths_inside(&profile->tree, open, NULL, node)
+		    : descend_to(profile, thread->comm, node);
+}
+
+static struct sdt_error *find_place(struct profile *profile, const struct trace_event *hit,
+				    struct open_call *around, struct node **node)
+{
+	const struct trace_stack *stack = profile->uses_stacks ? hit->hit.stack : NULL;
+
+	TRY(find_inside(profile, stack ? NULL : around, &hit->thread, node));
+	return stack ? descend_to_stack(profile, stack, node) : NULL;
+}
+
+/* Where calls are selected by their values or their time, samples in none of them do not count. */
+static bool selects_calls(const struct profile *profile)
+{
+	const struct calls_options *options = &profile->export->options->calls;
+
+	return options->filter || options->slower_than_ns;
+}
+
+/*
+ * The node for the samples that fall directly in a call, or NULL if they do not count. They wait
+ * for its end apart from the calls in it, since they are its own also if it is no parent.
+ */
+static struct sdt_error *find_samples(struct profile *profile, const struct open_call *open,
+				      const struct trace_thread *thread, struct node **node)
+{
+	*node = open ? intmap_get(&profile->samples, open->call.id) : NULL;
+	if (!open)
+		return selects_calls(profile) ? NULL : find_inside(profile, NULL, thread, node);
+	if (*node)
 		return NULL;
-	TRY(uses_stack(profile, hit) ? find_stack(profile, hit, &node)
-				     : find_inside(profile, around, &hit->thread, &node));
-	TRY(descend_to(profile, hit->hit.site->probe, &node));
-	if (by->count && key_encode(by, hit, NULL, &profile->key) && !profile->key.failed)
-		TRY(descend_to_key(profile, by, &node));
-	node->count++;
-	node->weight++;
+	TRY(tree_root(&profile->tree, node));
+	return intmap_put(&profile->samples, open->call.id, *node);
+}
+
+static struct sdt_error *add_sample(struct profile *profile, const struct trace_event *sample,
+				    const struct open_call *around)
+{
+	struct node *node;
+
+	TRY(find_samples(profile, around, &sample->thread, &node));
+	if (!node)
+		return NULL;
+	TRY(profile_descend_to_sample(profile, sample, &node));
+	node->figures.hits += profile->weights == WEIGHT_CPU;
+	node->figures.sampled_ns += sample->sample.period_ns;
 	return NULL;
 }
 
-static struct sdt_error *begin_call(void *context, struct call *call, const struct trace_event *hit)
+struct sdt_error *profile_event(void *context, const struct trace_event *event,
+				struct open_call *around)
 {
 	struct profile *profile = context;
-	struct open_call *open;
+	struct export *export = profile->export;
+	const struct key *by = &export->options->calls.by;
+	struct node *node;
 
-	if (!uses_stack(profile, hit))
+	if ((profile->weights & WEIGHT_CPU) && export_wants(event, TRACE_SAMPLE))
+		return add_sample(profile, event, around);
+	if (!(profile->weights & WEIGHT_HITS) || !export_wants(event, TRACE_HIT))
 		return NULL;
-	TRY(get_open_call(profile, call, &open));
-	return find_stack(profile, hit, &open->caller);
+	TRY(find_place(profile, event, around, &node));
+	TRY(descend_to(profile, event->hit.site->probe, &node));
+	if (by->count && key_encode(by, event, NULL, &export->key) && !export->key.failed)
+		TRY(descend_to_key(profile, by, &node));
+	node->figures.hits++;
+	return NULL;
 }
 
-static struct sdt_error *unnest_call(void *context, struct call *call, struct call *heir)
+static struct sdt_error *begin_call(void *context, struct open_call *open,
+				    const struct trace_event *hit)
 {
-	struct open_call *open = call->user;
-	struct profile_node *node;
+	struct profile *profile = context;
+	struct node *caller;
 
-	if (!open || !open->node.first_child)
+	if (profile->weights != WEIGHT_TIME || !hit->hit.stack)
 		return NULL;
-	TRY(find_inside(context, heir, &call->begin->thread, &node));
-	return graft(context, (struct graft){ &open->node, node });
+	TRY(find_place(profile, hit, NULL, &caller));
+	return intmap_put(&profile->callers, open->call.id, caller);
+}
+
+static const struct trace_thread *thread_of(const struct call *call)
+{
+	return &(call->begin ? call->begin : call->end)->thread;
+}
+
+struct sdt_error *profile_pass_on(void *context, struct open_call *open, struct open_call *heir)
+{
+	struct profile *profile = context;
+	struct node *outside = NULL;
+
+	if (open->user && !heir)
+		TRY(find_inside(profile, NULL, thread_of(&open->call), &outside));
+	return paths_pass_on(&profile->tree, open, heir, outside);
 }
 
 /* Each kind of wait is a frame of its own, so the call's frame keeps the time on the CPU. */
 static struct sdt_error *add_own_time(struct profile *profile, const struct call *call,
-				      struct profile_node *node)
+				      struct node *node)
 {
-	node->count++;
+	node->figures.hits++;
 	vec_each(share, &call->parts.shares) {
-		struct profile_node *leaf = node;
+		bool is_own =
+			!share->pair || share->pair == &queued_part || share->pair == &shared_part;
+		struct node *leaf = node;
 
-		if (share->pair || !share->ns)
+		if (!is_own || !share->ns)
 			continue;
-		if (share->state != SHARE_ON_CPU) {
+		if (share->pair || share->state != SHARE_ON_CPU) {
 			buf_putc(&profile->text, '[');
-			export_wait_name(&profile->text, share->state == SHARE_BLOCKED,
-					 share->syscall);
+			if (share->pair)
+				buf_puts(&profile->text, share->pair->name);
+			else
+				export_state_name(&profile->text, share->state, share->syscall);
 			buf_putc(&profile->text, ']');
 			TRY(descend(profile, &leaf));
 		}
-		leaf->weight += share->ns;
+		leaf->figures.self_ns += share->ns;
 	}
 	return NULL;
 }
 
 /* Under a stack, the key is a frame of its own, as for hits. Else one frame stands for one call. */
-static struct sdt_error *descend_to_call(struct profile *profile, const struct call *call,
-					 bool has_stack, struct profile_node **node)
+static struct sdt_error *find_call(struct profile *profile, const struct open_call *open,
+				   struct node *caller, struct node **node)
 {
-	if (!export_own_key(call, &profile->key))
-		return descend_to(profile, call->pair->name, node);
-	if (has_stack) {
-		TRY(descend_to(profile, call->pair->name, node));
-	} else {
-		pair_words(&profile->text, call->pair);
-		buf_putc(&profile->text, ' ');
+	if (!caller) {
+		TRY(find_inside(profile, open->around, thread_of(&open->call), node));
+		return profile_descend_to_call(profile, open, node);
 	}
-	return descend_to_key(profile, call->pair->key, node);
+	*node = caller;
+	TRY(descend_to(profile, open->call.pair->name, node));
+	if (!export_own_key(profile->export, open))
+		return NULL;
+	return descend_to_key(profile, open->call.pair->key, node);
 }
 
-static struct sdt_error *add_call(struct profile *profile, struct call *call)
+static struct node *take(struct intmap *nodes, const struct call *call)
 {
-	struct open_call *open = call->user;
-	struct profile_node *node = open ? open->caller : NULL;
-	bool has_stack = node;
-
-	if (!has_stack)
-		TRY(find_inside(profile, call->parent, &call->begin->thread, &node));
-	TRY(descend_to_call(profile, call, has_stack, &node));
-	if (profile->weight == WEIGHT_TIME)
-		TRY(add_own_time(profile, call, node));
-	return open ? graft(profile, (struct graft){ &open->node, node }) : NULL;
+	return nodes->count ? intmap_remove(nodes, call->id) : NULL;
 }
 
-static struct sdt_error *end_call(void *context, struct call *call)
+struct sdt_error *profile_end(void *context, struct open_call *open)
 {
 	struct profile *profile = context;
-	struct open_call *open = call->user;
-	bool counts = profile->weight == WEIGHT_TIME ? call->selected : open != NULL;
+	const struct call *call = &open->call;
+	struct node *caller = take(&profile->callers, call),
+		    *samples = take(&profile->samples, call);
+	bool has_time = (profile->weights & WEIGHT_TIME) && call_is_timed(call);
+	struct node *node;
 
-	TRY(counts && call_is_timed(call) ? add_call(profile, call)
-					  : unnest_call(profile, call, call->parent));
-	if (open) {
-		open->caller = NULL;
-		open->next_spare = profile->spare_calls;
-		profile->spare_calls = open;
+	if (!call->selected && profile->weights != WEIGHT_HITS) {
+		TRY(profile_pass_on(profile, open, open->around));
+		if (samples)
+			TRY(find_samples(profile, open->around, thread_of(call), &node));
+		return samples && node ? tree_graft(&profile->tree, samples, node) : NULL;
 	}
-	return NULL;
-}
-
-struct sdt_error *profile_new(const struct export_options *options, enum export_weight weight,
-			      enum profile_frames frames, struct profile **profile)
-{
-	struct calls_consumer consumer = { .end = end_call, .unnest = unnest_call };
-
-	TRY_ALLOC(*profile = consumer.context = malloc(sizeof(**profile)));
-	**profile = (struct profile){ .options = options, .weight = weight, .frames = frames };
-	if (weight == WEIGHT_TIME) {
-		options->report->calls.wants_parts = true;
-		consumer.begin = begin_call;
-	} else if (frames & FRAMES_OF_CALLS) {
-		consumer.hit = put_hit;
-	} else {
+	if (!has_time && !samples && !open->user)
 		return NULL;
-	}
-	return calls_new(&options->report->calls, consumer, &(*profile)->calls);
+	TRY(find_call(profile, open, caller, &node));
+	if (has_time)
+		TRY(add_own_time(profile, call, node));
+	if (samples)
+		TRY(tree_graft(&profile->tree, samples, node));
+	return paths_pass_on(&profile->tree, open, NULL, node);
 }
 
-void profile_free(struct profile *profile)
+struct calls_consumer profile_consumer(struct profile *profile)
 {
-	if (!profile)
-		return;
-	if (profile->calls)
-		calls_free(profile->calls);
-	intmap_release(&profile->children);
-	strmap_release(&profile->names);
-	vec_free(&profile->grafts);
-	arena_release(&profile->arena);
+	return (struct calls_consumer){ .begin = begin_call,
+					.end = profile_end,
+					.pass_on = profile_pass_on,
+					.event = profile_event,
+					.context = profile };
+}
+
+struct sdt_error *profile_init(struct profile *profile, struct export *export, unsigned int weights,
+			       bool uses_stacks)
+{
+	*profile = (struct profile){ .export = export,
+				     .weights = weights,
+				     .uses_stacks = uses_stacks };
+	export->options->calls.wants_parts |= weights & WEIGHT_TIME;
+	return tree_root(&profile->tree, &profile->root);
+}
+
+void profile_release(struct profile *profile)
+{
+	tree_release(&profile->tree);
+	intmap_release(&profile->callers);
+	intmap_release(&profile->samples);
 	buf_release(&profile->text);
-	buf_release(&profile->key);
-	free(profile);
 }
 
-struct sdt_error *profile_put(struct profile *profile, const struct trace_event *event)
+static uint64_t own_weight(const struct node *node, enum export_weight weight)
 {
-	if (profile->calls)
-		return calls_put(profile->calls, event);
-	if (event->type == TRACE_SITE)
-		return key_bind(&profile->options->report->calls.by, event->site);
-	return put_hit(profile, event, NULL);
+	return weight == WEIGHT_HITS   ? node->figures.hits
+	       : weight == WEIGHT_TIME ? node->figures.self_ns
+				       : node->figures.sampled_ns;
 }
 
-/* After the children of a node are summed. */
-static void sum_node(struct profile_node *node, const struct profile_name *deeper)
+/* Leaves each node's total in its `mark`. */
+struct frame_walk profile_walk(struct profile *profile, enum export_weight weight, uint64_t least)
 {
-	node->total += node->weight;
-	node->parent->total += node->total;
-	if (node->depth < PROFILE_DEPTH_MAX || !node->first_child)
-		return;
-	for (const struct profile_node *child = node->first_child; child; child = child->next)
-		node->count += child->count;
-	node->name = deeper;
-	node->weight = node->total;
-	node->first_child = NULL;
-}
+	struct node *root = profile->root;
 
-struct sdt_error *profile_finish(struct profile *profile, const struct profile_node **root)
-{
-	const struct profile_name *deeper;
-
-	TRY(key_check(&profile->options->report->calls.by, "--by"));
-	if (profile->calls)
-		TRY(calls_finish(profile->calls));
-	TRY(buf_check(&profile->key));
-	buf_puts(&profile->text, "[deeper]");
-	TRY(take_name(profile, &deeper));
-	for (struct profile_node *node = profile->root.first_child; node;) {
-		node->depth = node->parent->depth + 1;
-		if (node->first_child) {
-			node = node->first_child;
-			continue;
-		}
-		for (; node->parent && !node->next; node = node->parent)
-			sum_node(node, deeper);
-		if (node->parent)
-			sum_node(node, deeper);
-		node = node->next;
+	for (struct node *node = root, *next; node; node = next) {
+		next = node_next(node, root, true);
+		node->mark = own_weight(node, weight);
+		for (; node != (next ? next->parent : root); node = node->parent)
+			node->parent->mark += node->mark;
 	}
-	if (profile->weight == WEIGHT_TIME && !profile->root.total)
-		notify(profile->options->report->calls.notifier, NOTICE_INFO, NO_CALLS_TEXT);
-	*root = &profile->root;
-	return NULL;
+	return (struct frame_walk){
+		profile, weight, least, root, .name = "all", .total = root->mark
+	};
 }
 
-const struct profile_node *profile_next(const struct profile_node *node, uint64_t least_total)
+bool profile_next(struct frame_walk *walk)
 {
-	for (const struct profile_node *next = node->first_child; node; node = node->parent) {
-		while (next && next->total < least_total)
-			next = next->next;
-		if (next)
-			return next;
-		next = node->next;
+	const struct node *node = walk->node, *next;
+
+	for (bool enters = walk->depth < PROFILE_DEPTH_MAX;; enters = false) {
+		next = node_next(node, walk->profile->root, enters);
+		if (!next)
+			return false;
+		for (walk->depth++; node != next->parent; node = node->parent)
+			walk->depth--;
+		node = next;
+		if (node->mark >= walk->least)
+			break;
 	}
-	return NULL;
+	walk->node = node;
+	walk->name = node->name->bytes;
+	walk->name_index = node->name->index;
+	walk->count = node->figures.hits;
+	walk->own = own_weight(node, walk->weight);
+	walk->total = node->mark;
+	if (walk->depth < PROFILE_DEPTH_MAX || !node->first_child)
+		return true;
+	walk->name = "[deeper]";
+	walk->name_index = (uint32_t)walk->profile->tree.name_count;
+	walk->own = walk->total;
+	for (next = node; (next = node_next(next, node, true));)
+		walk->count += next->figures.hits;
+	return true;
+}
+
+void profile_explain_empty(const struct frame_walk *walk)
+{
+	const struct notifier *notifier = walk->profile->export->options->calls.notifier;
+
+	if (!walk->total && walk->weight == WEIGHT_TIME)
+		notify(notifier, NOTICE_INFO, NO_CALLS_TEXT);
+	if (!walk->total && walk->weight == WEIGHT_CPU)
+		notify(notifier, NOTICE_INFO,
+		       "no CPU sample is selected; 'sdt record --on-cpu' takes them");
 }

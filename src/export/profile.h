@@ -1,4 +1,4 @@
-/* Sums hits or time by stack, as a tree: for folded stacks, pprof and the page's flame graph. */
+/* Sums hits, time or CPU samples by stack: for folded stacks, pprof and the page's flame graphs. */
 #pragma once
 
 #include "export/export.h"
@@ -6,38 +6,54 @@
 /* What lies deeper is summed in one frame. */
 #define PROFILE_DEPTH_MAX 1000
 
-/* Where the frames between the thread and a hit or a call come from. */
-enum profile_frames {
-	FRAMES_OF_STACK = 1, /* the recorded stack, if there is one */
-	FRAMES_OF_CALLS = 2, /* else the calls around it */
+/*
+ * The names of its nodes are valid UTF-8 without controls, and never empty. A node's own weight is
+ * in `hits`, `self_ns` or `sampled_ns`; `hits` also counts the calls or samples behind the others.
+ */
+struct profile {
+	struct export *export;
+	unsigned int weights; /* of enum export_weight */
+	bool uses_stacks;     /* a hit or a call stands under its recorded stack, if it has one */
+	struct tree tree;
+	struct node *root; /* the names of the threads are below it */
+	/* By the ids of open calls: the innermost frame of the begin, and a root for its samples.
+	 */
+	struct intmap callers, samples;
+	struct buf text;
 };
 
-struct profile_name {
-	uint32_t index; /* counts up from 0 */
-	char text[];	/* valid UTF-8 without controls; never empty */
+struct sdt_error *profile_init(struct profile *profile, struct export *export, unsigned int weights,
+			       bool uses_stacks);
+void profile_release(struct profile *profile);
+
+/* The members of a consumer of calls, whose context is the profile. It takes their `user`. */
+struct calls_consumer profile_consumer(struct profile *profile);
+struct sdt_error *profile_end(void *context, struct open_call *open);
+struct sdt_error *profile_pass_on(void *context, struct open_call *open, struct open_call *heir);
+struct sdt_error *profile_event(void *context, const struct trace_event *event,
+				struct open_call *around);
+
+/* Each moves *node down: to the frame of a call, and to the innermost of a sample. */
+struct sdt_error *profile_descend_to_call(struct profile *profile, const struct open_call *open,
+					  struct node **node);
+struct sdt_error *profile_descend_to_sample(struct profile *profile,
+					    const struct trace_event *sample, struct node **node);
+
+/* A place in a walk through the tree, each frame before those in it. */
+struct frame_walk {
+	const struct profile *profile;
+	enum export_weight weight;
+	uint64_t least; /* it leaves out the frames whose total is less */
+	const struct node *node;
+	uint32_t depth; /* 0 for the root, 1 for a thread's name */
+	const char *name;
+	uint32_t name_index; /* equal for equal names */
+	uint64_t count, own, total;
 };
 
-struct profile_node {
-	const struct profile_name *name;
-	uint64_t count;		     /* the hits or calls of this very frame */
-	uint64_t weight, total;	     /* hits or nanoseconds: its own, and with all below it */
-	uint32_t depth;		     /* 0 for the root, 1 for a thread's name */
-	uint32_t id;		     /* unique among the nodes in use */
-	struct profile_node *parent; /* NULL for the root, which has no name */
-	struct profile_node *first_child, *last_child, *next;
-};
-
-struct profile;
-
-struct sdt_error *profile_new(const struct export_options *options, enum export_weight weight,
-			      enum profile_frames frames, struct profile **profile);
-/* Accepts NULL. */
-void profile_free(struct profile *profile);
-
-/* Takes every event, selected or not. */
-struct sdt_error *profile_put(struct profile *profile, const struct trace_event *event);
-/* After the last event. The tree lasts as long as the profile. */
-struct sdt_error *profile_finish(struct profile *profile, const struct profile_node **root);
-
-/* Walks the tree, each node before its children, until NULL. Leaves out what weighs less. */
-const struct profile_node *profile_next(const struct profile_node *node, uint64_t least_total);
+/* After the last event. It starts at the root, and ends any earlier walk. */
+struct frame_walk profile_walk(struct profile *profile, enum export_weight weight, uint64_t least);
+/* Returns false after the last frame. */
+bool profile_next(struct frame_walk *walk);
+/* Tells the user why a walk has no weight, if that is so. */
+void profile_explain_empty(const struct frame_walk *walk);

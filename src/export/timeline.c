@@ -26,17 +26,6 @@ struct thread {
 	struct side *idlest, *busiest; /* a queue, in the order of their last slices' ends */
 };
 
-struct timeline {
-	const struct export_options *options;
-	const struct timeline_painter *painter;
-	void *context;
-	struct calls *calls;
-	struct intmap threads; /* by pid and tid */
-	struct arena arena;
-	uint32_t track_count;
-	struct buf key, name, stack, annotation, label;
-};
-
 static struct sdt_error *check_room(const struct timeline *timeline)
 {
 	if (timeline->track_count < TRACKS_MAX)
@@ -136,111 +125,73 @@ static struct sdt_error *take_side(struct timeline *timeline, struct thread *thr
 	return NULL;
 }
 
-/* Sets *text to NULL if the hit has no stack. */
-static struct sdt_error *stack_text(struct timeline *timeline, const struct trace_hit *hit,
-				    const char **text)
+static struct sdt_error *put_slice(struct timeline *timeline, struct mark *mark)
 {
-	struct buf *out = &timeline->stack;
-
-	*text = NULL;
-	if (!hit->stack)
-		return NULL;
-	out->size = 0;
-	export_stack_names(out, hit->stack, '\n');
-	*text = buf_text(out);
-	return buf_check(out);
-}
-
-/* A call does not keep the stack of its begin, so it waits in the call's `user`. */
-static struct sdt_error *keep_stack(void *context, struct call *call, const struct trace_event *hit)
-{
-	const char *text;
-
-	TRY(stack_text(context, &hit->hit, &text));
-	if (text)
-		TRY_ALLOC(call->user = strdup(text));
-	return NULL;
-}
-
-static void drop_stack(struct call *call)
-{
-	free(TAKE(call->user));
-}
-
-static struct sdt_error *put_slice(struct timeline *timeline, struct call *call)
-{
+	const struct call *call = mark->call;
 	struct span span = { call->begin->time_ns, call->end->time_ns };
-	struct mark mark = { .event = call->begin, .call = call, .stack = call->user };
+	struct export *export = timeline->export;
 	struct thread *thread;
 	bool nests = false;
 
 	TRY(get_thread(timeline, &call->begin->thread, &thread));
-	mark.track = &thread->track;
+	mark->track = &thread->track;
 	if (call->begin->thread.tid == call->end->thread.tid)
 		TRY(nest(thread, span, &nests));
 	if (!nests)
-		TRY(take_side(timeline, thread, span, &mark.track));
+		TRY(take_side(timeline, thread, span, &mark->track));
 	timeline->name.size = 0;
-	if (export_own_key(call, &timeline->key))
-		export_key_text(&timeline->name, timeline->options, call->pair->key,
-				timeline->key.data);
+	if (export_own_key(export, mark->open))
+		export_key_text(export, &timeline->name, call->pair->key, export->key.data);
 	else
 		escape_terminal(&timeline->name, call->pair->name, strlen(call->pair->name));
-	mark.name = buf_text(&timeline->name);
-	TRY(buf_check(&timeline->key));
+	mark->name = buf_text(&timeline->name);
 	TRY(buf_check(&timeline->name));
-	return timeline->painter->slice(timeline->context, &mark);
+	return timeline->painter->slice(timeline->context, mark);
 }
 
-static struct sdt_error *put_instant(struct timeline *timeline, const struct trace_event *hit,
-				     struct call *call, const char *unpaired)
+static struct sdt_error *put_instant(struct timeline *timeline, struct mark *mark)
 {
-	struct mark mark = {
-		.name = hit->hit.site->probe, .event = hit, .call = call, .unpaired = unpaired
-	};
-
-	TRY(timeline_track(timeline, &hit->thread, &mark.track));
-	if (call && hit == call->begin)
-		mark.stack = call->user;
-	else
-		TRY(stack_text(timeline, &hit->hit, &mark.stack));
-	return timeline->painter->instant(timeline->context, &mark);
+	mark->name = mark->event->hit.site->probe;
+	TRY(timeline_track(timeline, &mark->event->thread, &mark->track));
+	return timeline->painter->instant(timeline->context, mark);
 }
 
-static struct sdt_error *draw_call(struct timeline *timeline, struct call *call)
+static struct sdt_error *begin_call(void *context, struct open_call *open,
+				    const struct trace_event *hit)
 {
-	static const char *const why[] = {
-		[CALL_SPANS_LOSS] = "hits were lost meanwhile",
-		[CALL_NO_END] = "no end",
-		[CALL_NO_BEGIN] = "no begin",
-	};
-
-	if (call_is_timed(call))
-		return put_slice(timeline, call);
-	if (call->begin)
-		TRY(put_instant(timeline, call->begin, call, why[call->outcome]));
-	return call->end ? put_instant(timeline, call->end, call, why[call->outcome]) : NULL;
+	return export_keep_stack(((struct timeline *)context)->export, &open->call, hit);
 }
 
-static struct sdt_error *put_call(void *context, struct call *call)
+struct sdt_error *timeline_end(void *context, struct open_call *open)
 {
 	struct timeline *timeline = context;
+	AUTO_FREE char *stack = export_take_stack(timeline->export, &open->call);
+	struct call call;
+	struct mark mark;
 
-	if (call->selected) {
-		struct call masked = export_masked_call(timeline->options, call);
-
-		TRY(draw_call(timeline, &masked));
-	}
-	drop_stack(call);
-	return NULL;
+	if (!open->call.selected)
+		return NULL;
+	call = export_masked_call(timeline->export, &open->call);
+	mark = (struct mark){ .event = call.begin, .call = &call, .open = open, .stack = stack };
+	if (call_is_timed(&call))
+		return put_slice(timeline, &mark);
+	if (call.begin)
+		TRY(put_instant(timeline, &mark));
+	mark = (struct mark){ .event = call.end, .call = &call, .open = open };
+	return call.end ? put_instant(timeline, &mark) : NULL;
 }
 
 static struct sdt_error *put_wait(struct timeline *timeline, const struct trace_event *event)
 {
+	static const enum share_state states[] = {
+		[WAIT_BLOCKED] = SHARE_BLOCKED,
+		[WAIT_RUNNABLE] = SHARE_RUNNABLE,
+		[WAIT_UNKNOWN] = SHARE_UNKNOWN,
+	};
 	struct mark mark = { .event = event };
 	struct thread *thread;
 
-	if (event->wait.since_ns > event->time_ns)
+	if (event->wait.since_ns > event->time_ns || event->wait.goes_on)
 		return NULL;
 	TRY(get_thread(timeline, &event->thread, &thread));
 	if (thread->waits.kind != TRACK_OF_WAITS) {
@@ -250,71 +201,49 @@ static struct sdt_error *put_wait(struct timeline *timeline, const struct trace_
 		TRY(timeline->painter->track(timeline->context, &thread->waits));
 	}
 	timeline->name.size = 0;
-	export_wait_name(&timeline->name, event->wait.kind == WAIT_BLOCKED, event->wait.syscall);
+	export_state_name(&timeline->name, states[event->wait.kind], event->wait.syscall);
 	mark.track = &thread->waits;
 	mark.name = buf_text(&timeline->name);
 	TRY(buf_check(&timeline->name));
 	return timeline->painter->wait(timeline->context, &mark);
 }
 
-struct sdt_error *timeline_new(const struct export_options *options,
-			       const struct timeline_painter *painter, void *context,
-			       struct timeline **timeline)
+void timeline_init(struct timeline *timeline, struct export *export,
+		   const struct timeline_painter *painter, void *context)
 {
-	TRY_ALLOC(*timeline = calloc(1, sizeof(**timeline)));
-	(*timeline)->options = options;
-	(*timeline)->painter = painter;
-	(*timeline)->context = context;
-	return calls_new(&options->report->calls,
-			 (struct calls_consumer){ .begin = keep_stack,
-						  .end = put_call,
-						  .discard = drop_stack,
-						  .context = *timeline },
-			 &(*timeline)->calls);
+	*timeline = (struct timeline){ .export = export, .painter = painter, .context = context };
+	export->options->calls.wants_parts = true;
+	export->options->also = (struct calls_consumer){ .begin = begin_call,
+							 .end = timeline_end,
+							 .context = timeline };
 }
 
-void timeline_free(struct timeline *timeline)
+void timeline_release(struct timeline *timeline)
 {
 	size_t position = 0;
 
-	if (!timeline)
-		return;
 	for (struct thread *thread; (thread = intmap_next(&timeline->threads, &position));)
 		vec_free(&thread->outermost);
-	if (timeline->calls)
-		calls_free(timeline->calls);
 	intmap_release(&timeline->threads);
 	arena_release(&timeline->arena);
-	buf_release(&timeline->key);
 	buf_release(&timeline->name);
-	buf_release(&timeline->stack);
 	buf_release(&timeline->annotation);
-	buf_release(&timeline->label);
-	free(timeline);
+	buf_release(&timeline->text);
 }
 
 struct sdt_error *timeline_put(struct timeline *timeline, const struct trace_event *event)
 {
-	bool wanted = export_wants(event);
+	struct export *export = timeline->export;
 
-	if (wanted)
-		TRY(follow_name(timeline, &event->thread));
-	TRY(calls_put(timeline->calls, event));
-	if (wanted && calls_use_of(timeline->calls, &event->hit) != HIT_BOUNDS_CALL)
-		return put_instant(timeline, export_masked_hit(timeline->options, event), NULL,
-				   NULL);
-	if (event->type == TRACE_WAIT && event->selection == EVENT_SELECTED &&
-	    timeline->painter->wait)
+	if (export_wants(event, TRACE_WAIT) && timeline->painter->wait)
 		return put_wait(timeline, event);
-	return NULL;
-}
-
-struct sdt_error *timeline_finish(struct timeline *timeline)
-{
-	TRY(key_check(&timeline->options->report->calls.by, "--by"));
-	TRY(calls_finish(timeline->calls));
-	TRY(buf_check(&timeline->annotation));
-	return buf_check(&timeline->label);
+	if (!export_wants(event, TRACE_HIT))
+		return NULL;
+	TRY(follow_name(timeline, &event->thread));
+	if (calls_use_of(export->sums->calls, &event->hit) == HIT_BOUNDS_CALL)
+		return NULL;
+	return put_instant(timeline, &(struct mark){ .event = export_masked_hit(export, event),
+						     .stack = export_stack(export, &event->hit) });
 }
 
 /* Such as "sdt.truncated.end.query". */
@@ -330,51 +259,73 @@ static const char *annotation_name(struct timeline *timeline, const char *about,
 	return buf_text(name);
 }
 
+static void annotate_flag(annotation_writer *write, struct buf *out, const char *name, bool is_set)
+{
+	if (is_set)
+		write(out, &(struct annotation){ name, TYPE_BOOL, { .u = true } });
+}
+
 static void annotate_hit(struct timeline *timeline, const struct trace_hit *hit, const char *side,
 			 annotation_writer *write, struct buf *out)
 {
 	for (uint8_t i = 0; i < hit->site->argument_count; i++) {
 		const struct argument *argument = &hit->site->arguments[i];
-		struct annotation annotation = { annotation_name(timeline, "", side, argument),
-						 argument->type, hit->values[i] };
 
-		write(out, &annotation);
+		write(out, &(struct annotation){ annotation_name(timeline, "", side, argument),
+						 argument->type, hit->values[i] });
 		if (hit->values[i].truncated)
-			write(out, &(struct annotation){ annotation_name(timeline, "sdt.truncated.",
-									 side, argument),
-							 TYPE_BOOL,
-							 { .u = true } });
-		timeline->label.size = 0;
-		if (label_put(&timeline->label, argument, &hit->values[i])) {
-			annotation = text_annotation(
-				annotation_name(timeline, "sdt.label.", side, argument),
-				buf_text(&timeline->label));
-			write(out, &annotation);
-		}
+			annotate_flag(write, out,
+				      annotation_name(timeline, "sdt.truncated.", side, argument),
+				      true);
+		timeline->text.size = 0;
+		if (label_put(&timeline->text, argument, &hit->values[i]))
+			annotate_text(write, out,
+				      annotation_name(timeline, "sdt.label.", side, argument),
+				      buf_text(&timeline->text));
+	}
+}
+
+static void annotate_time(annotation_writer *write, struct buf *out, const char *name, uint64_t ns)
+{
+	if (ns)
+		write(out, &(struct annotation){ name, TYPE_U64, { .u = ns } });
+}
+
+static void annotate_call(struct timeline *timeline, const struct call *call,
+			  annotation_writer *write, struct buf *out)
+{
+	static const char *const unpaired[] = {
+		[CALL_RUNNING] = "still running",
+		[CALL_NO_END] = "no end",
+		[CALL_SPANS_LOSS] = "hits were lost meanwhile",
+		[CALL_NO_BEGIN] = "no begin",
+	};
+
+	if (!call_is_timed(call))
+		annotate_text(write, out, "sdt.unpaired", unpaired[call->outcome]);
+	else if (call_own_end(call))
+		annotate_hit(timeline, &call->end->hit, "end.", write, out);
+	annotate_flag(write, out, "sdt.failed", call->outcome == CALL_FAILED);
+	annotate_flag(write, out, "sdt.guessed", call->guessed);
+	annotate_flag(write, out, "sdt.began_before", call->began_before);
+	annotate_time(write, out, "sdt.queued_ns", export_part_ns(call, &queued_part));
+	annotate_time(write, out, "sdt.shared_ns", export_part_ns(call, &shared_part));
+	if (call->error) {
+		timeline->text.size = 0;
+		export_text(timeline->export, &timeline->text, call->error);
+		annotate_text(write, out, "sdt.error", buf_text(&timeline->text));
 	}
 }
 
 void timeline_annotate(struct timeline *timeline, const struct mark *mark, annotation_writer *write,
 		       struct buf *out)
 {
-	const struct call *call = mark->call;
-	struct annotation text;
-
 	annotate_hit(timeline, &mark->event->hit, "", write, out);
-	if (call && call_is_timed(call) && call_own_end(call))
-		annotate_hit(timeline, &call->end->hit, "end.", write, out);
-	if (call && call->outcome == CALL_FAILED)
-		write(out, &(struct annotation){ "sdt.failed", TYPE_BOOL, { .u = true } });
-	if (call && call->guessed)
-		write(out, &(struct annotation){ "sdt.guessed", TYPE_BOOL, { .u = true } });
-	if (mark->unpaired) {
-		text = text_annotation("sdt.unpaired", mark->unpaired);
-		write(out, &text);
-	}
-	if (mark->stack) {
-		text = text_annotation("sdt.stack", mark->stack);
-		write(out, &text);
-	}
+	if (mark->call)
+		annotate_call(timeline, mark->call, write, out);
+	if (mark->stack)
+		annotate_text(write, out, "sdt.stack", mark->stack);
+	out->failed |= timeline->annotation.failed || timeline->text.failed;
 }
 
 void timeline_loss_name(struct buf *out, const struct trace_loss *loss)

@@ -22,9 +22,9 @@ struct track {
 struct mark {
 	const struct track *track;
 	const char *name;
-	const struct trace_event *event; /* the hit, a slice's begin, or the wait */
-	struct call *call;		 /* that the hit is of, or NULL */
-	const char *unpaired;		 /* why a begin or an end has no slice, or NULL */
+	const struct trace_event *event; /* the masked hit, a slice's begin, or the wait */
+	const struct call *call;	 /* that the hit is of, or NULL */
+	const struct open_call *open;	 /* the same, not masked */
 	const char *stack; /* of the hit, innermost first, a frame to a line; or NULL */
 };
 
@@ -51,16 +51,25 @@ typedef void annotation_writer(struct buf *out, const struct annotation *annotat
 #define LOSS_CATEGORY "sdt.lost"
 #define RESTART_CATEGORY "sdt.restart"
 
-struct timeline;
+struct timeline {
+	struct export *export;
+	const struct timeline_painter *painter;
+	void *context;
+	struct intmap threads; /* by pid and tid */
+	struct arena arena;
+	uint32_t track_count;
+	struct buf name, annotation, text;
+};
 
-struct sdt_error *timeline_new(const struct export_options *options,
-			       const struct timeline_painter *painter, void *context,
-			       struct timeline **timeline);
-/* Accepts NULL. */
-void timeline_free(struct timeline *timeline);
+/* It becomes the export's consumer of calls. */
+void timeline_init(struct timeline *timeline, struct export *export,
+		   const struct timeline_painter *painter, void *context);
+void timeline_release(struct timeline *timeline);
 
+/* Takes every event. */
 struct sdt_error *timeline_put(struct timeline *timeline, const struct trace_event *event);
-struct sdt_error *timeline_finish(struct timeline *timeline);
+/* As its consumer does. */
+struct sdt_error *timeline_end(void *context, struct open_call *open);
 
 /* The track of a thread, which is made if need be. */
 struct sdt_error *timeline_track(struct timeline *timeline, const struct trace_thread *ids,
@@ -69,11 +78,11 @@ struct sdt_error *timeline_track(struct timeline *timeline, const struct trace_t
 void timeline_annotate(struct timeline *timeline, const struct mark *mark, annotation_writer *write,
 		       struct buf *out);
 
-static inline struct annotation text_annotation(const char *name, const char *text)
+static inline void annotate_text(annotation_writer *write, struct buf *out, const char *name,
+				 const char *text)
 {
-	return (struct annotation){ name,
-				    TYPE_STR,
-				    { .bytes = text, .size = (uint32_t)strlen(text) } };
+	write(out, &(struct annotation){
+			   name, TYPE_STR, { .bytes = text, .size = (uint32_t)strlen(text) } });
 }
 
 /* Such as "1,024 hits lost". */

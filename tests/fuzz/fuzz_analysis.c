@@ -180,16 +180,17 @@ static void run_export(const struct export_format *format, struct sums_options *
 {
 	AUTO(output_buffer) output = { .take = inspect,
 				       .context = format->is_binary ? options : NULL };
-	const struct export_options chosen = { .report = options,
-					       .weight = input.left & 1 ? WEIGHT_TIME : WEIGHT_HITS,
-					       .calls = input.left & 1,
-					       .selection = "" };
-	void *exporter = NULL;
+	AUTO(export) export = { .format = format,
+				.options = options,
+				.output = &output,
+				.weight = 1 << input.left % 3,
+				.lists_calls = input.left & 1,
+				.masks_literals = input.left & 2,
+				.selection = "" };
 
-	check(format->open(&chosen, &output, &exporter));
-	feed(input, input.left % 3, (struct trace_sink){ .put = format->put, .context = exporter });
-	check(format->finish(exporter));
-	format->close(exporter);
+	check(export_open(&export));
+	feed(input, input.left % 3, (struct trace_sink){ .put = export_put, .context = &export });
+	check(export_finish(&export));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

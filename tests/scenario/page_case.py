@@ -27,8 +27,8 @@ def database():
 
 
 class PageCase(MadeUpCase):
-    def open(self, script, *words, whole=True, **screen):
-        self.write(script, off_cpu=True, whole=whole)
+    def open(self, script, *words, whole=True, on_cpu=False, **screen):
+        self.write(script, off_cpu=True, on_cpu=on_cpu, whole=whole)
         self.sdt("export", "-o", "page.html", *words, status=0 if whole else 1)
         self.page = browser()
         self.page.open((self.folder / "page.html").as_uri(), **screen)

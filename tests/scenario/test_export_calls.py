@@ -29,22 +29,24 @@ def queries(stacks=False):
     return script
 
 
-class Profiles(test_export.ExportCase):
-    def folded(self, *words):
-        lines = self.export("folded", "--weight", "time", *words).decode().splitlines()
+class ProfileCase(test_export.ExportCase):
+    def folded(self, *words, weight="time"):
+        lines = self.export("folded", "--weight", weight, *words).decode().splitlines()
         return {stack: int(weight) for stack, _, weight in (line.rpartition(" ") for line in lines)}
 
     def pprof(self, *words):
         """Each sample's value by its stack, as `go tool pprof` prints them."""
         need("go")
         self.sdt("export", "-o", "out.pb.gz", *words)
-        done = self.execute("go", "tool", "pprof", "-traces", *["-unit=ns"] * ("time" in words), "out.pb.gz",
+        done = self.execute("go", "tool", "pprof", "-traces", *["-unit=ns"] * ("--weight" in words), "out.pb.gz",
                             env={"GOCACHE": f"{run_folder()}/go", "HOME": str(self.folder), "GOTOOLCHAIN": "local"})
         self.assertEqual(done.stderr.replace("Main binary filename not available.\n", ""), "")
         samples = re.findall(r"^-+\+-+\n *(\d+)(?:ns)? +([^-]+)", done.stdout, re.M)
         return {";".join(reversed([frame.strip() for frame in frames.splitlines()])): int(value)
                 for value, frames in samples}
 
+
+class Profiles(ProfileCase):
     def test_time_goes_by_the_nesting_of_calls(self):
         need(FLAMEGRAPH)
         self.write(queries(), off_cpu=True)
@@ -116,10 +118,11 @@ class Calls(test_export.ExportCase):
             "time_ns": "1000", "wall_ns": "1000", "wall_time": "1970-01-01T00:00:00.000001000Z", "second": 0,
             "duration_ns": "1000", "self_ns": "300", "on_cpu_ns": "450", "runnable_ns": "50", "blocked_ns": "500",
             "pid": "10", "tid": "10", "comm": "app", "pair": "app:q", "outcome": "whole", "key": "a; 1", "text": "a; 1",
+            "error": "", "began_before": "false", "unknown_ns": "0", "queued_ns": "0", "shared_ns": "0",
             "end.rows": "5", "mode": "", "mode.label": "", "truncated": "", "unavailable": "", "stack": "run;main"}))
         self.assertEqual([lock[name] for name in ("self_ns", "key", "mode", "mode.label")],
                          ["700", "a; 1", "7", "Exclusive"])
-        self.assertEqual((second["key"], stuck["outcome"], stuck["duration_ns"]), ("'=b", "no_end", ""))
+        self.assertEqual((second["key"], stuck["outcome"], stuck["duration_ns"]), ("'=b", "running", ""))
         self.assertEqual(len(self.sdt("export", "--calls", "--slower-than", "800ns").stdout.splitlines()), 3)
 
     def test_perfetto_gets_stacks_waits_wakers_and_its_clock(self):
@@ -181,6 +184,6 @@ class Calls(test_export.ExportCase):
         self.write(queries())
         for words, message in (("-f csv --weight time", "only for folded and pprof"),
                                ("-f html --calls", "only for csv"),
-                               ("-f folded --weight size", "'size' is not hits or time"),
+                               ("-f folded --weight size", "'size' is not hits, time or cpu"),
                                ("-f csv --slower-than 1ms", "add --calls"), ("--calls --by size", "no probe has")):
             self.assertIn(message, self.sdt("export", *words.split(), status=2).stderr)

@@ -88,14 +88,14 @@ class PageFigures(PageCase):
         script.time = 100 * MS
         page = self.open(script, "--by", "text")
         self.assertIn("3 hits were lost", self.text("#warnings"))
-        self.assertEqual(page.texts("#why .keys .code"), ["whole"])
+        self.assertEqual(page.texts("#why .keys .code"), ["stuck...", "whole"])
         self.assertNotEqual(self.colour(25, 0), self.colour(35, 0))
         self.assertEqual(self.colour(75, 0, 15), ORANGE)
         self.assertIn((*ORANGE, 255), self.dots(50))
         page.click("#facts .alarm")
-        self.assertEqual((self.text("#panel .took"), self.text("#panel .badge")), ("at least 50.0 ms", "open"))
+        self.assertEqual((self.text("#panel .took"), self.text("#panel .badge")), ("at least 50.0 ms", "running"))
         self.assertIn("cut short", self.text("#panel .argument h3"))
-        self.assertEqual(page.run("caption(timeline.chosen)"), "open stuck...")
+        self.assertEqual(page.run("caption(timeline.chosen)"), "running stuck...")
         page.click(".untimed button", "during a loss")
         self.assertEqual((self.text("#panel .took"), self.text("#panel .badge")), ("", "spans a loss"))
 
@@ -125,8 +125,8 @@ class PageHonesty(PageCase):
         for words in ("selection: sdt export --pid 10 --until 1s", "slower than 3 ns. It left out 99 calls",
                       "db.service restarted", "cut short", "5 hits were lost", "1 gap", "careful"):
             self.assertIn(words, self.text("#warnings"))
-        self.assertEqual(page.texts(".untimed button"), ["1 failed", "1 open, without an end", "1 without a begin"])
-        for button, took in ("failed", "1.00 µs"), ("open", "at least 7.00 µs"):
+        self.assertEqual(page.texts(".untimed button"), ["1 failed", "1 still running", "1 without a begin"])
+        for button, took in ("failed", "1.00 µs"), ("running", "at least 7.00 µs"):
             page.click(".untimed button", button)
             self.assertEqual((self.text("#panel .badge"), self.text("#panel .took")), (button, took))
         page.click("#legend + .more button", "and 8 more")

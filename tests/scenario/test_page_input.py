@@ -10,7 +10,7 @@ class PageFinding(PageCase):
         page = self.open_database()
         self.assertEqual(page.texts("#why .keys tbody tr:first-child td")[:4],
                          ["1", "40.0 ms", "40.0 ms", "lock 75% (futex), on CPU 25%"])
-        self.assertRegex(self.text("#why .blockers td"), r'^29.0 ms\|1\|app pid 20, in text="commit".*: lock table$')
+        self.assertRegex(self.text("#why .blockers td"), r"^29.0 ms\|1\|woken by pid 20 .*commit ← q: lock table$")
 
     def test_search_counts_highlights_and_steps(self):
         page = self.open_database()
@@ -34,7 +34,7 @@ class PageFinding(PageCase):
     def test_search_finds_what_the_page_shows_and_says_what_it_does_not_understand(self):
         self.open_database()
         for query, found in (("lock wait", "no match"), ("lock start", "1 call"), ("mode = 7", "1 call"),
-                             ("end.rows = 1007", "1 call"), ('text = "last', "1 call"), ("app pid 20", "2 calls"),
+                             ("end.rows = 1007", "1 call"), ('text = "last', "1 call"), ("pid 20 (app)", "2 calls"),
                              ("PID 20 commit", "1 call"), (">10MS", "2 calls"), (">1ms table", "no match"),
                              (">= 1 ms table", "1 call"), ("<101µs", "1 call"), (UPDATE, "1 call"),
                              ("balance update", "2 calls with each word"),
@@ -91,7 +91,7 @@ class PageFinding(PageCase):
         page.click("#panel .part button")
         self.assertEqual(page.texts("#panel pre"), ["mode = 7(Exclusive)"])
         self.assertRegex(self.text("#panel .waker"),
-                         r'woken by app pid 20, intext="commit".*before that1.00 ms lock table')
+                         r"woken bypid 20 .* in q: commit.*before that1.00 ms lock table")
         page.click("#panel .waker button")
         self.assertEqual((self.text("#panel .took"), page.texts("#panel pre")[0]), ("3.00 ms", "commit"))
 

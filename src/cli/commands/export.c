@@ -26,7 +26,9 @@ enum {
 static const struct flag flags[] = {
 	{ 'f', "format", "FORMAT", FORMAT_NAMES },
 	{ 'o', "output", "OUT", "write to this file, not to standard output" },
-	{ FLAG_WEIGHT, "weight", "WEIGHT", "hits (default) or time, for folded and pprof" },
+	{ FLAG_WEIGHT, "weight", "WEIGHT",
+	  "hits (default), time or cpu, for\n"
+	  "folded and pprof" },
 	{ FLAG_CALLS, "calls", NULL, "csv with a row for each call, not for each hit" },
 	{ FLAG_EXPORT_LITERALS, "literals", "keep|mask",
 	  "mask the literals of statements, secrets and a\ncommand's arguments; the default only "
@@ -37,31 +39,24 @@ static const struct flag flags[] = {
 
 struct export_job {
 	struct analysis analysis;
-	const struct export_format *format;
-	struct export_options options;
-	bool has_weight;
+	struct export export;
 	enum literals literals;
-	struct masks masks[MASK_COUNT];
 	struct buf selection;
 	const char *output;
-	void *exporter;
 };
 
 static void export_job_release(struct export_job *job)
 {
-	if (job->exporter)
-		job->format->close(job->exporter);
+	export_release(&job->export);
 	analysis_release(&job->analysis);
 	buf_release(&job->selection);
-	for (size_t i = 0; i < MASK_COUNT; i++)
-		masks_release(&job->masks[i]);
 }
 
 static struct sdt_error *take_format(struct export_job *job, const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		job->format = formats[i].format;
-		if (strcmp(job->format->name, name) == 0)
+		job->export.format = formats[i].format;
+		if (strcmp(job->export.format->name, name) == 0)
 			return NULL;
 	}
 	return error_new(ERROR_USAGE, "'%s' is not " FORMAT_NAMES, name);
@@ -69,11 +64,12 @@ static struct sdt_error *take_format(struct export_job *job, const char *name)
 
 static struct sdt_error *take_weight(struct export_job *job, const char *name)
 {
-	job->has_weight = true;
-	job->options.weight = strcmp(name, "time") == 0 ? WEIGHT_TIME : WEIGHT_HITS;
-	if (job->options.weight == WEIGHT_TIME || strcmp(name, "hits") == 0)
-		return NULL;
-	return error_new(ERROR_USAGE, "'%s' is not hits or time", name);
+	job->export.weight = strcmp(name, "hits") == 0	 ? WEIGHT_HITS
+			     : strcmp(name, "time") == 0 ? WEIGHT_TIME
+			     : strcmp(name, "cpu") == 0	 ? WEIGHT_CPU
+							 : 0;
+	return job->export.weight ? NULL
+				  : error_new(ERROR_USAGE, "'%s' is not hits, time or cpu", name);
 }
 
 /* The page repeats the flags that selected what it shows. */
@@ -102,7 +98,7 @@ static struct sdt_error *take_flag(void *context, int id, const char *value)
 	case FLAG_WEIGHT:
 		return take_weight(job, value);
 	case FLAG_CALLS:
-		job->options.calls = true;
+		job->export.lists_calls = true;
 		return NULL;
 	case FLAG_EXPORT_LITERALS:
 		return literals_parse(value, &job->literals);
@@ -121,35 +117,35 @@ static bool ends_with(const char *text, const char *suffix)
 
 static struct sdt_error *settle_format(struct export_job *job)
 {
-	for (size_t i = 0; !job->format && i < ARRAY_SIZE(formats); i++)
+	for (size_t i = 0; !job->export.format && i < ARRAY_SIZE(formats); i++)
 		if (ends_with(job->output, formats[i].suffix))
-			job->format = formats[i].format;
-	if (!job->format && job->options.calls)
-		job->format = &csv_format;
-	if (!job->format)
+			job->export.format = formats[i].format;
+	if (!job->export.format && job->export.lists_calls)
+		job->export.format = &csv_format;
+	if (!job->export.format)
 		return error_new(ERROR_USAGE, "choose a --format: " FORMAT_NAMES);
-	if (job->format->is_binary && destination_descriptor(job->output) == STDOUT_FILENO &&
+	if (job->export.format->is_binary && destination_descriptor(job->output) == STDOUT_FILENO &&
 	    isatty(STDOUT_FILENO))
 		return error_hint(error_new(ERROR_USAGE,
 					    "%s is binary, and the output is a terminal",
-					    job->format->name),
+					    job->export.format->name),
 				  "name a file, as in -o sdt.%s",
-				  job->format == &pprof_format ? "pprof" : "pftrace");
+				  job->export.format == &pprof_format ? "pprof" : "pftrace");
 	return NULL;
 }
 
 static struct sdt_error *check_flags(const struct export_job *job)
 {
-	const struct report_options *options = &job->analysis.options;
-	const struct export_format *format = job->format;
+	const struct sums_options *options = &job->analysis.options;
+	const struct export_format *format = job->export.format;
 	bool is_profile = format == &folded_format || format == &pprof_format;
-	bool lists_hits = format == &csv_format && !job->options.calls;
-	bool counts_hits = is_profile && job->options.weight == WEIGHT_HITS;
+	bool lists_hits = format == &csv_format && !job->export.lists_calls;
+	bool counts_hits = is_profile && job->export.weight <= WEIGHT_HITS;
 	const char *for_calls = lists_hits ? "add --calls" : "add --weight time";
 
-	if (job->has_weight && !is_profile)
+	if (job->export.weight && !is_profile)
 		return error_new(ERROR_USAGE, "--weight is only for folded and pprof");
-	if (job->options.calls && format != &csv_format)
+	if (job->export.lists_calls && format != &csv_format)
 		return error_new(ERROR_USAGE, "--calls is only for csv");
 	if (options->latency && (lists_hits || (counts_hits && format == &folded_format)))
 		return error_hint(error_new(ERROR_USAGE,
@@ -166,31 +162,23 @@ static struct sdt_error *check_flags(const struct export_job *job)
 	return NULL;
 }
 
-static struct sdt_error *settle_options(struct export_job *job)
+static struct sdt_error *open_export(struct export_job *job, struct output_buffer *output)
 {
-	bool masks = job->literals == LITERALS_DEFAULT ? job->format == &html_format
-						       : job->literals == LITERALS_MASK;
+	struct export *export = &job->export;
 
-	job->options.report = &job->analysis.options;
-	job->options.masks = masks ? job->masks : NULL;
-	job->options.selection = buf_text(&job->selection);
-	for (size_t i = 0; i < MASK_COUNT; i++)
-		TRY(masks_add_key(&job->masks[i], &job->analysis.options.calls.by));
-	return buf_check(&job->selection);
-}
-
-static struct sdt_error *put_event(void *context, const struct trace_event *event)
-{
-	struct export_job *job = context;
-
-	for (size_t i = 0; event->type != TRACE_HIT && i < MASK_COUNT; i++)
-		TRY(masks_put(&job->masks[i], event));
-	return job->format->put(job->exporter, event);
+	export->options = &job->analysis.options;
+	export->output = output;
+	export->weight = export->weight ? export->weight : WEIGHT_HITS;
+	export->masks_literals = job->literals == LITERALS_DEFAULT ? export->format == &html_format
+								   : job->literals == LITERALS_MASK;
+	export->selection = buf_text(&job->selection);
+	TRY(buf_check(&job->selection));
+	return export_open(export);
 }
 
 static struct sdt_error *finish(struct export_job *job, struct export_file *file)
 {
-	TRY(job->format->finish(job->exporter));
+	TRY(export_finish(&job->export));
 	analysis_say_losses(&job->analysis);
 	return export_file_commit(file);
 }
@@ -207,10 +195,9 @@ static struct sdt_error *export(const struct command *command, int argc, char **
 	TRY(settle_format(&job));
 	TRY(check_flags(&job));
 	TRY(export_file_open(&file, job.output, view_files(&words)));
-	TRY(settle_options(&job));
-	TRY(job.format->open(&job.options, &output, &job.exporter));
+	TRY(open_export(&job, &output));
 	TRY(analysis_read(&job.analysis, view_files(&words),
-			  (struct trace_sink){ .put = put_event, .context = &job }));
+			  (struct trace_sink){ .put = export_put, .context = &job.export }));
 	return analysis_end(&job.analysis, finish(&job, &file));
 }
 
@@ -223,7 +210,7 @@ const struct command export_command = {
 	.name = "export",
 	.summary = "convert a trace for a viewer, a flame graph or a spreadsheet",
 	.synopsis = "--format html|perfetto|chrome [--by KEY] [-o OUT] [SELECTION] [FILE]...\n"
-		    "--format folded|pprof [--weight hits|time] [SELECTION] [FILE]...\n"
+		    "--format folded|pprof [--weight hits|time|cpu] [SELECTION] [FILE]...\n"
 		    "--format csv [--calls] [-o OUT] [SELECTION] [FILE]...",
 	.description =
 		"Convert a trace. The formats, and the endings of OUT that imply them:\n"
@@ -231,14 +218,15 @@ const struct command export_command = {
 		"  html      .html     one page, with search, a timeline and a flame graph\n"
 		"  perfetto  .pftrace  calls, waits and wakers on threads, for ui.perfetto.dev\n"
 		"  chrome    .json     the calls in Chrome's Trace Event Format\n"
-		"  folded    .folded   hits or time by stack, for flamegraph.pl\n"
+		"  folded    .folded   hits, time or CPU time by stack, for flamegraph.pl\n"
 		"  pprof     .pprof    the same for 'go tool pprof'\n"
 		"  csv       .csv      a row for each hit or call, a column for each argument\n"
 		"\n"
 		"Calls are paired as by 'sdt report': by their probes' names, unless --latency\n"
 		"names them. --by names the slices and frames, and adds a table to the page.\n"
 		"--weight time gives each call its own time, under the stack of its begin if it\n"
-		"was recorded with -g, and else under the calls around it.\n"
+		"was recorded with -g, and else under the calls around it. --weight cpu\n"
+		"sums the samples of --on-cpu under the calls that they fell in.\n"
 		"\n"
 		"Several FILEs are the parts of one rotated recording, in any order.\n"
 		"\n"

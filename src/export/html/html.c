@@ -3,10 +3,7 @@
  * read. "marks" is the timeline, and is written as the trace is read; "trace" is all the rest.
  */
 #include "base/embed.h"
-#include "base/json.h"
-#include "base/units.h"
-#include "export/html/marks.h"
-#include "export/html/tables.h"
+#include "export/html/data.h"
 
 #define PAGE_FILE(name, file) EMBED(name, "src/export/page/" file)
 #define DATA_BLOCK(id) "<script type=\"application/json\" id=\"" id "\">"
@@ -23,6 +20,7 @@ PAGE_FILE(page_charts_js, "charts.js");
 PAGE_FILE(page_flame_js, "flame.js");
 PAGE_FILE(page_panel_js, "panel.js");
 PAGE_FILE(page_tables_js, "tables.js");
+PAGE_FILE(page_why_js, "why.js");
 PAGE_FILE(page_input_js, "input.js");
 PAGE_FILE(page_link_js, "link.js");
 PAGE_FILE(page_js, "page.js");
@@ -38,13 +36,8 @@ struct event_list {
 #define WARNINGS_MAX 1000
 
 struct html {
-	const struct export_options *options;
-	struct output_buffer *page;
-	struct output_buffer data; /* JSON, on its way into the page */
-	struct html_marks *marks;
-	struct report *report;
-	struct why *why;
-	struct profile *time, *stacks;
+	struct page_data data;
+	struct profile calls, stacks; /* time and samples by the calls around them; hits by stack */
 	struct event_list losses, restarts, warnings;
 	bool ended;
 };
@@ -64,10 +57,10 @@ static struct sdt_error *embed_json(void *context, const char *bytes, size_t siz
 	return output_buffer_flush_if_full(page);
 }
 
-static struct sdt_error *put_markup(struct html *html, const char *markup)
+static struct sdt_error *put_markup(struct page_data *data, const char *markup)
 {
-	TRY(output_buffer_flush(&html->data));
-	buf_puts(&html->page->buf, markup);
+	TRY(output_buffer_flush(&data->json));
+	buf_puts(&data->export->output->buf, markup);
 	return NULL;
 }
 
@@ -75,7 +68,7 @@ static struct sdt_error *put_markup(struct html *html, const char *markup)
 static void list_event(const struct html *html, struct event_list *list, uint64_t from_ns,
 		       uint64_t until_ns, const char *text)
 {
-	uint64_t start_ns = html->report->coverage.header->start_ns;
+	uint64_t start_ns = html->data.export->sums->coverage.header->start_ns;
 
 	if (list->count++ >= EVENTS_MAX)
 		return;
@@ -99,140 +92,140 @@ static void note_event(struct html *html, const struct trace_event *event)
 	html->ended |= event->type == TRACE_END;
 }
 
-static struct sdt_error *html_put(void *exporter, const struct trace_event *event)
+static struct sdt_error *html_put(struct export *export, const struct trace_event *event)
 {
-	struct html *html = exporter;
-	bool is_hit = event->type == TRACE_HIT;
+	struct html *html = export->state;
 
-	TRY(report_sink(html->report).put(html->report, event));
-	TRY(why_sink(html->why).put(html->why, event));
-	TRY(profile_put(html->time, event));
-	if (!is_hit || event->hit.stack)
-		TRY(profile_put(html->stacks, event));
-	if (!is_hit)
+	if (event->type != TRACE_HIT)
 		note_event(html, event);
-	return html_marks_put(html->marks, event);
+	else if (event->hit.stack)
+		TRY(profile_event(&html->stacks, event, NULL));
+	return timeline_put(&html->data.timeline, event);
 }
 
-static void put_command(struct html *html, const char *before, const char *line)
+static void put_command(struct page_data *data, const char *before, const char *line)
 {
-	AUTO(buf) masked = { 0 };
-
-	mask_command_line(&masked, line);
-	json_text(&html->data.buf, before, html->options->masks ? buf_text(&masked) : line);
-	html->data.buf.failed |= masked.failed;
+	if (data->export->masks_literals)
+		mask_command_line(&data->text, line);
+	else
+		buf_puts(&data->text, line);
+	page_put_text(data, before);
 }
 
 static struct sdt_error *put_facts(struct html *html)
 {
-	const struct coverage *coverage = &html->report->coverage;
+	struct page_data *data = &html->data;
+	const struct coverage *coverage = &data->export->sums->coverage;
 	const struct trace_header *header = coverage->header;
-	struct buf *out = &html->data.buf;
+	struct buf *out = &data->json.buf;
 
-	buf_printf(out, "{\"complete\":%s,\"hasWaits\":%s", html->ended ? "true" : "false",
-		   header->has_waits ? "true" : "false");
+	json_bool(out, "{\"complete\":", html->ended);
+	json_bool(out, ",\"hasWaits\":", header->has_waits);
+	json_bool(out, ",\"isMasked\":", data->export->masks_literals);
 	json_text(out, ",\"host\":", header->host);
-	put_command(html, ",\"commandLine\":", header->command_line);
-	buf_printf(out, ",\"isMasked\":%s", html->options->masks ? "true" : "false");
-	put_command(html, ",\"selection\":", html->options->selection);
+	put_command(data, ",\"commandLine\":", header->command_line);
+	put_command(data, ",\"selection\":", data->export->selection);
 	json_unsigned(out, ",\"partsBefore\":", header->part);
 	json_unsigned(out, ",\"wallMicroseconds\":", header->wall_ns / 1000);
-	json_unsigned(out, ",\"from\":",
-		      MAX(coverage->first_ns - header->start_ns, coverage->selected.since_ns));
+	json_unsigned(out, ",\"from\":", export_from_ns(data->export));
 	json_unsigned(out, ",\"span\":", coverage_span_ns(coverage));
 	json_unsigned(out, ",\"hits\":", coverage->hits);
-	json_unsigned(out, ",\"lost\":", coverage->lost_hits);
+	json_unsigned(out, ",\"lost\":", coverage->gaps.lost[LOSS_HITS]);
+	gaps_text(&data->text, &coverage->gaps, header->has_waits);
+	page_put_text(data, ",\"otherLosses\":");
 	json_unsigned(out, ",\"omitted\":{\"slowerThan\":", coverage->omitted.slower_than_ns);
 	json_unsigned(out, ",\"count\":", coverage->omitted.calls);
 	json_unsigned(out, ",\"total\":", coverage->omitted.total_ns);
 	json_unsigned(out, "},\"lossCount\":", html->losses.count);
 	json_unsigned(out, ",\"restartCount\":", html->restarts.count);
 	json_unsigned(out, ",\"warningCount\":", html->warnings.count);
-	TRY(html_list("losses", &html->losses.json, &html->data));
-	TRY(html_list("restarts", &html->restarts.json, &html->data));
-	return html_list("warnings", &html->warnings.json, &html->data);
+	TRY(page_list(data, "losses", &html->losses.json));
+	TRY(page_list(data, "restarts", &html->restarts.json));
+	return page_list(data, "warnings", &html->warnings.json);
 }
 
-static struct sdt_error *put_trace(struct html *html)
-{
-	const struct profile_node *root;
-
-	TRY(put_facts(html));
-	TRY(html_marks_meanings(html->marks));
-	TRY(report_finish(html->report));
-	TRY(html_report(html->options, html->report, &html->data));
-	TRY(why_finish(html->why));
-	TRY(html_why(html->options, html->why, &html->data));
-	TRY(profile_finish(html->time, &root));
-	TRY(html_flame("timeFlame", root, &html->data));
-	TRY(profile_finish(html->stacks, &root));
-	TRY(html_flame("stackFlame", root, &html->data));
-	buf_putc(&html->data.buf, '}');
-	return NULL;
-}
-
-static struct sdt_error *html_finish(void *exporter)
+static struct sdt_error *html_finish(struct export *export)
 {
 	const char *const scripts[] = {
 		page_format_js,	  page_data_js,	  page_canvas_js, page_search_js, page_rows_js,
 		page_timeline_js, page_charts_js, page_flame_js,  page_panel_js,  page_tables_js,
-		page_input_js,	  page_link_js,	  page_js,
+		page_why_js,	  page_input_js,  page_link_js,	  page_js,
 	};
-	struct html *html = exporter;
+	struct html *html = export->state;
+	struct page_data *data = &html->data;
 
-	TRY(html_marks_finish(html->marks));
-	/* The other parts pair the same hits, and would repeat each warning about that. */
-	html->options->report->calls.notifier = NULL;
-	TRY(put_markup(html, "]</script>\n" DATA_BLOCK("trace")));
-	TRY(put_trace(html));
-	TRY(put_markup(html, "</script>\n<script>\n"));
+	TRY(put_markup(data, "]</script>\n" DATA_BLOCK("trace")));
+	TRY(put_facts(html));
+	TRY(page_meanings(data));
+	TRY(page_tables(data));
+	TRY(page_flame(data, "timeFlame", &html->calls, WEIGHT_TIME));
+	TRY(page_flame(data, "cpuFlame", &html->calls, WEIGHT_CPU));
+	TRY(page_flame(data, "stackFlame", &html->stacks, WEIGHT_HITS));
+	TRY(put_markup(data, "}</script>\n<script>\n"));
 	for (size_t i = 0; i < ARRAY_SIZE(scripts); i++)
-		buf_puts(&html->page->buf, scripts[i]);
-	buf_puts(&html->page->buf, "</script>\n");
-	return output_buffer_flush(html->page);
+		TRY(put_markup(data, scripts[i]));
+	return put_markup(data, "</script>\n");
 }
 
-static struct sdt_error *html_open(const struct export_options *options,
-				   struct output_buffer *output, void **exporter)
-{
-	struct report_options *report = options->report;
-	struct html *html = calloc(1, sizeof(*html));
+/* The timeline and the profile share the one tracker. */
 
-	TRY_ALLOC(*exporter = html);
-	html->options = options;
-	html->page = output;
-	html->data = (struct output_buffer){ .take = embed_json, .context = output };
-	report->counts = report->latency = true;
-	report->slowest = PAGE_SLOWEST;
-	buf_printf(&output->buf, "%s<style>\n%s</style>\n" DATA_BLOCK("marks") "[", page_html,
-		   page_css);
-	TRY(why_new(report, false, &html->why));
-	TRY(report_new(report, &html->report));
-	TRY(profile_new(options, WEIGHT_TIME, FRAMES_OF_CALLS, &html->time));
-	TRY(profile_new(options, WEIGHT_HITS, FRAMES_OF_STACK, &html->stacks));
-	return html_marks_new(options, &html->data, &html->marks);
+static struct sdt_error *begin_call(void *context, struct open_call *open,
+				    const struct trace_event *hit)
+{
+	return export_keep_stack(((struct profile *)context)->export, &open->call, hit);
 }
 
-static void html_close(void *exporter)
+static struct sdt_error *end_call(void *context, struct open_call *open)
 {
-	struct html *html = exporter;
+	struct html *html = ((struct profile *)context)->export->state;
 
-	html_marks_free(html->marks);
-	if (html->report)
-		report_free(html->report);
-	if (html->why)
-		why_free(html->why);
-	profile_free(html->time);
-	profile_free(html->stacks);
-	output_buffer_release(&html->data);
+	TRY(timeline_end(&html->data.timeline, open));
+	return profile_end(context, open);
+}
+
+static struct sdt_error *html_open(struct export *export)
+{
+	struct sums_options *options = export->options;
+	struct html *html = export->state;
+
+	html->data.export = export;
+	html->data.json = (struct output_buffer){ .take = embed_json, .context = export->output };
+	timeline_init(&html->data.timeline, export, &page_painter, &html->data);
+	options->counts = options->latency = options->percentiles = true;
+	options->slowest = PAGE_SLOWEST;
+	options->calls.rules.others = OTHERS_TIMED;
+	options->also = profile_consumer(&html->calls);
+	options->also.begin = begin_call;
+	options->also.end = end_call;
+	buf_printf(&export->output->buf, "%s<style>\n%s</style>\n" DATA_BLOCK("marks") "[",
+		   page_html, page_css);
+	TRY(profile_init(&html->calls, export, WEIGHT_TIME | WEIGHT_CPU, false));
+	return profile_init(&html->stacks, export, WEIGHT_HITS, true);
+}
+
+static void html_close(void *state)
+{
+	struct html *html = state;
+	struct page_data *data = &html->data;
+
+	timeline_release(&data->timeline);
+	vec_free(&data->tracks);
+	for (size_t i = 0; i < TEXT_KIND_COUNT; i++) {
+		strmap_release(&data->texts[i].numbers);
+		buf_release(&data->texts[i].json);
+	}
+	buf_release(&data->text);
+	output_buffer_release(&data->json);
+	profile_release(&html->calls);
+	profile_release(&html->stacks);
 	buf_release(&html->losses.json);
 	buf_release(&html->restarts.json);
 	buf_release(&html->warnings.json);
-	free(html);
 }
 
 const struct export_format html_format = {
 	.name = "html",
+	.state_size = sizeof(struct html),
 	.open = html_open,
 	.put = html_put,
 	.finish = html_finish,

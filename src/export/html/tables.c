@@ -1,12 +1,14 @@
-#include "export/html/tables.h"
-
-#include "base/json.h"
+#include "export/html/data.h"
+#include "views/print/call_text.h"
+#include "views/print/parts.h"
 #include "views/print/render.h"
-#include "views/report/call_text.h"
+#include "views/print/rows.h"
+#include "views/why.h"
 
 /* The page says how many more rows a table has. */
-#define PAGE_ROWS_MAX 1000
+#define ROWS_MAX 1000
 #define BLOCKERS_SHOWN 20
+#define HOT_SHOWN 3
 /*
  * A flame graph shows the frames that weigh at least this part of the whole. If those are too many,
  * it shows fewer.
@@ -14,169 +16,40 @@
 #define FLAME_RESOLUTION 100000
 #define FLAME_FRAMES_MAX 100000
 
-struct tables {
-	const struct export_options *options;
-	struct output_buffer *output;
-	struct buf *out, text;
-	uint64_t start_ns;
+static const char *const list_names[] = {
+	[LIST_SLOWEST] = "slowest",
+	[LIST_RUNNING] = "longestRunning",
+	[LIST_NO_END] = "longestWithoutEnd",
 };
 
-static void tables_release(struct tables *tables)
+void page_put_text(struct page_data *data, const char *before)
 {
-	buf_release(&tables->text);
+	json_text(&data->json.buf, before, buf_text(&data->text));
+	data->json.buf.failed |= data->text.failed;
+	data->text.size = 0;
 }
 
-/* Writes tables->text as a string, and empties it. */
-static void put_text(struct tables *tables, const char *before)
+/* Where the time went and what was hot: in words, and for a bar. */
+static struct sdt_error *put_parts(struct page_data *data, const struct breakdown *parts)
 {
-	json_text(tables->out, before, buf_text(&tables->text));
-	tables->out->failed |= tables->text.failed;
-	tables->text.size = 0;
-}
-
-static void put_key(struct tables *tables, const char *before, const struct key *key,
-		    const char *bytes)
-{
-	export_key_text(&tables->text, tables->options, key, bytes);
-	put_text(tables, before);
-}
-
-/* Starts an object in a list. */
-static void open_item(struct buf *out)
-{
-	buf_puts(out, out->size && out->data[out->size - 1] == '[' ? "{" : ",{");
-}
-
-static void put_call(struct tables *tables, const struct call *call)
-{
-	struct buf *out = tables->out;
-
-	json_text(out, "\"kind\":", call->pair->name);
-	json_signed(out, ",\"start\":", (int64_t)(call->begin->time_ns - tables->start_ns));
-	json_unsigned(out, ",\"duration\":", call->duration_ns);
-	json_signed(out, ",\"tid\":", call->begin->thread.tid);
-	export_arguments(&tables->text, tables->options, call);
-	put_text(tables, ",\"text\":");
-}
-
-static void put_calls(struct tables *tables, const char *before, const struct slow_calls *calls)
-{
-	buf_puts(tables->out, before);
-	buf_putc(tables->out, '[');
-	vec_each(slow, calls) {
-		open_item(tables->out);
-		put_call(tables, slow->call);
-		buf_putc(tables->out, '}');
-	}
-	buf_putc(tables->out, ']');
-}
-
-static void put_spread(struct buf *out, struct group *group)
-{
-	json_unsigned(out, "\"count\":", group->count);
-	json_unsigned(out, ",\"failed\":", group->failed);
-	json_unsigned(out, ",\"open\":", group->unmatched_begins - group->failed);
-	json_unsigned(out, ",\"noBegin\":", group->unmatched_ends);
-	json_unsigned(out, ",\"spansLoss\":", group->spanning_loss);
-	json_unsigned(out, ",\"guessed\":", group->guessed);
-	if (group->count)
-		buf_printf(out, ",\"total\":%.0f,\"p50\":%.0f,\"p99\":%.0f,\"max\":%.0f",
-			   group->numbers.total, distribution_percentile(&group->numbers, 50),
-			   distribution_percentile(&group->numbers, 99), group->numbers.most);
-}
-
-static struct sdt_error *put_pair(struct tables *tables, struct latencies *latencies)
-{
-	const struct pair *pair = latencies->pair;
-	AUTO(group_list) ranked = { 0 };
-	AUTO(bars) bars = { 0 };
-	struct buf *out = tables->out;
-
-	put_spread(out, latencies->all);
-	json_text(out, ",\"kind\":", pair->name);
-	json_text(out, ",\"begin\":", pair->begin);
-	json_text(out, ",\"end\":", pair->end);
-	key_names_text(&tables->text, pair->key);
-	put_text(tables, ",\"by\":");
-	put_calls(tables, ",\"slowest\":", &latencies->slowest);
-	put_calls(tables, ",\"longestOpen\":", &latencies->open);
-	TRY(distribution_bars(&latencies->all->numbers, &bars));
-	buf_puts(out, ",\"bars\":[");
-	vec_each(bar, &bars) {
-		open_item(out);
-		buf_printf(out, "\"from\":%.0f,\"to\":%.0f", bar->from, bar->to);
-		json_unsigned(out, ",\"count\":", bar->count);
-		buf_putc(out, '}');
-	}
-	if (pair->key->count)
-		TRY(groups_rank(&latencies->groups, ORDER_TOTAL, PAGE_ROWS_MAX, &ranked));
-	json_unsigned(out, "],\"keyCount\":", pair->key->count ? latencies->groups.list.count : 0);
-	buf_puts(out, ",\"keys\":[");
-	vec_each(group, &ranked) {
-		open_item(out);
-		put_spread(out, *group);
-		put_key(tables, ",\"key\":", pair->key, (*group)->key);
-		buf_putc(out, '}');
-		TRY(output_buffer_flush_if_full(tables->output));
-	}
-	buf_putc(out, ']');
-	return NULL;
-}
-
-struct sdt_error *html_report(const struct export_options *options, struct report *report,
-			      struct output_buffer *output)
-{
-	AUTO(tables) tables = {
-		options, output, &output->buf, { 0 }, report->coverage.header->start_ns
-	};
-	AUTO(group_list) ranked = { 0 };
-	struct buf *out = tables.out;
-
-	buf_puts(out, ",\"pairs\":[");
-	vec_each(latencies, &report->latencies) {
-		if (!report_shows(latencies))
-			continue;
-		open_item(out);
-		TRY(put_pair(&tables, latencies));
-		buf_putc(out, '}');
-	}
-	TRY(groups_rank(&report->counts, ORDER_COUNT, PAGE_ROWS_MAX, &ranked));
-	key_names_text(&tables.text, report_hit_key(report));
-	put_text(&tables, "],\"countsBy\":");
-	json_unsigned(out, ",\"countsKeyCount\":", report->counts.list.count);
-	buf_puts(out, ",\"counts\":[");
-	vec_each(group, &ranked) {
-		open_item(out);
-		json_unsigned(out, "\"count\":", (*group)->count);
-		put_key(&tables, ",\"key\":", report_hit_key(report), (*group)->key);
-		buf_putc(out, '}');
-		TRY(output_buffer_flush_if_full(output));
-	}
-	buf_putc(out, ']');
-	return NULL;
-}
-
-static struct sdt_error *put_causes(struct tables *tables, struct breakdown *parts, bool has_waits)
-{
+	bool has_waits = data->export->sums->coverage.header->has_waits;
+	struct buf *out = &data->json.buf;
 	AUTO(causes) causes = { 0 };
-	struct buf *out = tables->out;
 
-	parts_text(&tables->text, parts, has_waits, 0);
-	put_text(tables, ",\"summary\":");
-	TRY(causes_find(parts, &causes));
+	hot_text(&data->text, parts, HOT_SHOWN);
+	page_put_text(data, ",\"hot\":");
+	parts_text(&data->text, &parts->shares, has_waits, 0);
+	page_put_text(data, ",\"summary\":");
+	TRY(causes_find(&parts->shares, has_waits, &causes));
 	buf_puts(out, ",\"causes\":[");
 	vec_each(cause, &causes) {
-		const struct share *share = cause->greatest;
-
 		if (cause->pair)
-			buf_puts(&tables->text, cause->pair->name);
-		else if (share->state == SHARE_ON_CPU)
-			buf_puts(&tables->text, "self");
+			buf_puts(&data->text, cause->pair->name);
 		else
-			export_wait_name(&tables->text, share->state == SHARE_BLOCKED,
-					 share->syscall);
-		open_item(out);
-		put_text(tables, "\"name\":");
+			export_state_name(&data->text, cause->greatest->state,
+					  cause->greatest->syscall);
+		json_open_item(out);
+		page_put_text(data, "\"name\":");
 		json_unsigned(out, ",\"total\":", cause->ns);
 		buf_putc(out, '}');
 	}
@@ -184,107 +57,223 @@ static struct sdt_error *put_causes(struct tables *tables, struct breakdown *par
 	return NULL;
 }
 
-static struct sdt_error *put_why_row(struct tables *tables, struct why_row *row, bool has_waits)
+/* By these members the page finds the call on its timeline. */
+static void put_place(struct page_data *data, const struct call *call)
 {
-	struct buf *out = tables->out;
+	uint64_t start_ns = data->export->sums->coverage.header->start_ns;
+	struct buf *out = &data->json.buf;
 
-	open_item(out);
-	json_text(out, "\"kind\":", row->pair->name);
-	put_key(tables, ",\"key\":", row->pair->key, row->key);
-	json_unsigned(out, ",\"count\":", row->count);
-	json_unsigned(out, ",\"failed\":", row->failed);
-	json_unsigned(out, ",\"total\":", row->total_ns);
-	json_unsigned(out, ",\"max\":", row->max_ns);
-	TRY(put_causes(tables, &row->parts, has_waits));
-	buf_putc(out, '}');
-	return output_buffer_flush_if_full(tables->output);
+	json_text(out, "\"kind\":", call->pair->name);
+	json_signed(out, ",\"start\":", (int64_t)(call->begin->time_ns - start_ns));
+	json_unsigned(out, ",\"duration\":", call->duration_ns);
+	json_signed(out, ",\"tid\":", call->begin->thread.tid);
 }
 
-static void put_blocker(struct tables *tables, const struct blocker *blocker)
+static struct sdt_error *put_calls(struct page_data *data, const char *member,
+				   const struct slow_calls *calls)
 {
-	const struct waker *head = woken_wait_head(blocker->longest);
-	const struct call *call = head->call ? head->call : head->before[0];
-	struct buf *out = tables->out;
+	struct buf *out = &data->json.buf;
 
-	open_item(out);
-	thread_json(out, &blocker->thread);
-	json_unsigned(out, ",\"waits\":", blocker->waits);
-	json_unsigned(out, ",\"total\":", blocker->ns);
-	if (call && blocker->thread.tid >= 0) {
-		buf_printf(out, ",\"inCall\":%s,\"call\":{", head->call ? "true" : "false");
-		put_call(tables, call);
+	buf_printf(out, ",\"%s\":[", member);
+	vec_each(slow, calls) {
+		struct call call = export_masked_call(data->export, slow->call);
+
+		json_open_item(out);
+		put_place(data, &call);
+		call_arguments(&data->text, &call);
+		page_put_text(data, ",\"text\":");
+		json_text(out, ",\"badge\":",
+			  call.outcome == CALL_FAILED	? "failed"
+			  : call.outcome == CALL_NO_END ? "no end"
+			  : call.began_before		? "began before"
+			  : call.guessed		? "guessed"
+							: "");
+		TRY(put_parts(data, &call.parts));
 		buf_putc(out, '}');
 	}
-	buf_putc(out, '}');
+	buf_putc(out, ']');
+	return NULL;
 }
 
-struct sdt_error *html_why(const struct export_options *options, struct why *why,
-			   struct output_buffer *output)
+static void put_name(struct page_data *data, const struct name *name)
 {
-	const struct trace_header *header = why->coverage.header;
-	AUTO(tables) tables = { options, output, &output->buf, { 0 }, header->start_ns };
-	struct why_table *table = &why->table;
-	struct buf *out = tables.out;
+	const struct value error = { .bytes = name->bytes, .size = name->size };
 
-	json_unsigned(out, ",\"why\":{\"rowCount\":", table->rows.count);
-	buf_puts(out, ",\"rows\":[");
-	for (size_t i = 0; i < MIN(table->rows.count, (size_t)PAGE_ROWS_MAX); i++)
-		TRY(put_why_row(&tables, table->rows.items[i], header->has_waits));
-	buf_puts(out, "],\"slowest\":[");
-	vec_each(slow, &table->slowest) {
-		open_item(out);
-		put_call(&tables, slow->call);
-		TRY(put_causes(&tables, &slow->call->parts, header->has_waits));
+	if (name->kind == NAME_KEY)
+		export_key_text(data->export, &data->text, name->key, name->bytes);
+	else if (name->kind == NAME_ERROR)
+		export_text(data->export, &data->text, &error);
+	else
+		name_text(&data->text, name);
+	page_put_text(data, "\"key\":");
+}
+
+/* The greatest nodes of a list as a table. A row has what its node has: hits, calls or both. */
+static struct sdt_error *put_rows(struct page_data *data, const char *member, struct nodes *nodes,
+				  bool explains)
+{
+	struct buf *out = &data->json.buf;
+
+	buf_printf(out, ",\"%s\":{\"total\":%zu,\"rows\":[", member, nodes->count);
+	TRY(nodes_rank(nodes, ORDER_BUSY, ROWS_MAX));
+	vec_each(each, nodes) {
+		struct node *node = *each;
+
+		json_open_item(out);
+		put_name(data, node->name);
+		if (node->name->pair) {
+			json_text(out, ",\"kind\":", node->name->pair->name);
+			figures_json(out, &node->figures);
+		} else {
+			json_unsigned(out, ",\"hits\":", node->figures.hits);
+		}
+		if (node->name->kind == NAME_ERROR)
+			TRY(put_calls(data, "slowest", &node->figures.lists[LIST_SLOWEST]));
+		if (explains)
+			TRY(put_parts(data, &node->figures.parts));
 		buf_putc(out, '}');
+		TRY(output_buffer_flush_if_full(&data->json));
 	}
-	breakdown_sort_blockers(&table->all);
-	json_unsigned(out, "],\"blockerCount\":", table->all.blockers.count);
-	buf_puts(out, ",\"blockers\":[");
-	for (size_t i = 0; i < MIN(table->all.blockers.count, (size_t)BLOCKERS_SHOWN); i++)
-		put_blocker(&tables, &table->all.blockers.items[i]);
-	why_hints(&tables.text, why);
-	put_text(&tables, "],\"hints\":");
+	buf_puts(out, "]}");
+	return NULL;
+}
+
+static struct sdt_error *put_children(struct page_data *data, const char *member,
+				      const struct node *parent, enum name_kind kind)
+{
+	AUTO(nodes) nodes = { 0 };
+
+	TRY(nodes_add(&nodes, parent, kind));
+	return put_rows(data, member, &nodes, kind == NAME_THREAD);
+}
+
+static struct sdt_error *put_pair(struct page_data *data, struct node *node)
+{
+	const struct pair *pair = node->name->pair;
+	struct buf *out = &data->json.buf;
+	AUTO(writer) notes = { 0 };
+
+	json_open_item(out);
+	json_text(out, "\"kind\":", pair->name);
+	json_text(out, ",\"begin\":", pair->begin);
+	json_text(out, ",\"end\":", pair->end);
+	key_names_text(&data->text, pair->key);
+	page_put_text(data, ",\"by\":");
+	rows_notes(&notes, node);
+	json_text(out, ",\"notes\":", buf_text(&notes.output.buf));
+	TRY(buf_check(&notes.output.buf));
+	figures_json(out, &node->figures);
+	TRY(histogram_json(out, &node->figures.times, ""));
+	for (enum call_list list = 0; list < CALL_LISTS; list++)
+		TRY(put_calls(data, list_names[list], &node->figures.lists[list]));
+	TRY(put_children(data, "keys", node, NAME_KEY));
+	TRY(put_children(data, "errors", node, NAME_ERROR));
 	buf_putc(out, '}');
 	return NULL;
 }
 
-static bool has_too_many_frames(const struct profile_node *node, uint64_t least)
+static void put_blocker(struct page_data *data, const struct blocker *blocker)
 {
-	for (size_t count = 0; (node = profile_next(node, least)); count++)
+	const struct waker *head = woken_wait_head(blocker->longest);
+	const struct call *linked = head->call		 ? head->call
+				    : head->before_count ? head->before[0]
+							 : NULL;
+	struct buf *out = &data->json.buf;
+
+	json_open_item(out);
+	json_unsigned(out, "\"waits\":", blocker->waits);
+	json_unsigned(out, ",\"total\":", blocker->ns);
+	if (blocker->thread.tid < 0) {
+		buf_putc(out, '}');
+		return;
+	}
+	json_unsigned(out, ",\"how\":", head->how);
+	page_waker_text(data, blocker->longest, head);
+	for (size_t i = !head->call; i < head->before_count; i++) {
+		struct call call = export_masked_call(data->export, head->before[i]);
+
+		buf_puts(&data->text, " ← ");
+		call_words(&data->text, &call);
+	}
+	page_put_text(data, ",\"text\":");
+	context_text(&data->text, head->context);
+	page_put_text(data, ",\"context\":");
+	if (linked) {
+		buf_puts(out, ",\"call\":{");
+		put_place(data, linked);
+		buf_putc(out, '}');
+	}
+	buf_putc(out, '}');
+}
+
+static struct sdt_error *put_why(struct page_data *data, const struct sums *sums)
+{
+	const struct breakdown *all = &sums->sum->calls->figures.parts;
+	struct buf *out = &data->json.buf;
+	AUTO(nodes) rows = { 0 };
+
+	json_unsigned(out, ",\"why\":{\"blockerCount\":", all->blockers.count);
+	buf_puts(out, ",\"blockers\":[");
+	for (size_t i = 0; i < MIN(all->blockers.count, (size_t)BLOCKERS_SHOWN); i++)
+		put_blocker(data, &all->blockers.items[i]);
+	why_hints(&data->text, sums);
+	page_put_text(data, "],\"hints\":");
+	node_each(pair, sums->sum->calls)
+		TRY(sum_rows(sums->sum, pair, &rows));
+	TRY(put_rows(data, "keys", &rows, true));
+	for (enum call_list list = 0; list < CALL_LISTS; list++) {
+		AUTO(slow_calls) calls = { 0 };
+
+		TRY(sum_longest(sums->sum, list, sums->options->slowest, &calls));
+		TRY(put_calls(data, list_names[list], &calls));
+	}
+	TRY(put_children(data, "threads", sums->sum->threads, NAME_THREAD));
+	buf_putc(out, '}');
+	return NULL;
+}
+
+struct sdt_error *page_tables(struct page_data *data)
+{
+	const struct sums *sums = data->export->sums;
+
+	buf_puts(&data->json.buf, ",\"pairs\":[");
+	node_each(pair, sums->sum->calls)
+		if (pair_is_shown(pair))
+			TRY(put_pair(data, pair));
+	key_names_text(&data->text, sums_hit_key(sums));
+	page_put_text(data, "],\"countsBy\":");
+	TRY(put_children(data, "counts", sums->sum->hits, NAME_KEY));
+	return put_why(data, sums);
+}
+
+static bool has_too_many_frames(struct frame_walk walk)
+{
+	for (size_t count = 0; profile_next(&walk); count++)
 		if (count == FLAME_FRAMES_MAX)
 			return true;
 	return false;
 }
 
-struct sdt_error *html_flame(const char *member, const struct profile_node *root,
-			     struct output_buffer *output)
+struct sdt_error *page_flame(struct page_data *data, const char *member, struct profile *profile,
+			     enum export_weight weight)
 {
-	uint64_t least = root->total / FLAME_RESOLUTION + 1;
-	struct buf *out = &output->buf;
+	struct frame_walk walk = profile_walk(profile, weight, 0);
+	struct buf *out = &data->json.buf;
 
-	while (has_too_many_frames(root, least))
-		least *= 2;
+	walk.least = walk.total / FLAME_RESOLUTION + 1;
+	while (has_too_many_frames(walk))
+		walk.least *= 2;
 	buf_printf(out, ",\"%s\":", member);
-	json_unsigned(out, "{\"least\":", least);
-	json_unsigned(out, ",\"frames\":[[0,\"all\",0,0,", root->total);
-	for (const struct profile_node *node = root; (node = profile_next(node, least));) {
-		json_unsigned(out, "],[", node->depth);
-		json_text(out, ",", node->name->text);
-		json_unsigned(out, ",", node->count);
-		json_unsigned(out, ",", node->weight);
-		json_unsigned(out, ",", node->total);
-		TRY(output_buffer_flush_if_full(output));
-	}
+	json_unsigned(out, "{\"least\":", walk.least);
+	buf_puts(out, ",\"frames\":[");
+	do {
+		json_unsigned(out, walk.depth ? "],[" : "[", walk.depth);
+		json_text(out, ",", walk.name);
+		json_unsigned(out, ",", walk.count);
+		json_unsigned(out, ",", walk.own);
+		json_unsigned(out, ",", walk.total);
+		TRY(output_buffer_flush_if_full(&data->json));
+	} while (profile_next(&walk));
 	buf_puts(out, "]]}");
 	return NULL;
-}
-
-struct sdt_error *html_list(const char *member, const struct buf *items,
-			    struct output_buffer *output)
-{
-	TRY(buf_check(items));
-	buf_printf(&output->buf, ",\"%s\":[", member);
-	buf_put(&output->buf, items->data, items->size);
-	buf_putc(&output->buf, ']');
-	return output_buffer_flush_if_full(output);
 }

@@ -162,7 +162,11 @@ class LatencyChart {
     const decade = LEVELS / (this.high - this.low),
       spike = Math.max(levels[Math.floor(levels.length * 0.9)] + decade, levels[levels.length - 1] - decade);
     /** @type {Record<number, string>} */
-    const alarms = { [State.FAILED]: themed("failed"), [State.OPEN]: themed("open") };
+    const alarms = {
+      [State.FAILED]: themed("failed"),
+      [State.RUNNING]: themed("open"),
+      [State.NO_END]: themed("open"),
+    };
     for (const ofAlarms of [false, true]) {
       chief.forEach((mark, cell) => {
         if (mark < 0 || marks.state[mark] in alarms !== ofAlarms) return;

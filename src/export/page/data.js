@@ -1,16 +1,22 @@
 // What the exporter wrote into the page. Times are nanoseconds since the recording began.
 
 /**
- * @typedef {{kind: string, start: number, duration: number, tid: number, text: string}} ListedCall
- * @typedef {{summary: string, causes: {name: string, total: number}[]}} Explained
- * @typedef {Explained & {kind: string, key: string, count: number, failed: number, total: number, max: number}} WhyRow
- * @typedef {{pid: ?number, tid: ?number, comm: string, waits: number, total: number, inCall?: boolean,
- *   call?: ListedCall}} Blocker
- * @typedef {{count: number, failed: number, open: number, noBegin: number, spansLoss: number, guessed: number,
- *   total?: number, p50?: number, p99?: number, max?: number}} Spread
- * @typedef {Spread & {kind: string, begin: string, end: string, by: string, slowest: ListedCall[],
- *   longestOpen: ListedCall[], bars: {from: number, to: number, count: number}[], keyCount: number,
- *   keys: (Spread & {key: string})[]}} Pair
+ * @template Row
+ * @typedef {{total: number, rows: (Row & {key: string})[]}} Table `total` also counts the rows that are left out
+ */
+
+/**
+ * @typedef {{kind: string, start: number, duration: number, tid: number}} CallPlace
+ * @typedef {{summary: string, hot: string, causes: {name: string, total: number}[]}} Explained
+ * @typedef {CallPlace & Explained & {text: string, badge: string}} ListedCall
+ * @typedef {{slowest: ListedCall[], longestRunning: ListedCall[], longestWithoutEnd: ListedCall[]}} CallLists
+ * @typedef {{waits: number, total: number, how?: number, text?: string, context?: string, call?: CallPlace}} Blocker
+ * @typedef {{kind: string, count: number, failed: number, guessed: number, running: number, untimed: number,
+ *   unmatched_begins: number, unmatched_ends: number, spanning_loss: number, total_ns: number, p50_ns: ?number,
+ *   p99_ns: ?number, max_ns: ?number}} Figures as in the JSON of `sdt report`
+ * @typedef {Figures & CallLists & {begin: string, end: string, by: string, notes: string,
+ *   histogram: {from: number, to: number, count: number}[], keys: Table<Figures>,
+ *   errors: Table<{hits: number, slowest: ListedCall[]}>}} Pair
  * @typedef {[depth: number, name: string, count: number, own: number, total: number]} FlameFrame
  * @typedef {{least: number, frames: FlameFrame[]}} Flame each frame comes before those in it
  * @typedef {[from: number, until: number, text: string]} TimedEvent
@@ -28,6 +34,7 @@
  * @property {number} span
  * @property {number} hits
  * @property {number} lost
+ * @property {string} otherLosses such as ", 3 samples lost"
  * @property {{slowerThan: number, count: number, total: number}} omitted by `record --slower-than`
  * @property {TimedEvent[]} losses the text is the reason of one whose hits nobody counted
  * @property {number} lossCount
@@ -38,29 +45,40 @@
  * @property {number} drawn the number of marks
  * @property {number} undrawn
  * @property {[pid: number, tid: number, kind: number, comm: string][]} tracks
- * @property {string[]} kinds marks have numbers into this list and the next five
+ * @property {string[]} kinds marks have numbers into this list and the next six
  * @property {string[]} arguments
  * @property {string[]} keys
  * @property {string[]} stacks
+ * @property {string[]} notes each line is a title, a tab and a text
  * @property {string[]} parts
- * @property {string[]} threadNames
+ * @property {string[]} wakers
  * @property {Pair[]} pairs
- * @property {{count: number, key: string}[]} counts
+ * @property {Table<{hits: number}>} counts
  * @property {string} countsBy
- * @property {number} countsKeyCount
- * @property {{rows: WhyRow[], rowCount: number, slowest: (ListedCall & Explained)[], blockers: Blocker[],
- *   blockerCount: number, hints: string}} why
+ * @property {CallLists & {keys: Table<Figures & Explained>, blockers: Blocker[], blockerCount: number,
+ *   threads: Table<Explained & {hits: number}>, hints: string}} why
  * @property {Flame} timeFlame
+ * @property {Flame} cpuFlame
  * @property {Flame} stackFlame
  */
 
-/** What a mark is. Those up to WAIT have a length. As enum mark_state in html/marks.c. */
-const State = Object.freeze({ CALL: 0, GUESSED: 1, FAILED: 2, WAIT: 3, OPEN: 4, HIT: 5, NO_BEGIN: 6, SPANS_LOSS: 7 });
-const STATE_WORDS = ["", "guessed", "failed", "", "open", "", "no begin", "spans a loss"];
+/** What a mark is. Those up to NO_END have a length. As enum mark_state in html/marks.c. */
+const State = Object.freeze({
+  CALL: 0,
+  GUESSED: 1,
+  FAILED: 2,
+  WAIT: 3,
+  RUNNING: 4,
+  NO_END: 5,
+  HIT: 6,
+  NO_BEGIN: 7,
+  SPANS_LOSS: 8,
+});
+const STATE_WORDS = ["", "guessed", "failed", "", "running", "no end", "", "no begin", "spans a loss"];
 const TrackKind = Object.freeze({ THREAD: 0, OVERLAPS: 1, WAITS: 2 });
 const UNKNOWN_ID = 2147483647,
   TEXT_LEFT_OUT = -2,
-  WAKER_NUMBERS = 8;
+  WAKER_NUMBERS = 6;
 const PALETTE = ["#7fa8ee", "#f2b265", "#7cc9a0", "#c9a0e8", "#ee9ac0", "#72c8d8", "#cfc86c", "#d0a58a"];
 
 /** @param {string} id */
@@ -68,7 +86,7 @@ const readBlock = (id) => JSON.parse(byId(id).textContent || "");
 
 /**
  * A mark is a call, a hit or a wait, and is known by its index in these arrays. In the page it is
- * eight numbers, in the order below, and then its parts and its wakers. Its start counts from the
+ * nine numbers, in the order below, and then its parts and its wakers. Its start counts from the
  * start of the mark before it.
  * @param {number[]} numbers @param {number} size
  */
@@ -86,6 +104,7 @@ function readMarks(numbers, size) {
     arguments: integers(),
     key: integers(),
     stack: integers(),
+    notes: integers(),
     partsAt: integers(),
     end: times(),
     first: trace.from,
@@ -100,6 +119,7 @@ function readMarks(numbers, size) {
     read.arguments[mark] = numbers[at++];
     read.key[mark] = numbers[at++];
     read.stack[mark] = numbers[at++];
+    read.notes[mark] = numbers[at++];
     read.partsAt[mark] = at;
     at += 1 + 2 * numbers[at];
     at += numbers[at] ? 3 + WAKER_NUMBERS * numbers[at] : 1;
@@ -131,13 +151,22 @@ const tidOf = (mark) => trace.tracks[marks.track[mark]][1];
 /** @param {number} mark */
 const isCall = (mark) => marks.state[mark] <= State.FAILED;
 /** @param {number} mark */
-const hasLength = (mark) => marks.state[mark] <= State.OPEN;
+const hasLength = (mark) => marks.state[mark] <= State.NO_END;
+/** @param {number} mark */
+const isOpen = (mark) => marks.state[mark] === State.RUNNING || marks.state[mark] === State.NO_END;
 
-/** @param {?number} pid @param {?number} tid @param {string} comm */
-function threadText(pid, tid, comm) {
-  const known = (/** @type {?number} */ id) => (id === null || id < 0 || id === UNKNOWN_ID ? "?" : id);
-  return `${comm} pid ${known(pid)}${tid === pid ? "" : ` tid ${known(tid)}`}`.trim();
-}
+/** @param {number} id of a process or a thread */
+const idText = (id) => (id < 0 || id === UNKNOWN_ID ? "?" : `${id}`);
+
+/**
+ * What else is known of a call, as titles and texts.
+ * @param {number} mark
+ */
+const notesOf = (mark) =>
+  textOf(trace.notes, marks.notes[mark])
+    .split("\n")
+    .filter(Boolean)
+    .map((line) => line.split("\t"));
 
 /**
  * Where the time of a call went: an inner pair or "self", and with waits the state.
@@ -164,17 +193,16 @@ function wakeOf(mark) {
   if (!numbers[at]) return null;
   const wakers = Array.from({ length: numbers[at] }, (_, i) => {
     const from = at + 3 + WAKER_NUMBERS * i;
-    const [pid, tid, name, time, relation, callStart, since, text] = numbers.slice(from, from + WAKER_NUMBERS);
+    const [tid, how, time, linked, since, text] = numbers.slice(from, from + WAKER_NUMBERS);
     return {
-      pid,
       tid,
-      comm: textOf(trace.threadNames, name),
+      how,
       time: start + time,
-      hasCall: relation > 0,
-      inCall: relation === 1,
-      callStart: start + callStart,
+      /** The start of the call that it was in, or of its last one. */
+      linked: start + linked,
+      /** From when on its calls may be to blame. */
       since: start + Math.min(since, time - numbers[at + 1]),
-      text: textOf(trace.arguments, text),
+      text: textOf(trace.wakers, text),
     };
   });
   return { length: numbers[at + 1], leftOut: numbers[at + 2], wakers };
@@ -189,7 +217,8 @@ const colours = new Map();
  */
 function colourOf(name) {
   if (/^\[?blocked( in |]?$)/.test(name)) return "#9aa3b2";
-  if (/^\[?runnable]?$/.test(name)) return "#e3cfa6";
+  if (/^\[?(runnable|queued)]?$/.test(name)) return "#e3cfa6";
+  if (/^\[?(unknown|shared)]?$/.test(name)) return "#c5ccd8";
   const colour = colours.get(name) || PALETTE[colours.size] || `hsl(${(colours.size * 137.5) % 360} 55% 72%)`;
   colours.set(name, colour);
   return colour;

@@ -1,4 +1,4 @@
-// The flame graph, root at the top: time by the nesting of calls, or hits by their recorded stacks.
+// The flame graph, root at the top: time by the nesting of calls, CPU samples under those, or hits by their stacks.
 
 /**
  * @typedef {object} Frame
@@ -76,6 +76,7 @@ class FlameGraph {
   constructor() {
     this.graphs = [
       { name: "time", title: "time by call", flame: trace.timeFlame, isTime: true },
+      { name: "cpu", title: "CPU time by stack", flame: trace.cpuFlame, isTime: true },
       { name: "hits", title: "hits by stack", flame: trace.stackFlame, isTime: false },
     ]
       .map((graph) => ({ ...graph, frames: readFrames(graph.flame) }))
@@ -125,8 +126,8 @@ class FlameGraph {
 
   /** @param {Frame} frame */
   describe(frame) {
-    const { frames, isTime } = this.shown;
-    const calls = isTime && frame.count ? `, ${counted(frame.count, "call")}` : "";
+    const { frames, name } = this.shown;
+    const calls = name === "time" && frame.count ? `, ${counted(frame.count, "call")}` : "";
     return (
       `${this.amount(frame.total)} (${percent(frame.total, frames[0].total)} of all), ` +
       `${this.amount(frame.own)} its own${calls}: ${frame.name}`

@@ -26,9 +26,9 @@ const percent = (part, whole) => `${whole ? Math.round((100 * part) / whole) : 0
 /** @param {number} number @param {number} least @param {number} most */
 const clamp = (number, least, most) => Math.max(Math.min(number, most), least);
 
-/** @param {number | undefined} ns */
+/** @param {number | null | undefined} ns */
 function duration(ns) {
-  if (ns === undefined) return "-";
+  if (ns === undefined || ns === null) return "-";
   let unit = 0;
   for (; ns >= 999.5 && unit < 3; unit++) ns /= 1000;
   const decimals = !unit || ns >= 99.95 ? 0 : ns >= 9.995 ? 1 : 2;
@@ -119,6 +119,9 @@ function copyButton(label, text, className = "plain link copy") {
   );
   return made;
 }
+
+/** @param {string} text or "" for none */
+const badge = (text) => text && span("badge", text);
 
 /** @param {string} background */
 const swatch = (background) => styled(span("swatch"), { background });

@@ -88,7 +88,7 @@ function restoreView() {
     "y",
   ].map(number);
   const [call, match] = [text("call"), text("match")].map(markNamed);
-  const choice = { kind: text("kind"), key: text("key"), state, least, below };
+  const choice = { kind: text("kind"), key: text("key"), error: text("error"), state, least, below };
   rowChoice = choice.kind || choice.key || state !== undefined ? choice : null;
   fieldById("search").value = text("q") || "";
   fieldById("order").value = text("order") === "time" ? "time" : "slowest";

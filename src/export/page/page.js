@@ -109,13 +109,16 @@ function searchFor(query) {
 function warnings() {
   const gaps = trace.losses.filter(([, , reason]) => reason),
     reasons = [...new Set(gaps.map(([, , reason]) => reason))];
-  const lacksTexts = [marks.arguments, marks.key, marks.stack].some((numbers) => numbers.includes(TEXT_LEFT_OUT));
+  const lacksTexts = [marks.arguments, marks.key, marks.stack, marks.notes].some((numbers) =>
+    numbers.includes(TEXT_LEFT_OUT),
+  );
   return [
     !trace.hits && (trace.selection ? "No hit is in this selection." : "The trace has no hits."),
     !trace.complete && "The trace was cut short, or is still being written. This is what it holds.",
     trace.partsBefore && `This leaves out the first ${counted(trace.partsBefore, "part")} of a rotated recording.`,
     trace.lost &&
       `${count(trace.lost)} hits were lost, in the times shaded red. Calls that overlap them are not timed.`,
+    trace.otherLosses && `${trace.otherLosses.slice(2)}.`,
     gaps.length &&
       `The recording has ${counted(gaps.length, "gap")}, shaded red, ` +
         `in which nobody counted the hits: ${reasons.join("; ")}.`,
@@ -151,13 +154,13 @@ function notices() {
   ];
 }
 
-/** The counts at the top. Those of failed and open calls stand out, and select them. */
+/** The counts at the top. Those of failed and running calls stand out, and select them. */
 function headFacts() {
   /** @type {[string, Child][]} */
   const alarms = [];
-  for (const [name, state] of /** @type {["failed" | "open", number][]} */ ([
+  for (const [name, state] of /** @type {["failed" | "running", number][]} */ ([
     ["failed", State.FAILED],
-    ["open", State.OPEN],
+    ["running", State.RUNNING],
   ])) {
     const total = trace.pairs.reduce((sum, pair) => sum + pair[name], 0);
     const select = (/** @type {MouseEvent} */ event) => pick(event, () => selectRow({ state }));
@@ -187,7 +190,7 @@ function fillPage() {
   byId("warnings").after(fillInSteps(byId("warnings"), warnings().filter(Boolean), line("warning"), WARNINGS_FIRST));
   byId("why").append(...whyTables());
   byId("legend").after(fillInSteps(byId("legend"), trace.kinds, legend, LEGEND_FIRST));
-  for (const [rank, pair] of [...trace.pairs].sort((a, b) => (b.total || 0) - (a.total || 0)).entries()) {
+  for (const [rank, pair] of [...trace.pairs].sort((a, b) => b.total_ns - a.total_ns).entries()) {
     byId("sections").append(pairSection(pair, rank));
   }
   byId("sections").append(countsSection());

@@ -2,12 +2,18 @@
 
 /** @type {Record<number, string>} */
 const STATE_NOTES = {
-  [State.GUESSED]: "Its arguments left doubt whether this end is its own.",
-  [State.FAILED]: "An error cut it short.",
-  [State.OPEN]: "Its end is not in the trace.",
+  [State.FAILED]: "The program said that it failed.",
+  [State.RUNNING]: "It had not ended when the recording did.",
+  [State.NO_END]: "Its thread or the call around it ended first.",
   [State.NO_BEGIN]: "This is an end whose begin is not in the trace.",
   [State.SPANS_LOSS]: "Hits were lost during this call, so it is not timed.",
 };
+/** How a thread held another up, in the order of enum blame in src/calls: for a wait, and further down its chain. */
+const BLAMES = [
+  ["woken by", "waited for"],
+  ["held by", "waited for"],
+  ["may be held by", "may have waited for"],
+];
 /** Of a list of calls, before "and 12 more". */
 const FIRST_LINES = 5;
 
@@ -17,14 +23,16 @@ const FIRST_LINES = 5;
  * @param {string} text
  */
 function markLink(mark, text) {
-  return mark < 0 ? span("", text) : button("plain link", (event) => pick(event, () => choose(mark, true)), text);
+  return mark < 0
+    ? span("", text)
+    : button("plain link", (event) => pick(event, () => choose(mark, true)), span("clamp", text));
 }
 
 /** @param {number[]} calls */
 function callLines(calls, className = "") {
   const list = div(className);
   const line = (/** @type {number} */ mark) =>
-    div("clamp", markLink(mark, `${duration(marks.length[mark])} ${caption(mark)}`));
+    div("", markLink(mark, `${duration(marks.length[mark])} ${caption(mark)}`));
   return calls.length ? [list, fillInSteps(list, calls, line, FIRST_LINES)] : [];
 }
 
@@ -111,7 +119,15 @@ function partLines(mark) {
           states.map((part) => [part.state && part.state !== "on CPU" ? colourOf(part.state) : colour, part.total]),
           whole,
         ),
-        div("quiet", trace.hasWaits ? states.map((part) => `${part.state} ${duration(part.total)}`).join(", ") : ""),
+        div(
+          "quiet",
+          name === "queued"
+            ? ""
+            : states
+                .filter((part) => part.state)
+                .map((part) => `${part.state} ${duration(part.total)}`)
+                .join(", "),
+        ),
       );
     });
 }
@@ -121,24 +137,24 @@ function wakerLines(mark) {
   const wake = wakeOf(mark);
   if (!wake) return [];
   const lines = wake.wakers.map((waker, i) => {
-    const time = waker.hasCall ? waker.callStart : waker.time;
-    const calls = marksOfThread(waker.tid, time, time).filter(
-      (other) => hasLength(other) && marks.state[other] !== State.WAIT,
+    const calls = marksOfThread(waker.tid, waker.linked, waker.linked).filter(
+      (other) => isCall(other) || isOpen(other),
     );
-    const target = [...calls.filter((other) => !waker.hasCall || marks.start[other] === time), -1][0];
-    const skipped = wake.leftOut && i === wake.wakers.length - 1 ? `, after ${count(wake.leftOut)} more,` : "";
-    const text = waker.hasCall ? waker.text : target < 0 ? "" : argumentsOf(target);
-    const earlier = i === wake.wakers.length - 1 ? callsBefore(target) : [];
+    const target = [...calls.filter((other) => marks.start[other] === waker.linked), ...calls, -1][0];
+    const isHead = i === wake.wakers.length - 1,
+      skipped = wake.leftOut && isHead ? `, behind ${count(wake.leftOut)} more,` : "";
+    const earlier = isHead ? callsBefore(target) : [];
     return div(
       "waker",
-      i ? `which${skipped} waited for ` : "woken by ",
-      markLink(target, threadText(waker.pid, waker.tid, waker.comm)),
-      !text ? "" : waker.hasCall && !waker.inCall ? ", after" : ", in",
-      div("code clamp", text),
+      div("quiet", i ? `which${skipped} ${BLAMES[waker.how][1]}` : BLAMES[waker.how][0]),
+      markLink(target, waker.text),
       ...(earlier.length ? [div("quiet", "and before that"), ...callLines(earlier)] : []),
     );
   });
-  return [element("h3", {}, isCall(mark) ? `Its longest wait, of ${duration(wake.length)}` : "Waker"), ...lines];
+  return [
+    element("h3", {}, marks.state[mark] === State.WAIT ? "Waker" : `Its longest wait, of ${duration(wake.length)}`),
+    ...lines,
+  ];
 }
 
 /** @param {number} mark */
@@ -148,19 +164,13 @@ function panelHead(mark) {
     start = marks.start[mark];
   const close = button("plain", () => visit(() => choose(-1)), "✕");
   close.setAttribute("aria-label", "Close");
-  const took =
-    state === State.OPEN
-      ? marks.length[mark]
-        ? `at least ${duration(marks.length[mark])}`
-        : ""
-      : hasLength(mark)
-        ? duration(marks.length[mark])
-        : "";
+  const isLeast = isOpen(mark) || notesOf(mark).some(([title]) => title === "began before");
+  const took = hasLength(mark) ? `${isLeast ? "at least " : ""}${duration(marks.length[mark])}` : "";
   return [
     div("bar", element("h2", {}, swatch(colourOf(kindOf(mark))), kindOf(mark)), close),
     div("took", took),
-    STATE_NOTES[state] ? element("p", {}, span("badge", STATE_WORDS[state]), STATE_NOTES[state]) : "",
-    div("quiet", threadText(pid, tid, comm)),
+    STATE_NOTES[state] ? element("p", {}, badge(STATE_WORDS[state]), STATE_NOTES[state]) : "",
+    div("quiet", `pid ${idText(pid)}${tid === pid ? "" : ` tid ${idText(tid)}`} (${comm})`),
     div("quiet", `at ${seconds(start)}, ${dateAndTime(trace.wallMicroseconds + start / 1000)}`),
   ];
 }
@@ -193,7 +203,8 @@ function fillPanel(mark) {
         copyButton("Copy link", () => linkTo(mark), ""),
       ),
       ...argumentBoxes(mark),
-      ...titled("Where its time went", isCall(mark) ? partLines(mark) : []),
+      ...titled("Where its time went", isCall(mark) || isOpen(mark) ? partLines(mark) : []),
+      ...notesOf(mark).map(([title, text]) => div("note", element("h3", {}, title), text)),
       ...wakerLines(mark),
       ...titled("Its thread then held up", callLines(heldUpBy(mark), "held-up")),
       ...titled("Inside", callLines(around.reverse())),

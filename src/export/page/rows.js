@@ -33,7 +33,7 @@ function layOutTrack(members) {
       if (ends.length === depths.length) depths.push([]);
       depths[ends.length].push(mark);
       ends.push(end[mark]);
-    } else if (state[mark] === State.OPEN && end[mark] > start[mark]) {
+    } else if (isOpen(mark) && end[mark] > start[mark]) {
       const free = open.find((row) => end[row[row.length - 1]] <= start[mark]);
       if (free) free.push(mark);
       else if (open.length < OPEN_ROWS_MAX) open.push([mark]);
@@ -63,9 +63,7 @@ function layOutRows() {
   for (const { pid, tid, comm, members } of tracks) {
     layOutTrack(members).forEach((all, depth) => {
       const isFirst = previous !== `${pid} ${tid}`;
-      const isOutermost = isCall(all[0])
-        ? !depth
-        : marks.state[all[0]] === State.OPEN && marks.end[all[0]] > marks.start[all[0]];
+      const isOutermost = isCall(all[0]) ? !depth : isOpen(all[0]) && marks.end[all[0]] > marks.start[all[0]];
       previous = `${pid} ${tid}`;
       thread += Number(isFirst);
       laid.push({ tid, comm, thread, isFirst, isOutermost, all, matching: [] });

@@ -5,6 +5,7 @@
  * @typedef {object} RowChoice
  * @property {string} [kind]
  * @property {string} [key]
+ * @property {string} [error]
  * @property {number} [state]
  * @property {number} [least] duration
  * @property {number} [below] duration
@@ -70,8 +71,11 @@ function textTest(text) {
   const kinds = among(trace.kinds.map((kind) => `${kind} ${probes.get(kind) || ""}`));
   const inArguments = among(trace.arguments),
     keys = among(trace.keys),
-    stacks = among(trace.stacks);
-  const tracks = trace.tracks.map(([pid, tid, , comm]) => pattern.test(comm) || text === `${pid}` || text === `${tid}`);
+    stacks = among(trace.stacks),
+    notes = among(trace.notes);
+  const tracks = trace.tracks.map(
+    ([pid, tid, , comm]) => pattern.test(`(${comm})`) || text === `${pid}` || text === `${tid}`,
+  );
   const state = STATE_WORDS.indexOf(text.toLowerCase());
   const has = (/** @type {Uint8Array} */ found, /** @type {number} */ number) => number >= 0 && found[number] > 0;
   return (mark) =>
@@ -79,12 +83,13 @@ function textTest(text) {
     has(kinds, marks.kind[mark]) ||
     has(keys, marks.key[mark]) ||
     has(stacks, marks.stack[mark]) ||
+    has(notes, marks.notes[mark]) ||
     tracks[marks.track[mark]] ||
     marks.state[mark] === state;
 }
 
 /** @param {RowChoice} choice @returns {MarkTest[]} */
-function rowTests({ kind, key, state, least, below }) {
+function rowTests({ kind, key, error, state, least, below }) {
   /** @type {MarkTest[]} */
   const tests = [];
   const add = (/** @type {Int32Array} */ numbers, /** @type {string[]} */ texts, /** @type {string} */ text) => {
@@ -94,18 +99,17 @@ function rowTests({ kind, key, state, least, below }) {
   if (kind !== undefined) add(marks.kind, trace.kinds, kind);
   if (key) add(marks.key, trace.keys, key);
   if (state !== undefined) tests.push((mark) => marks.state[mark] === state);
+  if (error) tests.push((mark) => notesOf(mark).some(([title, text]) => title === "error" && text === error));
   if (least !== undefined && below !== undefined) {
-    tests.push(
-      (mark) => marks.state[mark] <= State.GUESSED && marks.length[mark] >= least && marks.length[mark] < below,
-    );
+    tests.push((mark) => isCall(mark) && marks.length[mark] >= least && marks.length[mark] < below);
   }
   return tests;
 }
 
 /** @param {RowChoice} choice */
-function rowChoiceText({ kind, key, state, least, below }) {
+function rowChoiceText({ kind, key, error, state, least, below }) {
   const range = least === undefined ? "" : `${duration(least)} to ${duration(below)}`;
-  return [state === undefined ? "" : STATE_WORDS[state], key || kind, range].filter(Boolean).join(" · ");
+  return [state === undefined ? "" : STATE_WORDS[state], error || key || kind, range].filter(Boolean).join(" · ");
 }
 
 /** The marks that a search and a row select together. */

@@ -1,10 +1,11 @@
-// The tables: what `sdt why` says, a section for each pair, and the counts. A row selects its calls.
+// Tables, a section for each pair, and the counts. A row selects its calls.
 
 const FIRST_ROWS = 20,
-  FIRST_WHY_ROWS = 5;
+  /** How much of a long key is shown at its start, and before the place where it differs. */
+  KEY_CONTEXT = 20;
 
-/** @param {string} text */
-const code = (text) => element("div", { className: "code", title: text }, text);
+/** @param {string} text @param {string} mark for a badge before it */
+const code = (text, mark = "") => element("div", { className: "code", title: text }, badge(mark), text);
 
 /** @param {[string, Child][]} pairs */
 function facts(pairs) {
@@ -58,108 +59,36 @@ function table({ className, heading, first = FIRST_ROWS, total = 0 }, items, row
   return div("", element("table", { className }, element("thead", {}, head), body), more);
 }
 
-/** @param {ListedCall} call */
+/** @param {CallPlace} call */
 const showCall = (call) => () => {
   const mark = findCall(call);
   choose(mark);
-  if (mark < 0) sayOfLink("The timeline leaves this call out. Export a part with --since.");
+  if (mark < 0) sayOfLink("That call is not on the timeline: it is outside the selection, or past the page's limit.");
 };
 
-/** @param {Explained} explained @param {string} kind @param {number} total */
-function causesCell({ summary, causes }, kind, total) {
-  return element(
-    "div",
-    { className: "causes", title: summary },
-    element("span", {}, summary),
-    meter(
-      causes.map((cause) => [colourOf(cause.name === "self" ? kind : cause.name), cause.total]),
-      total,
-    ),
-  );
-}
-
-/** @param {Blocker} blocker */
-function blockerRow({ pid, tid, comm, waits, total, inCall, call }) {
-  const who = tid === null ? "all other threads" : threadText(pid, tid, comm);
-  const what = call ? `, ${inCall ? "in" : "after"} ${call.text || call.kind}` : ", whose calls are not in the trace";
-  const before = callsBefore(call ? findCall(call) : -1);
-  const earlier = [...before.slice(0, FIRST_LINES).map(caption), ...(before.length > FIRST_LINES ? ["…"] : [])].join(
-    " ← ",
-  );
-  return tableRow(
-    [duration(total), count(waits), code(who + what + (earlier && `, and before that: ${earlier}`))],
-    call && showCall(call),
-  );
-}
-
-function whyTables() {
-  const { rows: whyRows, rowCount, slowest, blockers, blockerCount, hints } = trace.why;
-  if (!whyRows.length)
-    return [element("p", { className: "quiet" }, "No call has both its begin and its end in this selection.")];
-  const anyFailed = whyRows.some((row) => row.failed);
-  const failed = (/** @type {Child} */ cell) => (anyFailed ? [cell] : []);
-  // Rows with failures are shown at first too, however little time they took.
-  const failing = whyRows
-    .slice(FIRST_WHY_ROWS)
-    .filter((row) => row.failed)
-    .sort((a, b) => b.failed - a.failed)
-    .slice(0, FIRST_WHY_ROWS);
-  const ordered = [...new Set([...whyRows.slice(0, FIRST_WHY_ROWS), ...failing, ...whyRows])],
-    first = FIRST_WHY_ROWS + failing.length;
-  return [
-    table(
-      {
-        className: "keys",
-        heading: ["calls", ...(anyFailed ? ["failed"] : []), "total", "max", "where the time went", "outermost call"],
-        first,
-        total: rowCount,
-      },
-      ordered,
-      (row) =>
-        tableRow(
-          [
-            count(row.count),
-            ...failed(span(row.failed ? "alarm" : "quiet", count(row.failed))),
-            duration(row.total),
-            duration(row.max),
-            causesCell(row, row.kind, row.total),
-            code(row.key && row.kind !== whyRows[0].kind ? `${shortKind(row.kind)}: ${row.key}` : row.key || row.kind),
-          ],
-          () => selectRow({ kind: row.kind, key: row.key }),
-        ),
-    ),
-    table(
-      { className: "calls", heading: ["slowest", "tid", "where the time went", "arguments"], first: 3 },
-      slowest,
-      (call) =>
-        tableRow(
-          [
-            duration(call.duration),
-            `${call.tid}`,
-            causesCell(call, call.kind, call.duration),
-            code(call.text || call.kind),
-          ],
-          showCall(call),
-        ),
-    ),
-    blockers.length
-      ? table(
-          { className: "blockers", heading: ["others waited", "waits", "for"], first: 3, total: blockerCount },
-          blockers,
-          blockerRow,
-        )
-      : "",
-    ...hints
-      .split("\n")
-      .filter(Boolean)
-      .map((hint) => element("p", { className: "quiet help" }, hint)),
-  ];
+/**
+ * Gives a cell for each of the keys. Of long ones that start alike, it shows where they differ.
+ * @param {{key: string}[]} rows
+ */
+function keyCells(rows) {
+  const sorted = [...new Set(rows.map((row) => row.key))].sort();
+  const common = sorted.map((key, i) => {
+    let size = 0;
+    while (i && size < key.length && key[size] === sorted[i - 1][size]) size++;
+    return size;
+  });
+  const shared = new Map(sorted.map((key, i) => [key, Math.max(common[i], common[i + 1] || 0)]));
+  return (/** @type {string} */ key, before = "") => {
+    const size = shared.get(key) || 0;
+    const shown = size > 3 * KEY_CONTEXT ? `${key.slice(0, KEY_CONTEXT)} … ${key.slice(size - KEY_CONTEXT)}` : key;
+    return Object.assign(code(before + shown), { title: key });
+  };
 }
 
 /** @param {Pair} pair */
-function histogram({ kind, bars }) {
+function histogram({ kind, histogram: bars }) {
   const tallest = Math.max(...bars.map((bar) => bar.count));
-  /** @type {Pair["bars"]} */
+  /** @type {Pair["histogram"]} */
   const filled = [];
   bars.forEach((bar, i) => {
     for (let from = i ? bars[i - 1].to : 0; from && from < bar.from; from *= 2)
@@ -182,35 +111,36 @@ function histogram({ kind, bars }) {
 function callsTable(className, title, calls) {
   return table({ className, heading: [title, "at", "tid", "arguments"] }, calls, (call) =>
     tableRow(
-      [duration(call.duration), seconds(call.start), call.tid < 0 ? "?" : `${call.tid}`, code(call.text)],
+      [duration(call.duration), seconds(call.start), idText(call.tid), code(call.text, call.badge)],
       showCall(call),
     ),
   );
 }
 
-/** @param {Spread} of @returns {[string, string][]} */
+/** @param {Figures} of @returns {[string, string][]} */
 function spread(of) {
   return [
     ["calls", count(of.count)],
-    ["total", duration(of.total)],
-    ["p50", duration(of.p50)],
-    ["p99", duration(of.p99)],
-    ["max", duration(of.max)],
-    ["not timed", count(of.failed + of.open + of.noBegin + of.spansLoss)],
+    ["total", duration(of.count ? of.total_ns : null)],
+    ["p50", duration(of.p50_ns)],
+    ["p99", duration(of.p99_ns)],
+    ["max", duration(of.max_ns)],
+    ["not timed", count(of.running + of.untimed)],
   ];
 }
 
 /**
- * Buttons for the calls that the numbers of a pair leave out, or that are in doubt.
+ * Buttons for the calls of a pair that failed, have no time or are in doubt.
  * @param {Pair} pair
  */
 function untimedLinks(pair) {
   /** @type {[number, number, string][]} */
   const kinds = [
     [pair.failed, State.FAILED, "failed"],
-    [pair.open, State.OPEN, "open, without an end"],
-    [pair.noBegin, State.NO_BEGIN, "without a begin"],
-    [pair.spansLoss, State.SPANS_LOSS, "during a loss"],
+    [pair.running, State.RUNNING, "still running"],
+    [pair.unmatched_begins - pair.running, State.NO_END, "without an end"],
+    [pair.unmatched_ends, State.NO_BEGIN, "without a begin"],
+    [pair.spanning_loss, State.SPANS_LOSS, "during a loss"],
     [pair.guessed, State.GUESSED, "paired by a guess"],
   ];
   return kinds
@@ -222,17 +152,19 @@ function untimedLinks(pair) {
 
 /** @param {Pair} pair @param {number} rank */
 function pairSection(pair, rank) {
-  const { kind, keys, longestOpen } = pair,
-    links = untimedLinks(pair);
+  const { kind, keys } = pair,
+    longestOpen = [...pair.longestRunning, ...pair.longestWithoutEnd],
+    links = untimedLinks(pair),
+    keyCell = keyCells(keys.rows);
   const across = [
     links.length ? div("steps untimed", ...links) : null,
     longestOpen.length ? callsTable("open", "open for at least", longestOpen) : null,
-    keys.length
+    pair.by
       ? table(
-          { className: "wide", heading: [...spread(pair).map(([name]) => name), pair.by], total: pair.keyCount },
-          keys,
+          { className: "wide", heading: [...spread(pair).map(([name]) => name), pair.by], total: keys.total },
+          keys.rows,
           (row) =>
-            tableRow([...spread(row).map(([, value]) => value), code(row.key)], () =>
+            tableRow([...spread(row).map(([, value]) => value), keyCell(row.key)], () =>
               selectRow({ kind, key: row.key }),
             ),
         )
@@ -255,14 +187,15 @@ function pairSection(pair, rank) {
 function countsSection() {
   const rate = (/** @type {number} */ hits) =>
     trace.span ? count(Number(((hits * 1e9) / trace.span).toPrecision(3))) : "-";
-  const shape = { className: "", heading: ["hits", "per second", trace.countsBy], total: trace.countsKeyCount };
-  const keys = new Set(trace.keys);
+  const shape = { className: "", heading: ["hits", "per second", trace.countsBy], total: trace.counts.total };
+  const keys = new Set(trace.keys),
+    keyCell = keyCells(trace.counts.rows);
   return element(
     "section",
     { id: "counts" },
     element("h2", {}, "Most frequent hits"),
-    table(shape, trace.counts, ({ count: hits, key }) =>
-      tableRow([count(hits), rate(hits), code(key)], () => (keys.has(key) ? selectRow({ key }) : searchFor(key))),
+    table(shape, trace.counts.rows, ({ hits, key }) =>
+      tableRow([count(hits), rate(hits), keyCell(key)], () => (keys.has(key) ? selectRow({ key }) : searchFor(key))),
     ),
   );
 }

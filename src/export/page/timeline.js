@@ -127,7 +127,7 @@ class Timeline {
     if (!hasLength(mark) || marks.end[mark] - marks.start[mark] < marks.length[mark])
       context.fillRect(x - 1, y + 4, 3, ROW - 8);
     else context.fillRect(x, y + 1, width - Number(width > 3), ROW - 2);
-    if (state === State.FAILED || state === State.OPEN) {
+    if (state === State.FAILED || isOpen(mark)) {
       context.fillStyle = themed(state === State.FAILED ? "failed" : "open");
       context.fillRect(x, y + ROW - 4, Math.max(width - 1, 2), 3);
     }
@@ -200,7 +200,7 @@ class Timeline {
     for (let index = firstRow; index < rows.length && index * ROW < top + height; index++) {
       const row = rows[index],
         y = index * ROW - top,
-        id = row.tid === UNKNOWN_ID ? "?" : `${row.tid}`;
+        id = idText(row.tid);
       context.fillStyle = row.thread % 2 ? stripe : card;
       context.fillRect(0, y, GUTTER + scale.width, ROW);
       context.fillStyle = ink;
