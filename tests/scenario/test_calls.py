@@ -217,7 +217,7 @@ class Tree(ReportCase):
       2  400 ns  370 ns    a.py, load
       1   30 ns   30 ns      a.py, read
       1   20 ns   20 ns    a.py, \\x1b[2Jsave
-          10 ns            and 1 more; --top 0 shows all
+      1   10 ns   10 ns    and 1 more; --top 0 shows all
 """)
         lines = self.sdt_json("report", "--tree", "--by", "function", "--slower-than", "25ns")
         self.assertEqual([(line["key"], line["depth"], line["self_ns"]) for line in lines],
@@ -228,4 +228,4 @@ class Tree(ReportCase):
         self.play(["f__entry", "f__return"],
                   *[(i, "f__return" if i // depth % 2 else "f__entry") for i in range(4 * depth)])
         self.assertRegex(self.sdt("report", "--tree").stdout[-200:], rf"\n +2 +2 ns +2 ns +\[{depth - 1}\] app:f\n$")
-        self.assertEqual([line["total_ns"] for line in self.sdt_json("why")], [2 * (2 * depth - 1)])
+        self.assertEqual([line["outermost_ns"] for line in self.sdt_json("why")], [2 * (2 * depth - 1)])

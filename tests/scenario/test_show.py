@@ -184,6 +184,8 @@ class ShowInfo(Case):
         self.assertEqual(info, {
             "file": str(SAMPLE), "size": SAMPLE.stat().st_size, "compressed": False, "complete": True, "damage": None,
             "hits": 11, "lost": 1500, "lost_process_events": 1, "unavailable_values": 1, "truncated_values": 1,
+            "recording": False, "engine": "tracefs", "off_cpu": False, "waits": 0, "restarts": 0, "omitted_calls": 0,
+            "slower_than_ns": None, "sample_hz": 0, "samples": 0, "lost_samples": 0, "cut_samples": 0,
             "cut_stacks": 2, "format_version": 1, "sdt_version": "0.1.0", "host": "db1", "kernel": "6.1.0",
             "command_line": "sdt record -e shop:* -g -- shop " + "x" * 5000, "arch": "x86_64", "cpus": 384, "part": 0,
             "start_ns": at(0), "wall_ns": 1_700_000_000 * 10**9, "duration_ns": 1_501_000_000,
