@@ -159,7 +159,7 @@ static struct sdt_error *put_pair(struct page_data *data, struct node *node)
 	json_text(out, ",\"end\":", pair->end);
 	key_names_text(&data->text, pair->key);
 	page_put_text(data, ",\"by\":");
-	rows_notes(&notes, node);
+	rows_notes(&notes, node, false);
 	json_text(out, ",\"notes\":", buf_text(&notes.output.buf));
 	TRY(buf_check(&notes.output.buf));
 	figures_json(out, &node->figures);
