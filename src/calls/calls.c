@@ -252,6 +252,8 @@ static struct sdt_error *put_header(struct calls *calls, const struct trace_head
 {
 	static const struct calls_options plain;
 
+	if (header->match && !calls->options->match.count)
+		TRY(key_parse(&calls->options->match, header->match));
 	calls->tracks_waits = calls->options->wants_parts && header->has_waits;
 	if (!calls->tracks_waits || !calls->options->rules.count || calls->recorder_pairs)
 		return NULL;
