@@ -89,38 +89,31 @@ static struct sdt_error *find_place(struct profile *profile, const struct trace_
 	return stack ? descend_to_stack(profile, stack, node) : NULL;
 }
 
-/* Where calls are selected by their values or their time, samples in none of them do not count. */
-static bool selects_calls(const struct profile *profile)
-{
-	const struct calls_options *options = &profile->export->options->calls;
-
-	return options->filter || options->slower_than_ns;
-}
-
 /*
- * The node for the samples that fall directly in a call, or NULL if they do not count. They wait
- * for its end apart from the calls in it, since they are its own also if it is no parent.
+ * The node for the samples that fall directly in a call. They wait for its end apart from the calls
+ * in it, since they are its own also if it is no parent.
  */
 static struct sdt_error *find_samples(struct profile *profile, const struct open_call *open,
-				      const struct trace_thread *thread, struct node **node)
+				      struct node **node)
 {
-	*node = open ? intmap_get(&profile->samples, open->call.id) : NULL;
-	if (!open)
-		return selects_calls(profile) ? NULL : find_inside(profile, NULL, thread, node);
+	*node = intmap_get(&profile->samples, open->call.id);
 	if (*node)
 		return NULL;
 	TRY(tree_root(&profile->tree, node));
 	return intmap_put(&profile->samples, open->call.id, *node);
 }
 
+/* A sample in a call is selected with that call. */
 static struct sdt_error *add_sample(struct profile *profile, const struct trace_event *sample,
 				    const struct open_call *around)
 {
 	struct node *node;
 
-	TRY(find_samples(profile, around, &sample->thread, &node));
-	if (!node)
+	if (!around &&
+	    (sample->selection != EVENT_SELECTED || profile->export->options->calls.slower_than_ns))
 		return NULL;
+	TRY(around ? find_samples(profile, around, &node)
+		   : find_inside(profile, NULL, &sample->thread, &node));
 	TRY(profile_descend_to_sample(profile, sample, &node));
 	node->figures.hits += profile->weights == WEIGHT_CPU;
 	node->figures.sampled_ns += sample->sample.period_ns;
@@ -135,7 +128,7 @@ struct sdt_error *profile_event(void *context, const struct trace_event *event,
 	const struct key *by = &export->options->calls.by;
 	struct node *node;
 
-	if ((profile->weights & WEIGHT_CPU) && export_wants(event, TRACE_SAMPLE))
+	if ((profile->weights & WEIGHT_CPU) && event->type == TRACE_SAMPLE)
 		return add_sample(profile, event, around);
 	if (!(profile->weights & WEIGHT_HITS) || !export_wants(event, TRACE_HIT))
 		return NULL;
@@ -231,9 +224,10 @@ struct sdt_error *profile_end(void *context, struct open_call *open)
 
 	if (!call->selected && profile->weights != WEIGHT_HITS) {
 		TRY(profile_pass_on(profile, open, open->around));
-		if (samples)
-			TRY(find_samples(profile, open->around, thread_of(call), &node));
-		return samples && node ? tree_graft(&profile->tree, samples, node) : NULL;
+		node = profile->unselected;
+		if (samples && open->around)
+			TRY(find_samples(profile, open->around, &node));
+		return samples ? tree_graft(&profile->tree, samples, node) : NULL;
 	}
 	if (!has_time && !samples && !open->user)
 		return NULL;
@@ -261,7 +255,8 @@ struct sdt_error *profile_init(struct profile *profile, struct export *export, u
 				     .weights = weights,
 				     .uses_stacks = uses_stacks };
 	export->options->calls.wants_parts |= weights & WEIGHT_TIME;
-	return tree_root(&profile->tree, &profile->root);
+	TRY(tree_root(&profile->tree, &profile->root));
+	return tree_root(&profile->tree, &profile->unselected);
 }
 
 void profile_release(struct profile *profile)

@@ -15,7 +15,8 @@ struct profile {
 	unsigned int weights; /* of enum export_weight */
 	bool uses_stacks;     /* a hit or a call stands under its recorded stack, if it has one */
 	struct tree tree;
-	struct node *root; /* the names of the threads are below it */
+	struct node *root;	 /* the names of the threads are below it */
+	struct node *unselected; /* the samples of calls that do not count */
 	/* By the ids of open calls: the innermost frame of the begin, and a root for its samples.
 	 */
 	struct intmap callers, samples;

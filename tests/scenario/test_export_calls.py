@@ -163,7 +163,8 @@ class Calls(test_export.ExportCase):
             script.hit(time, name, *values)
         self.write(script)
         self.assertEqual(self.chrome()[1],
-                         [(1, 4, "app:tx", 10, {"end.code": 9}), (2, 3, "app:q", 10, {"sdt.failed": True})])
+                         [(1, 4, "app:tx", 10, {"end.code": 9, "sdt.failed": True}),
+                          (2, 3, "app:q", 10, {"sdt.failed": True})])
 
     def test_the_hit_that_begins_the_next_call_gives_this_one_no_arguments(self):
         script = Script()

@@ -59,8 +59,8 @@ def pool():
 def event_loop():
     """Two calls of one thread have the time from 20 to 50 ms in common."""
     script = Script("task__start id:s32", "task__done id:s32")
-    for time, name, number in (10, "task__start", 1), (20, "task__start", 2), (50, "task__done", 1), (55, "task__done", 2):
-        script.hit(time * MS, name, number)
+    for time, side, number in (10, "start", 1), (20, "start", 2), (50, "done", 1), (55, "done", 2):
+        script.hit(time * MS, f"task__{side}", number)
     return script
 
 
@@ -132,7 +132,7 @@ class PageCauses(PageCase):
         self.assertEqual(page.texts("#panel .part")[0], "queued30.0 ms · 75%")
 
     def test_shared_time(self):
-        page = self.open(event_loop())
+        self.open(event_loop())
         self.assertIn("shared 80%", self.text("#why .keys td"))
 
     def test_a_wait_that_goes_on_names_its_holder(self):

@@ -125,7 +125,8 @@ class PageHonesty(PageCase):
         for words in ("selection: sdt export --pid 10 --until 1s", "slower than 3 ns. It left out 99 calls",
                       "db.service restarted", "cut short", "5 hits were lost", "1 gap", "careful"):
             self.assertIn(words, self.text("#warnings"))
-        self.assertEqual(page.texts(".untimed button"), ["1 failed", "1 still running", "1 without a begin"])
+        self.assertEqual(page.texts(".latency[open] .untimed button"),
+                         ["1 failed", "1 still running", "1 without a begin"])
         for button, took in ("failed", "1.00 µs"), ("running", "at least 7.00 µs"):
             page.click(".untimed button", button)
             self.assertEqual((self.text("#panel .badge"), self.text("#panel .took")), (button, took))

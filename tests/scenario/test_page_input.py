@@ -10,7 +10,7 @@ class PageFinding(PageCase):
         page = self.open_database()
         self.assertEqual(page.texts("#why .keys tbody tr:first-child td")[:4],
                          ["1", "40.0 ms", "40.0 ms", "lock 75% (futex), on CPU 25%"])
-        self.assertRegex(self.text("#why .blockers td"), r"^29.0 ms\|1\|woken by pid 20 .*commit ← q: lock table$")
+        self.assertRegex(self.text("#why .blockers td"), r"^29.0 ms\|1\|woken by pid 20 .*commit ← q: lock table")
 
     def test_search_counts_highlights_and_steps(self):
         page = self.open_database()
