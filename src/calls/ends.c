@@ -47,9 +47,26 @@ static struct sdt_error *fail_marked(struct tracked_call *call)
 
 struct sdt_error *ends_give_up(struct tracked_call *call, enum call_outcome outcome)
 {
+	if (call->failure && call->begin.time_ns < call->owner->clean_from_ns)
+		call_drop(TAKE(call->failure));
 	if (call->failure)
 		return fail_marked(call);
 	return settle_call(call, call->outlived_ns ? CALL_NO_END : outcome, NULL);
+}
+
+/* Its end has come, so the error was handled, also for the calls around it. */
+static void unmark(const struct tracked_call *call)
+{
+	uint64_t failed_ns = call->failure->end->time_ns, id = call->open.call.id;
+
+	for (struct lane *lane = LIST_FIRST(&call->thread->busy_lanes); lane;
+	     lane = LIST_NEXT(lane, in_busy)) {
+		struct tracked_call *marked = TAILQ_FIRST(&lane->calls);
+
+		if (marked->failure && marked->open.call.id <= id &&
+		    marked->failure->end->time_ns == failed_ns)
+			call_drop(TAKE(marked->failure));
+	}
 }
 
 static inline struct sdt_error *end_call(struct tracked_call *call, enum call_outcome outcome,
@@ -58,7 +75,7 @@ static inline struct sdt_error *end_call(struct tracked_call *call, enum call_ou
 	if (call->thread && call->thread->tid == hit->thread.tid)
 		TRY(fail_inside(call, outcome == CALL_FAILED ? hit : NULL));
 	if (unlikely(call->failure))
-		call_drop(TAKE(call->failure));
+		unmark(call);
 	return settle_call(call, outcome, hit);
 }
 
@@ -178,8 +195,10 @@ struct sdt_error *ends_put_loss(struct calls *calls, struct thread *thread)
 	thread->history.known_from_ns = MAX(thread->history.known_from_ns, calls->clean_from_ns);
 	for (struct tracked_call *call = thread->top, *next; call; call = next) {
 		next = tracked(call->open.around);
-		if (call->begin.time_ns < calls->clean_from_ns)
-			TRY(call->failure ? settle_failure(call) : stack_lift(call, NULL));
+		if (call->begin.time_ns >= calls->clean_from_ns)
+			continue;
+		call_drop(TAKE(call->failure));
+		TRY(stack_lift(call, NULL));
 	}
 	return NULL;
 }

@@ -37,11 +37,15 @@ static inline const struct value *value_of(struct side side, unsigned int argume
 	return &side.hit->hit.values[side.arguments->at[argument]];
 }
 
-/* A missing value agrees with anything. An empty text may be memory that could not be read. */
-static inline bool values_differ(const struct value *a, const struct value *b, bool is_buffer)
+/*
+ * A missing value agrees with anything, unless --match names it. An empty text may be memory that
+ * could not be read.
+ */
+static inline bool values_differ(const struct value *a, const struct value *b, bool is_buffer,
+				 bool is_matched)
 {
 	if (a->state != VALUE_PRESENT || b->state != VALUE_PRESENT)
-		return false;
+		return is_matched;
 	if (!is_buffer)
 		return a->u != b->u;
 	if (!a->size || !b->size)
@@ -54,14 +58,15 @@ static inline bool values_differ(const struct value *a, const struct value *b, b
 /* The shared arguments in which the call's begin and the other hit differ. */
 static inline argument_set differences(const struct tracked_call *call, struct side other)
 {
-	argument_set differing = 0, buffers = call->role->entry->buffers;
+	const struct pair_entry *entry = call->role->entry;
+	argument_set differing = 0;
 
 	for (argument_set left = call->role->arguments.set & other.arguments->set; left;
 	     left &= left - 1) {
 		unsigned int i = first_of(left);
 
 		if (values_differ(value_of(begin_of(call), i), value_of(other, i),
-				  buffers >> i & 1))
+				  entry->buffers >> i & 1, entry->is_matched))
 			differing |= 1U << i;
 	}
 	return differing;
@@ -292,16 +297,16 @@ static void list_lane(const struct lane *lane, struct candidates *found)
 static struct tracked_call *choose_in_process(const struct candidates *equal, struct lane *lane)
 {
 	struct pair_entry *entry = lane->entry;
-	struct tracked_call *oldest = equal->count ? equal->calls[equal->count - 1] : NULL;
+	struct tracked_call *newest = equal->count ? equal->calls[0] : NULL;
 
-	if (!oldest || (!entry->has_given_identity && lane->taken_hash == equal->hash))
+	if (!newest || (!entry->has_given_identity && lane->taken_hash == equal->hash))
 		return NULL;
 	for (size_t i = 0; equal->count > 1 && i < equal->count; i++)
 		equal->calls[i]->open.call.guessed = entry->habits.has_twins = true;
-	oldest->open.call.guessed |= !entry->has_given_identity && !lane->has_hits;
-	if (oldest->lane)
-		oldest->lane->taken_hash = equal->hash;
-	return oldest;
+	newest->open.call.guessed |= !entry->has_given_identity && !lane->has_hits;
+	if (newest->lane)
+		newest->lane->taken_hash = equal->hash;
+	return newest;
 }
 
 /* Notes why an end has no partner, for pair_advice(). */

@@ -15,7 +15,7 @@ class Partners(ReportCase):
             self.play(["read__start len:s64", "read__done len:s64"], *steps)
             self.assert_calls([500] + [1] * 100)
             self.assertEqual(self.latency()["app:read"]["guessed"], 1)
-            self.assertIn("guessed: the begin of 1 call,", self.sdt("report").stdout)
+            self.assertIn("guessed: which begin belongs to the end, in 1 call", self.sdt("report").stdout)
 
     def test_unnamed_ids_are_compared_from_the_first_call(self):
         steps = []
@@ -83,7 +83,7 @@ class Declared(ReportCase):
                   (4000, "query__start", "last"), (4001, "begin"), (4020, "abort"), ("warning", 9000, "later"))
         lines = self.latency()
         self.assertEqual({key: (line["count"], line["failed"], line["open"]) for key, line in lines.items()},
-                         {"app:query": (1, 2, []), "app:transaction": (3, 0, []), "app:sort": (0, 1, [])})
+                         {"app:query": (3, 2, []), "app:transaction": (3, 3, []), "app:sort": (1, 1, [])})
         self.assertEqual(self.explained("--by", "query"), {
             ("app:query", "bad"): (1, 1, 10), ("app:query", "ROLLBACK"): (1, 0, 5), ("app:query", "last"): (1, 1, 20)})
         self.assertEqual({part["name"]: part["total_ns"]

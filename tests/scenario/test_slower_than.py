@@ -56,7 +56,7 @@ class SlowerThan(KernelCase):
         service, recorder = self.attach()
         tell(service, "stick 0 0 /stuck")
         wait_for(lambda: len(self.hits(status=1)) == 2, "the begins")
-        self.assertRegex(self.finish(recorder), 'slow: .* and no end .* path="/stuck"')
+        self.assertRegex(self.finish(recorder), 'slow: .* and still running .* path="/stuck"')
         self.assertEqual(self.story(), self.call("/stuck")[:2])
 
     def test_before_adds_what_came_just_before(self):

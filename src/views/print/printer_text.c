@@ -191,6 +191,11 @@ static void put_wait(struct buf *out, const struct trace_event *event)
 
 static void put_omitted(struct buf *out, const struct trace_omitted *omitted)
 {
+	if (!*omitted->pair) {
+		buf_printf(out, "this trace is a selection of the calls that take over %s",
+			   format_duration(omitted->slower_than_ns).text);
+		return;
+	}
 	buf_printf(out, "left out %s call%s of ", format_count(omitted->calls).text,
 		   plural(omitted->calls));
 	put_escaped(out, omitted->pair);

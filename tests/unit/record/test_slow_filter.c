@@ -34,7 +34,8 @@ struct run {
 	struct slow_filter *filter;
 	struct seen_hit hits[EVENTS_MAX];
 	size_t hit_count, reported, warnings;
-	uint64_t omitted, lost;
+	uint64_t omitted, lost, unknown_ns;
+	uint32_t stack_pointer;
 };
 
 static struct sdt_error *collect(void *context, const struct trace_event *event)
@@ -48,6 +49,8 @@ static struct sdt_error *collect(void *context, const struct trace_event *event)
 					   event->thread.tid, event->hit.site->id };
 	}
 	run->omitted += event->type == TRACE_OMITTED ? event->omitted.calls : 0;
+	if (event->type == TRACE_WAIT && event->wait.kind == WAIT_UNKNOWN)
+		run->unknown_ns += event->time_ns - event->wait.since_ns;
 	run->lost += event->type == TRACE_LOST ? event->loss.count : 0;
 	return NULL;
 }
@@ -93,7 +96,8 @@ static void hit(struct run *run, uint64_t time_ns, int32_t tid, enum site_id sit
 				       0,
 				       time_ns,
 				       { tid, tid, "app" },
-				       .hit = { &sites[site], &(struct value){ .u = id } } });
+				       .hit = { &sites[site], &(struct value){ .u = id }, NULL,
+						run->stack_pointer } });
 }
 
 static void finish(struct run *run, uint64_t time_ns)
@@ -146,6 +150,7 @@ static size_t make_calls(struct run *run, uint64_t seed, struct true_call *calls
 			current[tid] = count++;
 			calls[current[tid]] = (struct true_call){ .begin_ns = *now };
 		}
+		run->stack_pointer = 4096 - 64 * (uint32_t)(depth[tid] + (site == BEGIN));
 		hit(run, *now, tid + 1, site, current[tid]);
 		calls[current[tid]].hits++;
 		depth[tid] += site == BEGIN;
@@ -193,7 +198,37 @@ TEST(a_call_that_has_no_end_is_kept_however_young)
 	finish(run, 21);
 	assert_int_equal(hits_with(run, 1), 2);
 	assert_int_equal(hits_with(run, 2), 1);
+	assert_int_equal(run->reported, 0);
+}
+
+TEST(a_begin_without_an_end_keeps_no_fast_call_of_its_pair)
+{
+	AUTO_FREE struct run *run = start(0, SLOW_FILTER_MEMORY_MAX, false);
+
+	hit(run, 10, 1, BEGIN, 1);
+	for (uint64_t id = 2; id < 10; id++) {
+		hit(run, id * 10000, 1, BEGIN, id);
+		hit(run, id * 10000 + (id == 5 ? 2 * THRESHOLD : 10), 1, END, id);
+	}
+	finish(run, 100000);
+	assert_int_equal(run->hit_count, 3);
+	assert_int_equal(hits_with(run, 5), 2);
 	assert_int_equal(run->reported, 2);
+	assert_int_equal(run->omitted, 7);
+	assert_int_equal(run->unknown_ns, (40010 - 20000) + (90010 - 60000));
+}
+
+TEST(a_call_across_a_loss_is_not_slow)
+{
+	AUTO_FREE struct run *run = start(0, SLOW_FILTER_MEMORY_MAX, false);
+
+	hit(run, 10, 1, BEGIN, 1);
+	put(run,
+	    (struct trace_event){ TRACE_LOST, 0, 11, NO_THREAD, .loss = { LOSS_HITS, 2, 20, "" } });
+	hit(run, 5000, 1, END, 1);
+	finish(run, 9000);
+	assert_int_equal(run->hit_count + run->reported, 0);
+	assert_int_equal(run->lost, 2);
 }
 
 TEST(a_blockers_old_calls_are_kept_and_a_bystanders_are_not)
@@ -222,9 +257,9 @@ TEST(a_blockers_old_calls_are_kept_and_a_bystanders_are_not)
 	assert_int_equal(run->omitted, 1);
 }
 
-TEST(a_blockers_old_call_follows_its_slow_one_and_is_not_inside_it)
+TEST(a_blockers_calls_keep_their_order)
 {
-	static const uint64_t expected[] = { 1, 3, 3, 2, 2, 1 };
+	static const uint64_t expected[] = { 1, 3, 3, 1 };
 	AUTO_FREE struct run *run = start(0, SLOW_FILTER_MEMORY_MAX, true);
 
 	hit(run, 10, 2, BEGIN, 2);
@@ -242,7 +277,7 @@ TEST(a_blockers_old_call_follows_its_slow_one_and_is_not_inside_it)
 	assert_int_equal(run->hit_count, ARRAY_SIZE(expected));
 	for (size_t i = 0; i < ARRAY_SIZE(expected); i++)
 		assert_int_equal(run->hits[i].id, expected[i]);
-	assert_int_equal(run->omitted, 0);
+	assert_int_equal(run->omitted, 1);
 }
 
 TEST(the_calls_of_others_do_not_push_a_slow_call_out_of_memory)
@@ -261,7 +296,7 @@ TEST(the_calls_of_others_do_not_push_a_slow_call_out_of_memory)
 	assert_int_equal(run->lost, 0);
 }
 
-TEST(what_memory_cannot_hold_is_counted)
+TEST(a_call_that_memory_cannot_hold_is_kept)
 {
 	AUTO_FREE struct run *run = start(500, 8192, false);
 
@@ -272,8 +307,8 @@ TEST(what_memory_cannot_hold_is_counted)
 		hit(run, time, 1, MARK, 1);
 	hit(run, 5000, 1, END, 1);
 	finish(run, 5001);
-	require(run->lost > 0);
-	assert_int_equal(hits_with(run, 1) + run->lost, 501);
+	assert_int_equal(run->lost, 0);
+	assert_int_equal(hits_with(run, 1), 501);
 	assert_int_equal(run->warnings, 1);
 }
 
@@ -282,10 +317,12 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(random_calls_are_kept_whole_or_counted),
 		cmocka_unit_test(a_call_that_has_no_end_is_kept_however_young),
+		cmocka_unit_test(a_begin_without_an_end_keeps_no_fast_call_of_its_pair),
+		cmocka_unit_test(a_call_across_a_loss_is_not_slow),
 		cmocka_unit_test(a_blockers_old_calls_are_kept_and_a_bystanders_are_not),
-		cmocka_unit_test(a_blockers_old_call_follows_its_slow_one_and_is_not_inside_it),
+		cmocka_unit_test(a_blockers_calls_keep_their_order),
 		cmocka_unit_test(the_calls_of_others_do_not_push_a_slow_call_out_of_memory),
-		cmocka_unit_test(what_memory_cannot_hold_is_counted),
+		cmocka_unit_test(a_call_that_memory_cannot_hold_is_kept),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
