@@ -141,13 +141,11 @@ static struct sdt_error *end_call(void *context, struct open_call *open)
 {
 	struct csv *csv = context;
 	AUTO_FREE char *stack = export_take_stack(csv->export, &open->call);
-	struct call masked;
 
 	if (!open->call.selected)
 		return NULL;
 	csv->has_calls = true;
-	masked = export_masked_call(csv->export, &open->call);
-	return put_call(csv, open, &masked, stack);
+	return put_call(csv, open, export_masked_call(csv->export, &open->call), stack);
 }
 
 static struct sdt_error *csv_put(struct export *export, const struct trace_event *event)

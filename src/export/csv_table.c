@@ -298,7 +298,7 @@ struct sdt_error *csv_table_write(struct csv_table *table, struct output_buffer 
 		buf_putc(out, '\n');
 		TRY(output_buffer_flush_if_full(output));
 	}
-	return ferror(table->spool) ? spool_error() : output_buffer_flush(output);
+	return ferror(table->spool) ? spool_error() : NULL;
 }
 
 struct buf *csv_table_row(struct csv_table *table)

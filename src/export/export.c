@@ -55,14 +55,14 @@ const struct trace_event *export_masked_hit(struct export *export, const struct 
 	return export->masks_literals ? mask_hit(&export->masks[MASK_OF_HIT], hit) : hit;
 }
 
-struct call export_masked_call(struct export *export, const struct call *call)
+const struct call *export_masked_call(struct export *export, const struct call *call)
 {
-	struct call masked = *call;
-
-	masked.begin = export_masked_hit(export, call->begin);
-	if (export->masks_literals)
-		masked.end = mask_hit(&export->masks[MASK_OF_END], call->end);
-	return masked;
+	if (!export->masks_literals)
+		return call;
+	export->masked = *call;
+	export->masked.begin = mask_hit(&export->masks[MASK_OF_HIT], call->begin);
+	export->masked.end = mask_hit(&export->masks[MASK_OF_END], call->end);
+	return &export->masked;
 }
 
 void export_key_text(struct export *export, struct buf *out, const struct key *key,

@@ -52,6 +52,7 @@ struct export
 	void *state; /* the format's; all zeros at first */
 	struct sums *sums;
 	struct masks masks[MASK_COUNT];
+	struct call masked;
 	struct intmap stacks; /* of the open calls' begins, by the calls' ids */
 	struct buf key, stack;
 };
@@ -79,8 +80,8 @@ static inline uint64_t export_from_ns(const struct export *export)
 
 /* Calls are paired by their true texts, and only what is written is masked, if that is wanted. */
 const struct trace_event *export_masked_hit(struct export *export, const struct trace_event *hit);
-/* Its hits last until the next hit or call is masked. */
-struct call export_masked_call(struct export *export, const struct call *call);
+/* It lasts until the next hit or call is masked. */
+const struct call *export_masked_call(struct export *export, const struct call *call);
 void export_key_text(struct export *export, struct buf *out, const struct key *key,
 		     const char *bytes);
 /* A text that is no argument, such as an error. */

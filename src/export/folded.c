@@ -33,6 +33,7 @@ static struct sdt_error *folded_finish(struct export *export)
 	AUTO(buf) line = { 0 };
 
 	profile_explain_empty(&walk);
+	TRY_ALLOC(buf_grow(&line, 1));
 	while (profile_next(&walk)) {
 		line.size = sizes[walk.depth - 1];
 		buf_puts(&line, walk.depth > 1 ? ";" : "");

@@ -277,14 +277,16 @@ static uint64_t own_weight(const struct node *node, enum export_weight weight)
 /* Leaves each node's total in its `mark`. */
 struct frame_walk profile_walk(struct profile *profile, enum export_weight weight, uint64_t least)
 {
-	struct node *root = profile->root;
+	struct node *root = profile->root, *node = root;
 
-	for (struct node *node = root, *next; node; node = next) {
-		next = node_next(node, root, true);
+	do {
+		struct node *next = node_next(node, root, true);
+
 		node->mark = own_weight(node, weight);
 		for (; node != (next ? next->parent : root); node = node->parent)
 			node->parent->mark += node->mark;
-	}
+		node = next;
+	} while (node);
 	return (struct frame_walk){
 		profile, weight, least, root, .name = "all", .total = root->mark
 	};

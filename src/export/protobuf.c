@@ -22,7 +22,7 @@ static size_t encode_varint(uint8_t *bytes, uint64_t number)
 	return size;
 }
 
-static void put_varint(struct buf *out, uint64_t number)
+static inline void put_varint(struct buf *out, uint64_t number)
 {
 	if (buf_reserve(out, VARINT_SIZE_MAX))
 		out->size += encode_varint((uint8_t *)out->data + out->size, number);

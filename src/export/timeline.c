@@ -166,19 +166,19 @@ struct sdt_error *timeline_end(void *context, struct open_call *open)
 {
 	struct timeline *timeline = context;
 	AUTO_FREE char *stack = export_take_stack(timeline->export, &open->call);
-	struct call call;
-	struct mark mark;
+	struct mark mark = { .open = open, .stack = stack };
 
 	if (!open->call.selected)
 		return NULL;
-	call = export_masked_call(timeline->export, &open->call);
-	mark = (struct mark){ .event = call.begin, .call = &call, .open = open, .stack = stack };
-	if (call_is_timed(&call))
+	mark.call = export_masked_call(timeline->export, &open->call);
+	mark.event = mark.call->begin;
+	if (call_is_timed(mark.call))
 		return put_slice(timeline, &mark);
-	if (call.begin)
+	if (mark.event)
 		TRY(put_instant(timeline, &mark));
-	mark = (struct mark){ .event = call.end, .call = &call, .open = open };
-	return call.end ? put_instant(timeline, &mark) : NULL;
+	mark.event = mark.call->end;
+	mark.stack = NULL;
+	return mark.event ? put_instant(timeline, &mark) : NULL;
 }
 
 static struct sdt_error *put_wait(struct timeline *timeline, const struct trace_event *event)

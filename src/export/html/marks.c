@@ -92,21 +92,17 @@ void page_waker_text(struct page_data *data, const struct woken_wait *wait,
 		     const struct waker *waker)
 {
 	struct waker masked = *waker;
-	struct call call;
 
 	if (!wait) {
 		thread_text(&data->text, &waker->thread, true);
 		return;
 	}
-	if (waker->call) {
-		call = export_masked_call(data->export, waker->call);
-		masked.call = &call;
-	}
+	if (waker->call)
+		masked.call = export_masked_call(data->export, waker->call);
 	waker_text(&data->text, wait, &masked);
 	if (!waker->call && waker->before_count) {
-		call = export_masked_call(data->export, waker->before[0]);
 		buf_puts(&data->text, ", after ");
-		call_words(&data->text, &call);
+		call_words(&data->text, export_masked_call(data->export, waker->before[0]));
 	}
 }
 

@@ -76,19 +76,19 @@ static struct sdt_error *put_calls(struct page_data *data, const char *member,
 
 	buf_printf(out, ",\"%s\":[", member);
 	vec_each(slow, calls) {
-		struct call call = export_masked_call(data->export, slow->call);
+		const struct call *call = export_masked_call(data->export, slow->call);
 
 		json_open_item(out);
-		put_place(data, &call);
-		call_arguments(&data->text, &call);
+		put_place(data, call);
+		call_arguments(&data->text, call);
 		page_put_text(data, ",\"text\":");
 		json_text(out, ",\"badge\":",
-			  call.outcome == CALL_FAILED	? "failed"
-			  : call.outcome == CALL_NO_END ? "no end"
-			  : call.began_before		? "began before"
-			  : call.guessed		? "guessed"
-							: "");
-		TRY(put_parts(data, &call.parts));
+			  call->outcome == CALL_FAILED	 ? "failed"
+			  : call->outcome == CALL_NO_END ? "no end"
+			  : call->began_before		 ? "began before"
+			  : call->guessed		 ? "guessed"
+							 : "");
+		TRY(put_parts(data, &call->parts));
 		buf_putc(out, '}');
 	}
 	buf_putc(out, ']');
@@ -190,10 +190,8 @@ static void put_blocker(struct page_data *data, const struct blocker *blocker)
 	json_unsigned(out, ",\"how\":", head->how);
 	page_waker_text(data, blocker->longest, head);
 	for (size_t i = !head->call; i < head->before_count; i++) {
-		struct call call = export_masked_call(data->export, head->before[i]);
-
 		buf_puts(&data->text, " ← ");
-		call_words(&data->text, &call);
+		call_words(&data->text, export_masked_call(data->export, head->before[i]));
 	}
 	page_put_text(data, ",\"text\":");
 	context_text(&data->text, head->context);
