@@ -117,15 +117,19 @@ class TargetAlone(FamilyCase):
 
     def test_a_large_target_is_armed_alone_and_released_whole(self):
         self.engine = None
-        watcher, server = self.start_watcher(), self.serve()
-        tell(server, "idle 120")
-        recorder = self.start_recorder("-e", HIT, "-p", server.pid)
-        tell(server, "idle 10")
-        tell(server, "spawn 2")
-        self.assertEqual(self.semaphores_of_children(server), [2] * 130)
-        self.assert_spared(watcher, self.finish(recorder))
-        self.assertEqual(self.semaphores_of_children(server), [0] * 130)
-        self.assertEqual(len(self.hits()), 2)
+        server = self.serve()
+        tell(server, "idle 250")
+        # Without a bystander, the release may take another way.
+        for watcher, children in (self.start_watcher(), 255), (None, 260):
+            recorder = self.start_recorder("-e", HIT, "-p", server.pid)
+            tell(server, "idle 5")
+            tell(server, "spawn 2")
+            self.assertEqual(self.semaphores_of_children(server), [2] * children)
+            messages = self.finish(recorder)
+            self.assertEqual(self.semaphores_of_children(server), [0] * children)
+            self.assertEqual(len(self.hits()), 2)
+            if watcher:
+                self.assert_spared(watcher, messages)
 
     def semaphores_of_children(self, server):
         """At the address that readelf gives. Each of the probe's two sites raises it."""

@@ -19,6 +19,7 @@
 #include "kernel/event_format.h"
 
 #define ARMING_ROUNDS 50
+#define SLOW_RELEASE_NS (100 * NS_PER_MS)
 #define REPAIR_PAUSE_NS NS_PER_S
 /* So many threads may come and go before their descriptors are worth a renewal. */
 #define LATER_THREADS_MIN 16
@@ -39,7 +40,7 @@ struct sdt_error *arming_set_target(struct arming *arming, const struct engine_t
 }
 
 struct sdt_error *arming_find_event(struct arming *arming, const struct site_binding *binding,
-				    const char *probe, uint32_t *index)
+				    const struct wanted_site *site, uint32_t *index)
 {
 	AUTO(format) format = { 0 };
 
@@ -54,7 +55,8 @@ struct sdt_error *arming_find_event(struct arming *arming, const struct site_bin
 				  "select probes in fewer binaries, or give --engine tracefs");
 	TRY(format_read(arming->tracefs, binding->group, binding->event, &format));
 	return vec_push(&arming->events,
-			(struct perf_armed_event){ binding->event, probe, .id = format.id });
+			(struct perf_armed_event){ binding->event, site->probe, .id = format.id,
+						   .binary = site->binary->fd });
 }
 
 static struct sdt_error *explain_refusal(const struct perf_armed_event *event, int errnum)
@@ -246,6 +248,24 @@ struct sdt_error *arming_arm(struct arming *arming, size_t first, size_t count)
 	return NULL;
 }
 
+struct release {
+	const struct members *members;
+	int binary;
+};
+
+/*
+ * Only a process that starts from the file during those milliseconds can then get breakpoints.
+ * Inside a PID namespace, sdt cannot see who else runs it.
+ */
+static bool wants_machine(const void *context, uint64_t each_ns)
+{
+	const struct release *release = context;
+
+	return !release->members->target.global_ids &&
+	       each_ns * members_count_processes(release->members) > SLOW_RELEASE_NS &&
+	       members_alone_run(release->members, release->binary);
+}
+
 /* Closing an event's last descriptor removes its breakpoints, and waits for hits under way. */
 void arming_disarm(struct arming *arming, size_t first, size_t count)
 {
@@ -263,8 +283,10 @@ void arming_disarm(struct arming *arming, size_t first, size_t count)
 			shared->planned_armers = shared->expected_armers;
 			closed_last = FIRST_ARMER;
 		}
-		perf_close_event(event->descriptors.items, event->descriptors.count, closed_last,
-				 event->id, arming->latch);
+		perf_close_event(&(struct perf_closing){
+			event->descriptors.items, event->descriptors.count, closed_last, event->id,
+			arming->latch, wants_machine,
+			&(struct release){ &arming->members, event->binary } });
 		vec_free(&event->descriptors);
 	}
 }

@@ -10,6 +10,7 @@
 struct perf_armed_event {
 	const char *name, *probe;
 	uint16_t id;
+	int binary; /* the descriptor of its sites' file */
 	/* The holder, its link to the program, and the armers. None while it is disarmed. */
 	VEC(int) descriptors;
 	size_t outdated; /* so many of the first armers are being replaced */
@@ -40,7 +41,7 @@ struct sdt_error *arming_set_target(struct arming *arming, const struct engine_t
 
 /* Gives the index of the lease's event, which is added disarmed if it is new. */
 struct sdt_error *arming_find_event(struct arming *arming, const struct site_binding *binding,
-				    const char *probe, uint32_t *index);
+				    const struct wanted_site *site, uint32_t *index);
 
 /* Each is for `count` events from `first`, and passes over those that are in that state already. */
 struct sdt_error *arming_arm(struct arming *arming, size_t first, size_t count);

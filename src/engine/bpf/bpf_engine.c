@@ -213,7 +213,7 @@ static struct sdt_error *store_site(struct bpf_engine *engine, struct armed_site
 
 	if (engine->sites.count == SITE_ENTRIES_MAX)
 		return error_new(ERROR_LIMIT, "the BPF program's table of sites is full");
-	TRY(arming_find_event(&engine->arming, binding, site->trace.probe, &plan->event));
+	TRY(arming_find_event(&engine->arming, binding, site->wanted, &plan->event));
 	TRY(store_fetches(engine, &plan->fetches, plan->offset - site->wanted->site->offset));
 	if (site->filter && engine->options.filter_early)
 		TRY(store_filter(engine, site, &entry));

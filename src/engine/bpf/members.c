@@ -1,5 +1,7 @@
 #include "engine/bpf/members.h"
 
+#include "base/same_file.h"
+
 static bool has_bit(const __u64 *bits, int32_t id)
 {
 	return __atomic_load_n(&bits[(uint32_t)id % THREAD_IDS / 64], __ATOMIC_SEQ_CST) >> id % 64 &
@@ -164,4 +166,43 @@ void members_set_settled(const struct members *members, const struct ids *pids)
 	vec_each(pid, pids)
 		set_bit_to(members->shared->unsettled,
 			   global_id_of(members->target.global_ids, *pid), false);
+}
+
+size_t members_count_processes(const struct members *members)
+{
+	AUTO(ids) pids = { 0 };
+	size_t count = 0;
+
+	error_free(proc_list_processes(&pids));
+	vec_each(pid, &pids)
+		count += process_has_bit(members, members->shared->members, *pid);
+	return count;
+}
+
+static bool runs_file(int32_t pid, int fd, uint64_t inode)
+{
+	AUTO(mappings) mappings = { 0 };
+
+	error_free(proc_read_mappings(pid, &mappings));
+	vec_each(mapping, &mappings)
+		if (mapping->executable && mapping->file.inode == inode &&
+		    mapping_may_be_of(pid, mapping, fd))
+			return true;
+	return false;
+}
+
+bool members_alone_run(const struct members *members, int fd)
+{
+	struct file_id mapped_as;
+	AUTO_PTR(sdt_error) error = proc_mapped_id(fd, &mapped_as);
+	AUTO(ids) pids = { 0 };
+
+	error = error_first(error, proc_list_processes(&pids));
+	if (error)
+		return false;
+	vec_each(pid, &pids)
+		if (!has_bit(members->shared->members, *pid) &&
+		    runs_file(*pid, fd, mapped_as.inode))
+			return false;
+	return true;
 }

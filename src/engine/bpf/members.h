@@ -30,3 +30,7 @@ struct sdt_error *members_take_unsettled(const struct members *members, struct i
 struct sdt_error *members_place(struct members *members, const struct ids *pids,
 				struct family *unarmed);
 void members_set_settled(const struct members *members, const struct ids *pids);
+
+size_t members_count_processes(const struct members *members);
+/* Whether no other process runs that file now. It is only for the first PID namespace. */
+bool members_alone_run(const struct members *members, int fd);

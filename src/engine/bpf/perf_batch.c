@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/mman.h>
 
+#include "base/units.h"
 #include "kernel/detached_child.h"
 #include "process/perf_ring.h"
 #include "reconcile/lease/perf_events.h"
@@ -106,55 +107,67 @@ struct sdt_error *perf_batch_open(struct perf_batch *batch, int latch, uint64_t 
 	return NULL;
 }
 
-struct closing {
-	const int *descriptors;
-	size_t count, closed_last;
-	uint16_t id;
-	int latch;
-};
-
 /*
  * A pass ends at the first site whose breakpoint cannot be removed, and an event's first site is
  * in the latch. So this process maps the latch, gets that breakpoint, and empties the file. Until
- * it unmaps it, each pass ends at once. If a step fails, the passes are merely made in full.
+ * it unmaps it, each pass ends at once. Gives how long one takes: a kernel that sees no fault in a
+ * page that is gone makes them in full.
  */
-static void *cut_passes_short(uint16_t id, int latch)
+static uint64_t cut_passes_short(const struct perf_closing *closing, void **mapping)
 {
-	int armer = open_armer((struct perf_event_attr){ 0 }, id, true, 0, -1);
-	void *mapping;
+	int armer = open_armer((struct perf_event_attr){ 0 }, closing->id, true, 0, -1);
+	uint64_t started_ns;
 
-	error_free(latch_set_open(latch, true));
-	mapping = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, latch, 0);
-	error_free(latch_set_open(latch, false));
+	error_free(latch_set_open(closing->latch, true));
+	*mapping = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, closing->latch, 0);
+	error_free(latch_set_open(closing->latch, false));
+	started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	fd_close(&armer);
-	return mapping;
+	return clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns;
 }
 
-/* The last pass must find the latch unmapped, or the kernel never frees that site. */
-static void close_events(void *context)
+static void unmap_latch(void **mapping)
 {
-	const struct closing *closing = context;
-	void *latch = closing->closed_last < closing->count
-			      ? cut_passes_short(closing->id, closing->latch)
-			      : MAP_FAILED;
+	if (*mapping != MAP_FAILED)
+		munmap(*mapping, 1);
+	*mapping = MAP_FAILED;
+}
 
+/* While the whole machine is armed, a close makes no pass. */
+static void close_armers(const struct perf_closing *closing)
+{
+	int machine = -1;
+	void *latch;
+
+	if (closing->wants_machine(closing->context, cut_passes_short(closing, &latch))) {
+		unmap_latch(&latch);
+		machine = open_armer((struct perf_event_attr){ 0 }, closing->id, false, -1,
+				     sched_getcpu());
+	}
 	for (size_t i = closing->closed_last; i < closing->count; i++)
 		close(closing->descriptors[i]);
-	if (latch != MAP_FAILED)
-		munmap(latch, 1);
+	fd_close(&machine);
+	/* The last pass must find the latch unmapped, or the kernel never frees that site. */
+	unmap_latch(&latch);
+}
+
+static void close_events(void *context)
+{
+	const struct perf_closing *closing = context;
+
+	if (closing->closed_last < closing->count)
+		close_armers(closing);
 	for (size_t i = 0; i < closing->closed_last; i++)
 		close(closing->descriptors[i]);
 }
 
-void perf_close_event(const int *descriptors, size_t count, size_t closed_last, uint16_t id,
-		      int latch)
+void perf_close_event(struct perf_closing *closing)
 {
-	if (count)
-		call_in_child(close_events,
-			      &(struct closing){ descriptors, count, closed_last, id, latch });
+	if (closing->count)
+		call_in_child(close_events, closing);
 }
 
 void perf_close_all(const int *descriptors, size_t count)
 {
-	perf_close_event(descriptors, count, count, 0, -1);
+	perf_close_event(&(struct perf_closing){ descriptors, count, .closed_last = count });
 }

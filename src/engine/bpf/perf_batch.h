@@ -34,9 +34,17 @@ bool perf_can_inherit(void);
 /* Fills in each result. The latch is open only meanwhile. Threads' events get the mark. */
 struct sdt_error *perf_batch_open(struct perf_batch *batch, int latch, uint64_t mark);
 void perf_close_all(const int *descriptors, size_t count);
-/*
- * Closes all descriptors of the uprobe event `id`. The first `closed_last` stay until the others,
- * those of threads, are gone, and their going removes the breakpoints.
- */
-void perf_close_event(const int *descriptors, size_t count, size_t closed_last, uint16_t id,
-		      int latch);
+
+/* All descriptors of one uprobe event. */
+struct perf_closing {
+	const int *descriptors;
+	size_t count;
+	size_t closed_last; /* so many of the first stay until those of the threads are gone */
+	uint16_t id;
+	int latch;
+	/* Whether to arm the whole machine meanwhile, if each process takes that long without. */
+	bool (*wants_machine)(const void *context, uint64_t each_ns);
+	const void *context;
+};
+
+void perf_close_event(struct perf_closing *closing);
