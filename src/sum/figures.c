@@ -5,7 +5,7 @@ struct sdt_error *slow_calls_offer(struct slow_calls *calls, size_t most, const 
 {
 	size_t at = calls->count;
 
-	if (at == most && (!most || call->duration_ns <= calls->items[at - 1].call->duration_ns))
+	if (!slow_calls_want(calls, most, call))
 		return NULL;
 	/* It grows one by one, since each of very many keys may have such a list. */
 	if (at < most) {
@@ -60,21 +60,29 @@ struct sdt_error *figures_add_parts(struct figures *figures, const struct breakd
 				    bool keeps_longest)
 {
 	struct shares *shares = &figures->parts.shares;
-	struct breakdown rest = *parts;
 
-	/* Most keys never have more parts than their first call. */
+	/* Most keys never have other parts than their first call, or in another order. */
 	if (!shares->capacity && parts->shares.count) {
 		TRY_ALLOC(shares->items = calloc(parts->shares.count, sizeof(*shares->items)));
 		shares->capacity = parts->shares.count;
 	}
-	vec_each(each, &parts->shares) {
-		struct share share = *each;
+	for (size_t i = 0; i < parts->shares.count; i++) {
+		struct share more = parts->shares.items[i];
+		struct share *same = i < shares->count ? &shares->items[i] : NULL;
 
-		share.longest = keeps_longest ? share.longest : NULL;
-		TRY(shares_add(shares, &share));
+		more.longest = keeps_longest ? more.longest : NULL;
+		if (same && !more.longest && same->pair == more.pair && same->state == more.state &&
+		    same->syscall == more.syscall) {
+			same->ns += more.ns;
+			same->calls += more.calls;
+		} else {
+			TRY(shares_add(shares, &more));
+		}
 	}
-	rest.shares.count = 0;
-	return rest.hot.count || rest.helpers.count ? breakdown_add(&figures->parts, &rest) : NULL;
+	if (likely(!parts->hot.count && !parts->helpers.count))
+		return NULL;
+	return breakdown_add(&figures->parts,
+			     &(struct breakdown){ .hot = parts->hot, .helpers = parts->helpers });
 }
 
 struct sdt_error *figures_merge(struct figures *sum, const struct figures *more, size_t *spent)

@@ -15,6 +15,13 @@ struct slow_calls {
 	size_t count;
 };
 
+static inline bool slow_calls_want(const struct slow_calls *calls, size_t most,
+				   const struct call *call)
+{
+	return calls->count < most ||
+	       (most && call->duration_ns > calls->items[most - 1].call->duration_ns);
+}
+
 /* Keeps the call if it is among the `most` longest. */
 struct sdt_error *slow_calls_offer(struct slow_calls *calls, size_t most, const struct call *call,
 				   struct node *row);

@@ -65,15 +65,25 @@ static struct sdt_error *descend_to_key(struct sums *sums, const struct key *key
 	return tree_descend(&sum->tree, node, &name);
 }
 
-static struct sdt_error *find_row(struct sums *sums, const struct open_call *open,
-				  const struct call *call, struct node **row)
+static struct sdt_error *find_pair(struct sums *sums, const struct call *call, struct node **pair)
 {
 	if (unlikely(call->pair->index >= sums->sum->pairs.count))
 		TRY(add_pairs(sums));
-	*row = sums->sum->pairs.items[call->pair->index];
+	*pair = sums->sum->pairs.items[call->pair->index];
+	return NULL;
+}
+
+static inline struct sdt_error *find_row(struct sums *sums, const struct open_call *open,
+					 const struct call *call, struct node **row)
+{
+	TRY(find_pair(sums, call, row));
 	sums->key.size = 0;
-	if (call->pair->key->count)
+	if (call->pair->key->count) {
 		calls_key(open, &sums->key);
+	} else if ((*row)->first_child) {
+		*row = (*row)->first_child;
+		return NULL;
+	}
 	return descend_to_key(sums, call->pair->key, call, row);
 }
 
@@ -90,8 +100,8 @@ static struct sdt_error *add_error(struct sums *sums, struct node *node, const s
 }
 
 /* Keeps the call in the lists of a pair or of a key, if it belongs there. */
-static struct sdt_error *keep(struct sums *sums, struct node *node, const struct call *call,
-			      struct node *row, size_t most)
+static inline struct sdt_error *keep(struct sums *sums, struct node *node, const struct call *call,
+				     struct node *row, size_t most)
 {
 	struct slow_calls *calls =
 		&node->figures.lists[call_is_timed(call)	     ? LIST_SLOWEST
@@ -101,6 +111,8 @@ static struct sdt_error *keep(struct sums *sums, struct node *node, const struct
 	if (unlikely(call->error))
 		TRY(add_error(sums, node, call, row));
 	if (!call_is_timed(call) && (call->outcome == CALL_SPANS_LOSS || !call->duration_ns))
+		return NULL;
+	if (likely(!slow_calls_want(calls, most, call)))
 		return NULL;
 	sums->sum->tree.spent += calls->count < most ? KEPT_CALL_BYTES : 0;
 	return slow_calls_offer(calls, most, call, row);
@@ -140,6 +152,20 @@ static struct sdt_error *add_details(struct sums *sums, struct node *row, const 
 				 false);
 }
 
+/* Beside the tree, only each pair is summed. */
+static struct sdt_error *add_to_paths(struct sums *sums, struct open_call *open)
+{
+	struct sum *sum = sums->sum;
+	struct node *pair;
+
+	if (!open->call.selected)
+		return paths_pass_on(&sum->tree, open, open->around, sum->paths);
+	TRY(find_pair(sums, &open->call, &pair));
+	TRY(figures_add(&pair->figures, &open->call, NULL));
+	return call_is_timed(&open->call) ? paths_add(&sum->tree, open, sum->paths, &sums->key)
+					  : NULL;
+}
+
 static struct sdt_error *add_call(struct sums *sums, struct open_call *open)
 {
 	const struct sums_options *options = sums->options;
@@ -147,11 +173,6 @@ static struct sdt_error *add_call(struct sums *sums, struct open_call *open)
 	struct sum *sum = sums->sum;
 	struct node *row;
 
-	if (!call->selected)
-		return options->paths ? paths_pass_on(&sum->tree, open, open->around, sum->paths)
-				      : NULL;
-	if (options->paths && call_is_timed(call))
-		TRY(paths_add(&sum->tree, open, sum->paths, &sums->key));
 	TRY(find_row(sums, open, call, &row));
 	if (unlikely(call->outcome == CALL_RUNNING)) {
 		row->mark = MAX(row->mark, call->duration_ns);
@@ -285,7 +306,9 @@ static struct sdt_error *on_end(void *context, struct open_call *open)
 	struct sums *sums = context;
 	const struct calls_consumer *also = &sums->options->also;
 
-	if (sums->options->latency)
+	if (sums->options->paths)
+		TRY(add_to_paths(sums, open));
+	else if (sums->options->latency && open->call.selected)
 		TRY(add_call(sums, open));
 	return also->end ? also->end(also->context, open) : NULL;
 }
@@ -309,7 +332,8 @@ static struct sdt_error *add_site(struct sums *sums, const struct trace_site *si
 	sums->count_by_site.items[site->id] = NULL;
 	sums->has_numbers |= options->hist.count && hist_index(sums, site) < ARGS_MAX;
 	for (uint8_t i = 0; i < options->calls.by.count; i++)
-		sums->pairs_hits |= options->calls.by.sources.items[site->id][i] == SOURCE_NONE;
+		sums->pairs_hits |= sums->sees_enclosing &&
+				    options->calls.by.sources.items[site->id][i] == SOURCE_NONE;
 	return NULL;
 }
 

@@ -12,7 +12,7 @@ struct sums_options {
 	bool counts;		    /* of all hits, by --by or else by their probes */
 	bool unpaired;		    /* the hits of each probe that is in no pair, by --by */
 	bool latency;		    /* the calls, by pair and key */
-	bool paths;		    /* those by the calls around them too */
+	bool paths;		    /* those by the calls around them instead */
 	bool percentiles;
 	size_t slowest; /* how many calls a list keeps */
 	enum detail {

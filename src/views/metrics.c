@@ -43,6 +43,8 @@ enum series_kind {
 struct series {
 	enum series_kind kind;
 	bool competes; /* it has a key, and so is shown only while it is among the heaviest */
+	bool had_row;  /* else its calls have only been parts of others, and are counted in silence
+			*/
 	bool is_shown;
 	double weight;
 	uint64_t counters[COUNTERS];
@@ -127,7 +129,7 @@ static struct sdt_error *get_series(struct metrics *metrics, enum series_kind ki
 	metrics->series.items[metrics->series.count++] = *series;
 	(*series)->kind = kind;
 	(*series)->competes = kind != SERIES_PART && value.size && !word_is(value, OTHER_KEY);
-	(*series)->is_shown = !(*series)->competes;
+	(*series)->had_row = (*series)->is_shown = kind == SERIES_PART;
 	memcpy((*series)->labels, labels->data, labels->size);
 	return strmap_put(&metrics->by_labels, labels->data, labels->size, *series);
 }
@@ -181,10 +183,10 @@ static struct sdt_error *choose_series(struct metrics *metrics, uint64_t interva
 		struct series *series = *each;
 
 		place += series->competes;
-		series->is_shown = place <= METRICS_KEYS_MAX;
+		series->is_shown = series->had_row && place <= METRICS_KEYS_MAX;
 		series->weight *= (double)FADING_NS / (double)(FADING_NS + interval_ns);
 		series->counters[COUNTER_RUNNING] = 0;
-		if (!series->is_shown)
+		if (series->had_row && !series->is_shown)
 			memset(series->counters, 0, sizeof(series->counters));
 		if (place > CANDIDATES_MAX)
 			free(series);
@@ -208,8 +210,10 @@ static struct sdt_error *add_row(struct metrics *metrics, const struct node *row
 	struct series *series;
 
 	TRY(series_of(metrics, row, false, &series));
-	if (!series->is_shown)
+	if (series->had_row && !series->is_shown) {
 		TRY(series_of(metrics, row, true, &series));
+		series->had_row = series->is_shown = true;
+	}
 	series->counters[COUNTER_COUNT] += figures->times.count + figures->hits;
 	series->counters[COUNTER_NS] += (uint64_t)MIN(figures->times.total, 0x1p63);
 	series->counters[COUNTER_FAILED] += figures->failed;
@@ -219,7 +223,8 @@ static struct sdt_error *add_row(struct metrics *metrics, const struct node *row
 	for (size_t i = 0; i < BUCKETS; i++)
 		series->counters[COUNTER_BUCKETS + i] +=
 			distribution_count_up_to(&figures->times, (double)bound_ns(i));
-	TRY(causes_find(&figures->parts.shares, has_waits, &causes));
+	if (series->had_row)
+		TRY(causes_find(&figures->parts.shares, has_waits, &causes));
 	vec_each(cause, &causes) {
 		TRY(get_series(metrics, SERIES_PART, row, word_of(cause_name(cause, has_waits)),
 			       &series));
@@ -244,6 +249,7 @@ struct sdt_error *metrics_add(struct metrics *metrics, const struct top_interval
 		if ((*row)->name->kind == NAME_THREAD)
 			continue;
 		TRY(series_of(metrics, *row, false, &series));
+		series->had_row = true;
 		series->weight += figures->times.total + (double)figures->hits * HIT_NS +
 				  (double)MIN(figures->running_ns, figures->running * interval_ns);
 	}
@@ -251,6 +257,10 @@ struct sdt_error *metrics_add(struct metrics *metrics, const struct top_interval
 	vec_each(row, &interval->rows)
 		if ((*row)->name->kind != NAME_THREAD)
 			TRY(add_row(metrics, *row, interval->header->has_waits));
+	node_each(pair, interval->sum->calls)
+		node_each(row, pair)
+			if (row->name->kind != NAME_ERROR && sum_is_part(interval->sum, row))
+				TRY(add_row(metrics, row, interval->header->has_waits));
 	return NULL;
 }
 

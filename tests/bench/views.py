@@ -38,16 +38,17 @@ def peak_bytes(bench: Bench, words: str) -> int:
 
 
 def keys(bench: Bench) -> Iterator[Line]:
-    count = bench.size(400_000, 20_000)
+    """The work in a request has its key too, in a row of its own."""
+    count = bench.size(200_000, 20_000)
     views = {"report --latency auto --json": 1, "report --tree": 1, "why": 1, "why --json --slowest 0": 1,
-             "diff sdt.evtr sdt.evtr": 2, "diff --json sdt.evtr sdt.evtr": 2}
+             "why --json": 1, "diff sdt.evtr sdt.evtr": 2, "diff --json sdt.evtr sdt.evtr": 2}
     peaks = []
     for distinct in 1, count:
         write_requests(bench, count, distinct)
         peaks.append({view: peak_bytes(bench, f"{view} --by text --normalize") for view in views})
     for view, traces in views.items():
-        yield alone(f"a key of `{view.replace(' sdt.evtr', '')}`, among {count:,}", "bytes for each trace",
-                    [(peaks[1][view] - peaks[0][view]) / count / traces], 1024)
+        yield alone(f"a key of `{view.replace(' sdt.evtr', '')}`, among {2 * count:,}", "bytes for each trace",
+                    [(peaks[1][view] - peaks[0][view]) / (2 * count) / traces], 1024)
 
 
 def with_open_begins(bench: Bench, count: int, command: str, *flags: str) -> tools.Run:

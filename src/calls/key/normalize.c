@@ -135,6 +135,31 @@ static void put_token(struct shape *shape, enum token_kind kind, struct word tok
 	shape->has_gap = false;
 }
 
+/*
+ * For speed: after a word, copies the further words that each follow one blank and come before
+ * another. None of those can be a constant. Returns where they end.
+ */
+static const char *put_plain_words(struct shape *shape, const char *from, const char *end)
+{
+	const char *done = from;
+
+	if (shape->has_gap || !shape->previous.size || !char_is_name(from[-1]))
+		return from;
+	while (end - done > 1 && *done == ' ' && (done[1] | 0x20) >= 'a' &&
+	       (done[1] | 0x20) <= 'z') {
+		const char *at = done + 2;
+
+		while (at < end && char_is_name(*at))
+			at++;
+		if (at == end || *at != ' ')
+			break;
+		shape->previous = (struct word){ done + 1, (size_t)(at - done - 1) };
+		done = at;
+	}
+	buf_put(shape->out, from, (size_t)(done - from));
+	return done;
+}
+
 /* Of a list or a row of values that was cut, only the bracket is certain. */
 static void drop_open_values(struct shape *shape)
 {
@@ -186,7 +211,7 @@ static void put_shape(struct buf *out, const char *text, size_t size, bool is_cu
 	shape.previous = (struct word){ 0 };
 	shape.has_gap = shape.has_list = false;
 	while (scan.at < scan.end) {
-		const char *from = scan.at;
+		const char *from = scan.at = put_plain_words(&shape, scan.at, scan.end);
 		enum token_kind kind = scan_token(&scan);
 		bool is_unfinished = is_cut && scan.at == scan.end && kind == TOKEN_OTHER &&
 				     shape.previous.size && *from != ')';

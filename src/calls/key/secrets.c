@@ -113,19 +113,41 @@ static struct word secret_from(const char *at, const char *end, const char *word
 	return (struct word){ 0 };
 }
 
+/* For speed: a bit for the low bits of each word's second byte, by those of its first. */
+static void note_starts(const char *words, uint32_t starts[32])
+{
+	for (const char *word = words; *word; word += *word == ',') {
+		starts[*word & 31] |=
+			word[1] > ' ' && word[1] != ',' ? 1U << (word[1] & 31) : UINT32_MAX;
+		word = strchrnul(word, ',');
+	}
+}
+
+/* The next place where a secret may be announced. A NUL follows the text. */
+static const char *skip_plain(const char *at, const uint32_t *starts)
+{
+	if (!starts)
+		return at + strcspn(at, "?&:");
+	while (*at && *at != '?' && *at != '&' && *at != ':' &&
+	       !(starts[*at & 31] >> (at[1] & 31) & 1))
+		at++;
+	return at;
+}
+
 void secrets_remove(struct buf *text, size_t start, const char *words)
 {
 	char *to = text->size > start ? text->data + start : NULL;
 	const char *kept = to, *end;
+	uint32_t starts[32] = { 0 };
 
 	if (!to)
 		return;
-	end = text->data + text->size;
-	for (const char *at = kept; at < end; at++) {
-		struct word secret = { 0 };
+	if (words)
+		note_starts(words, starts);
+	end = buf_text(text) + text->size;
+	for (const char *at = kept; (at = skip_plain(at, words ? starts : NULL)) < end; at++) {
+		struct word secret = secret_from(at, end, words);
 
-		if (words || *at == '?' || *at == '&' || *at == ':')
-			secret = secret_from(at, end, words);
 		if (!secret.size)
 			continue;
 		memmove(to, kept, (size_t)(secret.text - kept));
