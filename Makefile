@@ -42,7 +42,8 @@ SDT_CPPFLAGS := -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DSDT_VERSION='"$(VERSION)"
 	-Isrc -Iinclude -I. $(PACKAGE_CFLAGS)
 SDT_CFLAGS := -std=gnu11 -fPIC -fvisibility=hidden -pthread $(WARNINGS) $(SANITIZE)
 # libc has ldexp and frexp too, so an optimised build need not load libm.
-SDT_LIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null) $(JUMP_LIBS) -lc -lm
+SDT_LIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null) $(JUMP_LIBS) \
+	-liberty -lc -lm
 
 COMPILE = $(CC) $(SDT_CPPFLAGS) $(CPPFLAGS) $(SDT_CFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(SDT_CFLAGS) $(CFLAGS) $(LDFLAGS)

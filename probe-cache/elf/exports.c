@@ -55,6 +55,14 @@ bool file_imports(const char *path, const char *name)
 	return search.is_found;
 }
 
+uint64_t file_export_address(int fd, const char *path, const char *name)
+{
+	struct export_search search = { .name = word_of(name) };
+
+	error_free(search_exports(fd, path, &search));
+	return search.found.address;
+}
+
 uint64_t binary_find_function(const struct binary *binary, struct word name)
 {
 	struct export_search search = { .name = name };

@@ -58,6 +58,44 @@ bool proc_thread_read(int32_t tid, struct proc_thread *thread)
 	return thread->pid > 0;
 }
 
+/* The last number on a line of /proc/PID/status. */
+static uint64_t last_number(const char *status, const char *key)
+{
+	const char *line = strstr(status, key);
+	const char *tab = line ? memrchr(line, '\t', 1 + strcspn(line + 1, "\n")) : NULL;
+
+	return tab ? strtoull(tab, NULL, 10) : 0;
+}
+
+/* The fields of /proc/PID/stat count from 1, and the second is a name that may hold anything. */
+static uint64_t stat_field(const char *stat, int number)
+{
+	const char *field = strrchr(stat, ')');
+
+	for (; field && number > 2; number--)
+		field = strchr(field + 1, ' ');
+	return field ? strtoull(field, NULL, 10) : 0;
+}
+
+bool proc_origin_read(int32_t pid, struct proc_origin *origin)
+{
+	AUTO(buf) status = { 0 };
+	AUTO(buf) stat = { 0 };
+	uint64_t age;
+
+	if (!read_proc(pid, "stat", &stat) || !read_proc(pid, "status", &status) ||
+	    !strstr(buf_text(&status), "\nVmSize:"))
+		return false;
+	age = clock_ns(CLOCK_BOOTTIME) / NS_PER_S -
+	      stat_field(buf_text(&stat), 22) / (uint64_t)sysconf(_SC_CLK_TCK);
+	*origin =
+		(struct proc_origin){ (int32_t)last_number(buf_text(&status), "\nNSpid:") ?: pid,
+				      (uid_t)last_number(buf_text(&status), "\nUid:"),
+				      time(NULL) - (time_t)age - 2, stat_field(buf_text(&stat), 28),
+				      stat_field(buf_text(&stat), 27) };
+	return true;
+}
+
 static struct sdt_error *list_numbers(DIR *folder, struct ids *ids)
 {
 	for (const char *name; (name = folder_next(folder));)

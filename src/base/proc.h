@@ -24,6 +24,17 @@ bool proc_thread_read(int32_t tid, struct proc_thread *thread);
 struct sdt_error *proc_list_processes(struct ids *pids);
 struct sdt_error *proc_list_threads(int32_t pid, struct ids *tids);
 
+struct proc_origin {
+	int32_t own_pid; /* in its own PID namespace */
+	uid_t user;	 /* who owns the files that it makes */
+	time_t born;	 /* on the wall clock; a few seconds early */
+	/* As its last exec set them; 0 while that is under way. */
+	uint64_t stack_start, code_end;
+};
+
+/* False if the process has ended, and `origin` is then as it was. */
+bool proc_origin_read(int32_t pid, struct proc_origin *origin);
+
 /* One more than the highest number that a CPU can have. */
 uint32_t cpu_number_limit(void);
 

@@ -15,19 +15,33 @@ static const struct {
 	const char *name, *array_name;
 	uint8_t size;
 } types[] = {
-	[TYPE_S8] = NUMBER("s8", 1),	     [TYPE_S16] = NUMBER("s16", 2),
-	[TYPE_S32] = NUMBER("s32", 4),	     [TYPE_S64] = NUMBER("s64", 8),
-	[TYPE_U8] = NUMBER("u8", 1),	     [TYPE_U16] = NUMBER("u16", 2),
-	[TYPE_U32] = NUMBER("u32", 4),	     [TYPE_U64] = NUMBER("u64", 8),
-	[TYPE_X8] = NUMBER("x8", 1),	     [TYPE_X16] = NUMBER("x16", 2),
-	[TYPE_X32] = NUMBER("x32", 4),	     [TYPE_X64] = NUMBER("x64", 8),
-	[TYPE_BOOL] = NUMBER("bool", 1),     [TYPE_F32] = NUMBER("f32", 4),
-	[TYPE_F64] = NUMBER("f64", 8),	     [TYPE_PTR] = NUMBER("ptr", 8),
-	[TYPE_STR] = { "str", NULL, 0 },     [TYPE_BYTES] = { "bytes", NULL, 0 },
-	[TYPE_STR16] = { "str16", NULL, 0 }, [TYPE_STR32] = { "str32", NULL, 0 },
-	[TYPE_ERRNO] = { "errno", NULL, 4 }, [TYPE_IP4] = { "ip4", NULL, 0 },
-	[TYPE_IP6] = { "ip6", NULL, 0 },     [TYPE_BE16] = { "be16", NULL, 2 },
-	[TYPE_BE32] = { "be32", NULL, 4 },   [TYPE_BE64] = { "be64", NULL, 8 },
+	[TYPE_S8] = NUMBER("s8", 1),
+	[TYPE_S16] = NUMBER("s16", 2),
+	[TYPE_S32] = NUMBER("s32", 4),
+	[TYPE_S64] = NUMBER("s64", 8),
+	[TYPE_U8] = NUMBER("u8", 1),
+	[TYPE_U16] = NUMBER("u16", 2),
+	[TYPE_U32] = NUMBER("u32", 4),
+	[TYPE_U64] = NUMBER("u64", 8),
+	[TYPE_X8] = NUMBER("x8", 1),
+	[TYPE_X16] = NUMBER("x16", 2),
+	[TYPE_X32] = NUMBER("x32", 4),
+	[TYPE_X64] = NUMBER("x64", 8),
+	[TYPE_BOOL] = NUMBER("bool", 1),
+	[TYPE_F32] = NUMBER("f32", 4),
+	[TYPE_F64] = NUMBER("f64", 8),
+	[TYPE_PTR] = NUMBER("ptr", 8),
+	[TYPE_STR] = { "str", NULL, 0 },
+	[TYPE_BYTES] = { "bytes", NULL, 0 },
+	[TYPE_STR16] = { "str16", NULL, 0 },
+	[TYPE_STR32] = { "str32", NULL, 0 },
+	[TYPE_ERRNO] = { "errno", NULL, 4 },
+	[TYPE_IP4] = { "ip4", NULL, 0 },
+	[TYPE_IP6] = { "ip6", NULL, 0 },
+	[TYPE_BE16] = { "be16", NULL, 2 },
+	[TYPE_BE32] = { "be32", NULL, 4 },
+	[TYPE_BE64] = { "be64", NULL, 8 },
+	[TYPE_TYPENAME] = { "typename", NULL, 0 },
 };
 
 const char *value_type_name(enum value_type type)
@@ -63,7 +77,8 @@ enum value_type value_type_integer(uint8_t size, bool is_signed)
 
 enum value_type value_type_of_values(enum value_type type)
 {
-	if (type == TYPE_STR16 || type == TYPE_STR32 || value_type_address_size(type))
+	if (type == TYPE_STR16 || type == TYPE_STR32 || type == TYPE_TYPENAME ||
+	    value_type_address_size(type))
 		return TYPE_STR;
 	if (value_type_is_big_endian(type))
 		return value_type_integer(value_type_size(type), false);

@@ -42,6 +42,7 @@ enum value_type {
 	TYPE_STR32,
 	TYPE_IP4,
 	TYPE_IP6,
+	TYPE_TYPENAME, /* a mangled one of C++ */
 	TYPE_ERRNO,
 	TYPE_BE16,
 	TYPE_BE32,
@@ -85,7 +86,7 @@ uint8_t value_type_size(enum value_type type);
 /* s8 to s64 or u8 to u64, for a size of 1, 2, 4 or 8. */
 enum value_type value_type_integer(uint8_t size, bool is_signed);
 
-/* str for wide texts and IP addresses, s32 for errno, and u16 to u64 for be16 to be64. */
+/* str for wide texts, typename and IP addresses, s32 for errno, and u16 to u64 for be16 to be64. */
 enum value_type value_type_of_values(enum value_type type);
 
 static inline enum value_type value_type_array(enum value_type element)

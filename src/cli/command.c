@@ -54,7 +54,7 @@ static void print_flag(const struct flag *flag)
 	char indent[HELP_COLUMN + 1];
 	int width = flag->id < FLAG_LONG_ONLY ? printf("  -%c, ", flag->id) : printf("      ");
 
-	width += printf("--%s%s%s", flag->name, flag->value ? " " : "",
+	width += printf("--%s%s%s", flag->name, flag_needs_value(flag) ? " " : "",
 			flag->value ? flag->value : "");
 	printf("%*s", MAX(HELP_COLUMN - width, 2), "");
 	snprintf(indent, sizeof(indent), "%*s", HELP_COLUMN, "");
@@ -136,8 +136,11 @@ struct sdt_error *command_parse(const struct command *command, int argc, char **
 	size_t count = command_flags(command, flags);
 
 	for (size_t i = 0; i < count; i++) {
-		options[i] =
-			(struct option){ flags[i]->name, !!flags[i]->value, NULL, flags[i]->id };
+		options[i] = (struct option){ flags[i]->name,
+					      flag_needs_value(flags[i]) ? required_argument
+					      : flags[i]->value		 ? optional_argument
+									 : no_argument,
+					      NULL, flags[i]->id };
 		if (flags[i]->id < FLAG_LONG_ONLY)
 			end += sprintf(end, "%c%s", flags[i]->id, flags[i]->value ? ":" : "");
 	}

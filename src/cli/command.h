@@ -22,9 +22,15 @@ enum exit_status {
 struct flag {
 	int id; /* its letter, or FLAG_LONG_ONLY and up; 0 ends a list */
 	const char *name;
-	const char *value; /* what it takes, such as "FILE"; NULL for nothing */
+	const char *value; /* what it takes, such as "FILE" or "[=HZ]"; NULL for nothing */
 	const char *help;
 };
+
+/* Whether the next word is its value. One that may be left out must be joined by "=". */
+static inline bool flag_needs_value(const struct flag *flag)
+{
+	return flag->value && *flag->value != '[';
+}
 
 #define FLAG_LISTS_MAX 3
 #define FLAGS_MAX 40

@@ -63,7 +63,7 @@ static const struct flag *flag_with_value(const struct command *command, const c
 			flag = flag_find(command, (unsigned char)*word, NULL);
 		*value = *word ? word : NULL;
 	}
-	return flag && flag->value ? flag : NULL;
+	return flag && flag_needs_value(flag) ? flag : NULL;
 }
 
 static struct sdt_error *read_value(struct line *line, const char *value)

@@ -88,6 +88,8 @@ static struct sdt_error *say_armed(const struct recorder *recorder)
 	else if (!options->command.argv && !options->pids.count)
 		buf_puts(&line, ", in all processes");
 	buf_printf(&line, ", with the %s engine", status.engine);
+	if (status.sample_hz)
+		buf_printf(&line, ", sampling at %u Hz", status.sample_hz);
 	if (!options->command.argv && !options->duration_ns)
 		buf_puts(&line, "; Ctrl-C stops");
 	say("recording %s", buf_text(&line));
@@ -147,6 +149,8 @@ static void put_gaps(struct buf *line, const struct recording_status *status)
 		uint64_t count;
 		const char *noun, *fate;
 	} gaps[] = {
+		{ totals->samples, "sample", "taken" },
+		{ totals->lost_samples, "sample", "lost (raise --buffer-size)" },
 		{ totals->lost_process_events, "process event", "lost" },
 		{ totals->unavailable_values, "value", "unavailable" },
 		{ totals->truncated_values, "text", "cut (see --max-string)" },
@@ -209,7 +213,7 @@ static bool say_summary(const struct recorder *recorder)
 	put_gaps(&line, &status);
 	whole = !output->summarize || output->summarize(output->context, &line);
 	say("%s", buf_text(&line));
-	return whole && status.sites;
+	return whole && (status.sites || recorder->settings->options.sample_hz);
 }
 
 static struct sdt_error *end_trace(struct recorder *recorder)

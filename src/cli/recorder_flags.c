@@ -21,6 +21,7 @@ enum {
 	FLAG_ENGINE,
 	FLAG_STACK_SIZE,
 	FLAG_OFF_CPU,
+	FLAG_ON_CPU,
 	FLAG_PAUSE,
 	FLAG_LITERALS,
 };
@@ -47,6 +48,9 @@ const struct flag recorder_flags[] = {
 	{ FLAG_OFF_CPU, "off-cpu", NULL,
 	  "also record when threads waited, and who woke\nthem, for 'sdt why'; needs the BPF "
 	  "engine" },
+	{ FLAG_ON_CPU, "on-cpu", "[=HZ]",
+	  "also sample the stacks of running threads, 99 times\na second unless told; 0 overrules "
+	  "a preset" },
 	{ FLAG_ENGINE, "engine", "ENGINE", "auto (the default), tracefs, bpf or jump" },
 	{ 'u', "user", "USER", "run the command as this user" },
 	{ FLAG_FILTER, "filter", "EXPR",
@@ -149,6 +153,13 @@ static struct sdt_error *take_limit(struct recording_options *options, int id, c
 		TRY(recorder_parse_size(value, STACK_SIZE_MIN, STACK_SIZE_MAX, &size));
 		options->stack_size = (uint32_t)size;
 		options->stack = true;
+		return NULL;
+	case FLAG_ON_CPU:
+		size = SAMPLE_HZ_DEFAULT;
+		if (value)
+			TRY(parse_number(value, 0, SAMPLE_HZ_MAX, &size));
+		options->sample_hz = (uint32_t)size;
+		options->has_sample_hz = true;
 		return NULL;
 	case FLAG_MAX_STRING:
 		TRY(recorder_parse_size(value, 1, TEXT_MAX, &size));
@@ -272,7 +283,7 @@ struct sdt_error *recorder_parse(const struct command *command, int argc, char *
 	}
 	TRY(command_parse(command, argc, argv, handle, context, -1, &words));
 	if (!options->specs.count && !options->presets.count && !words.count &&
-	    !options->pids.count && !options->cgroup && !options->unit)
+	    !options->pids.count && !options->cgroup && !options->unit && !options->sample_hz)
 		return error_hint(error_new(ERROR_USAGE, "no probes are named"),
 				  "give -e provider:name, a --preset, or a target that has one; "
 				  "'sdt list BINARY' shows what there is");

@@ -10,6 +10,8 @@ static const char *flag_needing_kernel(const struct engine_facts *facts)
 {
 	if (facts->off_cpu)
 		return "--off-cpu";
+	if (facts->on_cpu)
+		return "--on-cpu";
 	return facts->has_stack_size ? "--stack-size" : NULL;
 }
 
@@ -49,8 +51,14 @@ struct engine_choice engine_choose(const struct engine_facts *facts)
 		return tracefs_because("a probe is known only as an entry of uprobe_events",
 				       has_target ? SLOWS_OTHERS : NULL);
 	if (facts->wants_waits)
-		return bpf_because("the preset records waits",
-				   "waits are not recorded, and " SLOWS_OTHERS);
+		return bpf_because(
+			"the preset records waits",
+			facts->wants_samples
+				? "waits are not recorded, no samples are taken, and " SLOWS_OTHERS
+				: "waits are not recorded, and " SLOWS_OTHERS);
+	if (facts->wants_samples)
+		return bpf_because("the preset takes samples",
+				   "no samples are taken, and " SLOWS_OTHERS);
 	if (facts->stacks)
 		return bpf_because("it copies whole stacks",
 				   has_target ? CUTS_STACKS ", and " SLOWS_OTHERS : CUTS_STACKS);

@@ -14,7 +14,7 @@ enum engine_kind {
 struct engine_facts {
 	/* From the command line. */
 	enum engine_kind asked;
-	bool off_cpu, stacks, has_stack_size;
+	bool off_cpu, on_cpu, stacks, has_stack_size;
 	uint32_t max_string;
 	enum target_kind {
 		TARGET_SYSTEM,
@@ -25,10 +25,10 @@ struct engine_facts {
 	bool lacks_uprobes; /* for want of root, or of the kernel's support */
 
 	/* From the search. */
-	bool wants_waits;	 /* a preset does, if it can have them */
-	bool has_named_entry;	 /* a site is known only as an entry of uprobe_events */
-	bool reuses_event;	 /* tracefs would serve a site by an event that exists */
-	bool has_hard_argument;	 /* tracefs cannot always fetch one that BPF can */
+	bool wants_waits, wants_samples; /* a preset does, if it can have them */
+	bool has_named_entry;		 /* a site is known only as an entry of uprobe_events */
+	bool reuses_event;		 /* tracefs would serve a site by an event that exists */
+	bool has_hard_argument;		 /* tracefs cannot always fetch one that BPF can */
 	bool has_guessed_binary; /* nothing but the cache says that the command will run one */
 };
 

@@ -14,6 +14,7 @@
 #include "process/launch.h"
 #include "select/site_preview.h"
 #include "select/wanted.h"
+#include "stack/runtime/pythons.h"
 #include "stack/unwinder.h"
 #include "trace/event.h"
 
@@ -31,6 +32,7 @@ struct engine_options {
 	bool stack;
 	uint32_t stack_size;  /* the most bytes of a stack that are copied, or 0 for the default */
 	bool off_cpu;	      /* also give the waits of the threads that have had hits */
+	uint32_t sample_hz;   /* also give samples of the target's threads; or 0 */
 	uint64_t buffer_size; /* for each CPU, or 0 for the default */
 	bool may_share;	      /* a site may be served by what another tracer has set up */
 	bool filter_early;    /* hits that the filter rejects need not be passed on */
@@ -46,6 +48,8 @@ struct armed_site {
 	struct trace_site trace;     /* `plan` adds the arguments of an entry */
 	struct bound_filter *filter; /* on those arguments; or NULL */
 	struct shown_site *shown;    /* the recorder's own */
+	bool has_names;	 /* of code or of C++ types, which the recorder must see in every hit */
+	bool is_implied; /* it only names code: its hits need no stack, and are not kept */
 
 	/* What `plan` finds. */
 	const char *refusal; /* why this engine cannot arm it, as a clause; or NULL */
@@ -75,6 +79,7 @@ struct engine_item {
 		ITEM_HIT,
 		ITEM_LOSS,
 		ITEM_WAIT, /* it stands at the end of the wait */
+		ITEM_SAMPLE,
 	} kind;
 	int32_t cpu;
 	uint64_t time_ns;
@@ -84,7 +89,8 @@ struct engine_item {
 	uint32_t stack_pointer; /* of a hit: its low bits, or 0 */
 	struct trace_loss loss;
 	struct trace_wait wait;
-	int32_t waker_global_id; /* or 0; the recorder may know more of it than `wait` says */
+	struct trace_sample sample; /* without its stack */
+	int32_t waker_global_id;    /* or 0; the recorder may know more of it than `wait` says */
 };
 
 struct engine {
@@ -146,10 +152,12 @@ struct engine_type {
 	/* The oldest item up to that time, or NULL. */
 	struct sdt_error *(*next)(struct engine *engine, uint64_t until_ns,
 				  const struct engine_item **item);
-	/* The registers and the stack of the hit at hand; false if it has none. */
+	/* The registers and the stack of the item at hand; false if it has none. */
 	bool (*stack)(struct engine *engine, struct stack_sample *sample);
 	/* Covers those that have entered the cgroup. NULL if the engine notices them itself. */
 	struct sdt_error *(*admit)(struct engine *engine);
+	/* Or NULL. From now on, the stacks of a process and its forks have Python frames too. */
+	struct sdt_error *(*read_python)(struct engine *engine, const struct python *python);
 	/* The living threads that are covered now, for when process events were lost. */
 	struct sdt_error *(*list_threads)(struct engine *engine, struct family *family);
 

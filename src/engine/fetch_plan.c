@@ -242,14 +242,12 @@ static void plan_stack(struct armed_site *site, uint32_t stack_size, struct fetc
 {
 	enum arch arch = site->wanted->binary->arch;
 
-	plan->registers = fetch_runs_arch(arch) ? register_set_of(arch) : NULL;
-	if (!plan->registers) {
+	plan->has_stack = fetch_runs_arch(arch);
+	if (!plan->has_stack) {
 		site->no_stack = "sdt cannot unwind this architecture";
 		return;
 	}
-	for (uint8_t i = 0; i < plan->registers->count; i++)
-		plan->register_words[i] = fetch_register(plan->registers->names[i]);
-	plan->record_size += (REGISTER_WORDS + 1) * sizeof(uint64_t) + stack_size;
+	plan->record_size += stack_copy_size(stack_size);
 }
 
 struct sdt_error *fetch_plan_make(struct armed_site *site, uint32_t max_string,
@@ -278,7 +276,7 @@ struct sdt_error *fetch_plan_make(struct armed_site *site, uint32_t max_string,
 				  entry);
 		entry->is_direct = is_direct(entry);
 	}
-	if (room->stack_size)
+	if (room->stack_size && !site->is_implied)
 		plan_stack(site, room->stack_size, plan);
 	TRY(fit_buffers(site, max_string ?: DEFAULT_MAX_STRING, room, arena, plan));
 	return NULL;
@@ -363,19 +361,4 @@ void fetch_plan_decode(const struct fetch_plan *plan, const struct armed_site *s
 			decode_buffer(&plan->entries[i], argument, record, &record->words[i], texts,
 				      &values[i]);
 	}
-}
-
-void fetch_plan_decode_stack(const struct fetch_plan *plan, const struct armed_site *site,
-			     const struct hit_record *record, uint32_t record_size,
-			     struct stack_sample *sample)
-{
-	uint32_t offset = (uint32_t)record->words[site->wanted->argument_count];
-	const __u64 *registers = (const __u64 *)record + offset / sizeof(__u64);
-
-	sample->registers = plan->registers;
-	for (uint8_t i = 0; i < plan->registers->count; i++)
-		sample->values[i] = registers[plan->register_words[i]];
-	sample->site_address = registers[fetch_register("ip")];
-	sample->bytes = registers + REGISTER_WORDS;
-	sample->size = record_size - offset - REGISTER_WORDS * sizeof(__u64);
 }

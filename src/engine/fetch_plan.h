@@ -21,9 +21,8 @@ struct fetch_plan {
 	/* One for each argument, and then those of the counters. `counter` is an index here. */
 	struct fetch_entry *entries;
 	uint8_t entry_count;
-	uint32_t record_size;		      /* of the longest record */
-	const struct register_set *registers; /* NULL without a stack */
-	uint8_t register_words[REGISTERS_MAX];
+	uint32_t record_size; /* of the longest record */
+	bool has_stack;
 };
 
 /* A pure function. It also fills in the site's gaps. A `max_string` of 0 is the default. */
@@ -42,6 +41,3 @@ bool fetch_plan_is_sound(const struct fetch_plan *plan, const struct armed_site 
 void fetch_plan_decode(const struct fetch_plan *plan, const struct armed_site *site,
 		       const struct hit_record *record, struct wide_texts *texts,
 		       struct value *values);
-void fetch_plan_decode_stack(const struct fetch_plan *plan, const struct armed_site *site,
-			     const struct hit_record *record, uint32_t record_size,
-			     struct stack_sample *sample);

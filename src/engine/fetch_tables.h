@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include <linux/types.h>
+#include "stack/runtime/python_frames.h"
 
 /* The words of the largest struct pt_regs. One more follows them, which is always 0. */
 #define REGISTER_WORDS 34
@@ -76,9 +76,23 @@ struct record_head {
 /*
  * There are as many words as arguments. A number's word has its bits. A buffer's has its offset in
  * the record, and in the upper half its size, which is over the limit if it was cut. With a stack,
- * one more word gives the offset of the registers, and the stack fills the rest of the record.
+ * one more word gives the offset of a struct stack_copy.
  */
 struct hit_record {
 	struct record_head head;
 	__u64 words[ARGUMENT_WORDS + 1];
 };
+
+#define RED_ZONE_BYTES 128
+
+/* The stack's bytes follow it. From the next word on, a python_stack may fill the record. */
+struct stack_copy {
+	__u64 registers[REGISTER_WORDS];
+	__u32 size, below; /* so many bytes, and of them so many before the stack pointer */
+};
+
+/* The most that a stack adds to a record. */
+static inline __u32 stack_copy_size(__u32 stack_size)
+{
+	return sizeof(struct stack_copy) + stack_size + PYTHON_BYTES_MAX + 3 * sizeof(__u64);
+}

@@ -116,12 +116,13 @@ static struct sdt_error *open_jump(struct engine_setup *setup, struct engine **e
 	AUTO(buf) text = { 0 };
 
 	setup->reason = engine_choose(&setup->facts).reason;
-	if (setup->options.off_cpu) {
+	if (setup->options.off_cpu || setup->options.sample_hz) {
 		buf_printf(&text, "%s, so the preset goes on without waits and samples",
 			   setup->facts.lacks_uprobes ? setup->reason : "--engine asks for jump");
 		TRY_ALLOC(setup->fallback = strdup(buf_text(&text)));
 	}
 	setup->options.off_cpu = false;
+	setup->options.sample_hz = 0;
 	return jump_engine.open(&setup->options, engine);
 }
 
@@ -155,5 +156,6 @@ struct sdt_error *engine_setup_open(struct engine_setup *setup, const struct sel
 		TRY_ALLOC(setup->fallback = strdup(buf_text(&text)));
 	close_bpf(setup);
 	setup->options.off_cpu = false;
+	setup->options.sample_hz = 0;
 	return tracefs_engine.open(&setup->options, engine);
 }

@@ -56,7 +56,6 @@ struct sdt_error *processes_regain_mappings(struct processes *table)
 	if (table->mappings_ns != UINT64_MAX || !table->options.unwinder)
 		return NULL;
 	for (struct process *process; (process = intmap_next(&table->by_pid, &position));) {
-		unwinder_forget(table->options.unwinder, process->pid);
 		if (process->mapped)
 			TRY(unwinder_seed(table->options.unwinder, process->pid));
 	}

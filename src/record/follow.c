@@ -48,6 +48,9 @@ struct sdt_error *follower_scan(struct follower *follower, const struct family *
 		if (member->pid != member->tid || !is_target(follower, member->pid))
 			continue;
 		follower->first_pid = follower->first_pid ?: member->pid;
+		TRY(runtimes_take_process(&follower->target->runtimes, member->pid,
+					  sites_all(follower->sites),
+					  sites_count(follower->sites)));
 		if (!armed_files_check_process(follower->files, member->pid))
 			continue;
 		follower->target_maps_any = true;
@@ -132,6 +135,9 @@ static void arm_mapping(struct follower *follower, const struct task_event *even
 static struct sdt_error *take_mapping(struct follower *follower, const struct task_event *event,
 				      bool recorded)
 {
+	if (recorded)
+		TRY(runtimes_take_mapping(&follower->target->runtimes, event->pid,
+					  &event->mapping));
 	/* This may be the new code of a file whose old sites must go first. */
 	if (armed_files_may_include(follower->files, &event->mapping))
 		TRY(armed_files_check(follower->files, false));

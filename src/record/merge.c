@@ -23,7 +23,7 @@ struct merge {
 	uint64_t window_ns, window_hits;
 	uint64_t gap_since_ns, gap_until_ns;
 	uint64_t drop_since_ns; /* the start of the gap, or of the one that it prolongs */
-	uint64_t refused[2];	/* by enum loss_kind */
+	uint64_t refused[LOSS_SAMPLES + 1]; /* by enum loss_kind */
 };
 
 /* What the refused event stands for is told in one loss at the end. */
@@ -31,6 +31,8 @@ static void refuse(struct merge *merge, const struct trace_event *event)
 {
 	if (event->type == TRACE_LOST)
 		merge->refused[event->loss.kind] += event->loss.count;
+	else if (event->type == TRACE_SAMPLE)
+		merge->refused[LOSS_SAMPLES]++;
 	else if (event->type != TRACE_SITE)
 		merge->refused[event->type == TRACE_HIT ? LOSS_HITS : LOSS_PROCESS_EVENTS]++;
 }
@@ -190,21 +192,19 @@ static inline void count_rate(struct merge *merge, const struct engine_item *ite
 	merge->status.too_fast |= merge->window_hits > merge->options.max_rate;
 }
 
-static struct sdt_error *put_with_stack(struct merge *merge, struct trace_event *hit)
+/* Of a hit or a sample. */
+static struct sdt_error *put_with_stack(struct merge *merge, struct trace_event event)
 {
-	struct stack_sample sample;
-	struct trace_stack stack;
+	struct trace_stack stack = { NULL, 0, "the mappings of that moment were lost" };
+	struct stack_sample sample = { 0 };
 
 	if (!merge->options.engine->type->stack(merge->options.engine, &sample))
-		return put(merge, hit);
-	if (processes_know_mappings(merge->options.target->processes, hit->time_ns))
-		TRY(unwinder_walk(merge->options.target->unwinder, hit->thread.pid, &sample,
+		return put(merge, &event);
+	if (processes_know_mappings(merge->options.target->processes, event.time_ns))
+		TRY(unwinder_walk(merge->options.target->unwinder, event.thread.pid, &sample,
 				  &stack));
-	else
-		stack = (struct trace_stack){ NULL, 0, "the mappings of that moment were lost" };
-	return put(merge, &(struct trace_event){ TRACE_HIT, hit->cpu, hit->time_ns, hit->thread,
-						 .hit = { hit->hit.site, hit->hit.values, &stack,
-							  hit->hit.stack_pointer } });
+	*(event.type == TRACE_HIT ? &event.hit.stack : &event.sample.stack) = &stack;
+	return put(merge, &event);
 }
 
 static inline struct sdt_error *put_hit(struct merge *merge, const struct engine_item *item)
@@ -227,13 +227,16 @@ static inline struct sdt_error *put_hit(struct merge *merge, const struct engine
 	TRY(processes_identify(merge->options.target->processes, item->global_id, &event.thread));
 	site->hits++;
 	TRY(state_notice_hit(merge->options.state, event.thread.tid));
+	if (unlikely(site->has_names))
+		TRY(runtimes_take_hit(&merge->options.target->runtimes, site, &event));
+	if (unlikely(site->is_implied))
+		return NULL;
 	TRY(show_hit(merge, site->shown, &event));
 	if (!event.hit.values)
 		return NULL;
 	merge->status.nameless += event.thread.pid < 0;
-	return merge->options.target->unwinder && !merge->status.full
-		       ? put_with_stack(merge, &event)
-		       : put(merge, &event);
+	return merge->options.target->unwinder && !merge->status.full ? put_with_stack(merge, event)
+								      : put(merge, &event);
 }
 
 /* The kernel may still pass on the hits of a process that has changed its cgroup. */
@@ -262,6 +265,16 @@ static struct sdt_error *put_wait(struct merge *merge, const struct engine_item 
 	return put(merge, &event);
 }
 
+/* A thread without any id is outside sdt's PID namespace, or its start was lost. */
+static struct sdt_error *put_sample(struct merge *merge, const struct engine_item *item)
+{
+	struct trace_event event = { TRACE_SAMPLE, item->cpu, item->time_ns,
+				     .sample = item->sample };
+
+	TRY(processes_identify(merge->options.target->processes, item->global_id, &event.thread));
+	return event.thread.tid < 0 ? NULL : put_with_stack(merge, event);
+}
+
 static struct sdt_error *merge_items(struct merge *merge, uint64_t until_ns, uint32_t *budget)
 {
 	struct engine *engine = merge->options.engine;
@@ -284,6 +297,8 @@ static struct sdt_error *merge_items(struct merge *merge, uint64_t until_ns, uin
 		}
 		if (likely(item->kind == ITEM_HIT))
 			TRY(put_hit(merge, item));
+		else if (item->kind == ITEM_SAMPLE)
+			TRY(put_sample(merge, item));
 		else if (item->kind == ITEM_WAIT)
 			TRY(put_wait(merge, item));
 		else

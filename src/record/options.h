@@ -5,7 +5,10 @@
 #include "engine/choice.h"
 #include "engine/engine.h"
 #include "process/launch.h"
-#include "select/spec/spec.h"
+#include "select/signature/signature.h"
+
+#define SAMPLE_HZ_DEFAULT 99
+#define SAMPLE_HZ_MAX 10000
 
 struct recording_options {
 	struct specs specs;
@@ -13,6 +16,8 @@ struct recording_options {
 	const char *filter, *match; /* or NULL */
 	uint32_t max_string;	    /* or 0 for the default of the engine */
 	bool stack, off_cpu;
+	bool has_sample_hz; /* else a preset decides */
+	uint32_t sample_hz;
 	uint32_t stack_size; /* or 0 for the default */
 	enum engine_kind engine;
 
@@ -28,6 +33,8 @@ struct recording_options {
 };
 
 /* What the command line alone says to the choice of an engine, and to the engine. */
+/* That of --on-cpu, or else what the chosen presets ask for. */
+uint32_t sample_hz_of(const struct recording_options *options, const struct signatures *signatures);
 struct engine_facts engine_facts_of(const struct recording_options *options);
 struct engine_options engine_options_of(const struct recording_options *options,
 					const struct notifier *notifier);

@@ -97,6 +97,7 @@ static struct sdt_error *open_engine(struct recording *recording)
 	recording->engine_type = recording->engine->type;
 	recording->header.engine = recording->engine_type->name;
 	recording->header.has_waits = recording->setup.options.off_cpu;
+	recording->header.sample_hz = recording->setup.options.sample_hz;
 	return NULL;
 }
 
@@ -141,6 +142,9 @@ struct sdt_error *recording_search(struct recording *recording)
 				       target->cgroup, can_spare_others,     &recording->setup };
 	TRY(search_choose(&recording->search, &scope));
 	add_wishes_of_presets(&recording->setup, recording->search.signatures);
+	recording->setup.options.sample_hz =
+		sample_hz_of(recording->options, recording->search.signatures);
+	recording->setup.facts.wants_samples = recording->setup.options.sample_hz;
 	TRY(search_run(&recording->search, &scope));
 	search_mention_presets(&recording->search, recording->observer->notifier);
 	TRY(declared_pairs_init(&recording->pairs, recording->search.signatures));
@@ -153,7 +157,7 @@ struct sdt_error *recording_search(struct recording *recording)
 	TRY(state_plan(&recording->state, recording->sites, target, notifier));
 	TRY(follower_new(&recording->search, recording->sites, target, notifier,
 			 &recording->follower));
-	if (search_unmatched(&recording->search))
+	if (search_unmatched(&recording->search) || !recording->search.specs.count)
 		return NULL;
 	if (!sites_count(recording->sites))
 		return error_hint(
@@ -178,7 +182,7 @@ struct sdt_error *recording_arm(struct recording *recording)
 {
 	const struct target_options options = {
 		.prompt = recording->target.roots.count || follower_is_urgent(recording->follower),
-		.stacks = recording->options->stack,
+		.stacks = recording->options->stack || recording->header.sample_hz,
 		.notifier = &recording->notes.notifier,
 	};
 	AUTO(family) family = { 0 };
@@ -398,7 +402,8 @@ struct recording_status recording_status(const struct recording *recording)
 					   .sites = sites_count(recording->sites),
 					   .buffer_size = recording->buffer_size,
 					   .cause = recording->cause,
-					   .has_waits = recording->header.has_waits };
+					   .has_waits = recording->header.has_waits,
+					   .sample_hz = recording->header.sample_hz };
 	AUTO(strmap) names = { 0 };
 
 	if (recording->target.cgroup)

@@ -33,6 +33,7 @@ struct recording_status {
 	uint64_t buffer_size;
 	enum stop_cause cause;
 	bool has_waits;
+	uint32_t sample_hz;
 	uint64_t duration_ns;
 	struct recording_cost cost;
 };

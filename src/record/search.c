@@ -293,7 +293,7 @@ static struct sdt_error *choose_presets(struct search *search, const struct sear
 	}
 	if (!presets_any_chosen(search->signatures))
 		TRY(presets_choose_for(search->signatures, selection_names(names), true));
-	if (!presets_any_chosen(search->signatures))
+	if (!presets_any_chosen(search->signatures) && !options->sample_hz)
 		return no_preset(selection_names(names));
 	if (presets_offer_pairs(selection_names(names), search->signatures, &offer))
 		notify(scope->notifier, NOTICE_INFO,
@@ -307,9 +307,14 @@ struct sdt_error *search_choose(struct search *search, const struct search_scope
 	const struct recording_options *options = search->options;
 
 	TRY(cache_open(&search->cache));
-	if (!options->specs.count && !options->presets.count)
+	if (!options->specs.count && !options->presets.count && has_target(scope))
 		TRY(choose_presets(search, scope));
-	return presets_join(search->signatures, &options->specs, scope->notifier, &search->specs);
+	if (!options->specs.count && !presets_any_chosen(search->signatures))
+		return NULL; /* samples need no probe */
+	TRY(presets_join(search->signatures, &options->specs, scope->notifier, &search->specs));
+	if (options->stack || sample_hz_of(options, search->signatures))
+		TRY(signatures_imply_code(search->signatures, &search->specs));
+	return NULL;
 }
 
 struct sdt_error *search_run(struct search *search, const struct search_scope *scope)

@@ -123,8 +123,9 @@ static struct sdt_error *add(struct sites *sites, const struct armed_site *found
 	}
 	TRY(sites_show(sites, site->wanted ? site->wanted->binary : NULL, &site->trace,
 		       &site->shown));
+	site->shown->is_hidden |= site->is_implied;
 	/* Rules must see every hit, so an engine filters only where there are none. */
-	site->filter = site->shown->rules ? NULL : site->shown->filter;
+	site->filter = site->shown->rules || site->has_names ? NULL : site->shown->filter;
 	TRY(warn_of_gaps(sites, site));
 	return vec_push(&sites->list, site);
 }
@@ -153,13 +154,21 @@ struct trace_site sites_describe(const struct wanted_site *wanted)
 	return trace;
 }
 
-static struct sdt_error *add_wanted(struct sites *sites, const struct wanted_site *wanted)
+static struct sdt_error *add_wanted(struct sites *sites, const struct specs *specs,
+				    const struct wanted_site *wanted)
 {
 	AUTO_PTR(sdt_error) unsafe = binary_check_site(wanted->binary, wanted->site);
+	struct armed_site site = { .wanted = wanted,
+				   .trace = sites_describe(wanted),
+				   .has_names = wanted->code_hint };
 
+	for (uint8_t i = 0; i < wanted->argument_count; i++)
+		site.has_names |= wanted->arguments[i].type == TYPE_TYPENAME;
+	vec_each(spec, specs)
+		site.is_implied |= spec->is_implied &&
+				   spec_matches(spec, wanted->site->provider, wanted->site->name);
 	if (!unsafe)
-		return add(sites, &(struct armed_site){ .wanted = wanted,
-							.trace = sites_describe(wanted) });
+		return add(sites, &site);
 	notify(sites->notifier, NOTICE_WARNING, "a site of %s is not armed: %s", wanted->probe,
 	       unsafe->message);
 	return NULL;
@@ -184,8 +193,9 @@ struct sdt_error *sites_take(struct sites *sites, const struct search *search)
 	while (sites->taken_entries < search->named.taken.count)
 		TRY(add_entry(sites, &search->named.taken.items[sites->taken_entries++]));
 	while (sites->taken_sites < selection_count(search->selection))
-		error = error_first(error, add_wanted(sites, selection_site(search->selection,
-									    sites->taken_sites++)));
+		error = error_first(
+			error, add_wanted(sites, &search->specs,
+					  selection_site(search->selection, sites->taken_sites++)));
 	return error;
 }
 

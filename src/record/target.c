@@ -26,10 +26,14 @@ struct sdt_error *target_add_process(struct target *target, int32_t pid,
 struct sdt_error *target_watch(struct target *target, struct engine *engine,
 			       const struct target_options *options, struct family *family)
 {
-	TRY(engine->type->watch(engine, &(struct task_options){ options->prompt, target->cgroup },
-				&target->sources));
+	TRY(engine->type->watch(
+		engine,
+		&(struct task_options){ options->prompt || options->stacks, target->cgroup },
+		&target->sources));
 	if (options->stacks)
 		TRY(unwinder_new(&target->unwinder));
+	target->runtimes =
+		(struct runtimes){ engine, target->unwinder, .notifier = options->notifier };
 	TRY(engine->type->set_target(engine,
 				     &(struct engine_target){ &target->roots,
 							      target->sources.global_ids,
@@ -55,6 +59,7 @@ void target_release(struct target *target)
 {
 	target_stop_watching(target);
 	processes_free(target->processes);
+	runtimes_release(&target->runtimes);
 	unwinder_free(target->unwinder);
 	global_ids_close(target->sources.global_ids);
 	cgroup_free(target->cgroup);

@@ -4,6 +4,7 @@
 #include "engine/engine.h"
 #include "process/launch.h"
 #include "process/process_table.h"
+#include "record/runtimes.h"
 
 struct target {
 	struct ids roots; /* the command or the given processes; none for the whole system */
@@ -14,6 +15,7 @@ struct target {
 	/* From target_watch() on. */
 	struct task_sources sources;
 	struct unwinder *unwinder; /* or NULL */
+	struct runtimes runtimes;
 	struct processes *processes;
 	struct exit_report command_exit; /* still to be merged, if its pid is set */
 };

@@ -249,6 +249,7 @@ struct sdt_error *wanted_site_make(struct binary *binary, struct site *site,
 	if (match.passed_over)
 		warn_passed_over(notifier, match.passed_over, wanted);
 	wanted->silence_hint = match.silence_hint ? match.silence_hint->text : NULL;
+	wanted->code_hint = match.code ? match.code->text : NULL;
 	wanted->warning = match.warning;
 	most = site->operand_count + further_count(spec) + further_count(match.further);
 	TRY_ALLOC(wanted->arguments =

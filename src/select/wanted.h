@@ -34,7 +34,8 @@ struct wanted_site {
 	const char *probe;		     /* "provider:name", as in the note */
 	struct wanted_argument *arguments;   /* without the dropped ones; at most ARGS_MAX */
 	uint8_t argument_count;
-	const char *silence_hint;     /* what makes the probe fire, if it needs telling; or NULL */
+	const char *silence_hint; /* what makes the probe fire, if it needs telling; or NULL */
+	const char *code_hint; /* if its hits name compiled code: what names older code; or NULL */
 	const struct remark *warning; /* a known fault of the probe itself, or NULL */
 };
 

@@ -1,58 +1,72 @@
 /*
- * A mangled name refers back to its own parts, and each reference can double the result. The
- * library sets no bound on that, so a name with many references stays as it is.
+ * A mangled name refers back to its own parts, and each reference can double the result. libiberty
+ * sets no bound on that, but allocates nothing while it prints, so it can be left at any point.
  */
 #include "stack/demangle.h"
 
-#include <dlfcn.h>
+#include <setjmp.h>
 #include <string.h>
 
-#include "base/units.h"
+#define HAVE_DECL_BASENAME 1
+#if __has_include(<libiberty/demangle.h>)
+#include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
 
 #define MANGLED_MAX 1024
-#define REFERENCES_MAX 16
-#define DEMANGLED_MAX 4096
-#define WASTED_MAX (16 * MIB)
+#define PACK_REFERENCES_MAX 20
 
-/* They look like S_, S1A_ and T0_; Dp and sp repeat for a pack. Counting too many is safe. */
-static size_t count_references(const char *name)
+struct result {
+	jmp_buf when_full;
+	size_t size;
+	char text[DEMANGLED_MAX];
+};
+
+static void append(const char *text, size_t size, void *context)
 {
-	size_t count = 0;
+	struct result *result = context;
 
-	for (; *name; name++) {
-		if (*name == 'S' || *name == 'T')
-			count += name[1 + strspn(name + 1,
-						 "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")] == '_';
-		count += (*name == 'D' || *name == 's') && name[1] == 'p';
-	}
-	return count;
+	if (size > sizeof(result->text) - result->size)
+		longjmp(result->when_full, 1);
+	memcpy(result->text + result->size, text, size);
+	result->size += size;
 }
 
-static void load(struct demangler *demangler)
+/*
+ * To expand a pack (Dp, sp, sZ or sP), the library follows all references before it prints any.
+ * They look like S_, S1A_ and T0_. Counting too many is safe.
+ */
+static bool may_take_long(const char *name)
 {
-	void *library = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
+	size_t references = 0;
 
-	demangler->was_loaded = true;
-	if (!library)
-		return;
-	*(void **)&demangler->run = dlsym(library, "__cxa_demangle");
-	dlclose(library);
+	for (const char *at = name; (at = strpbrk(at, "ST")); at++)
+		references += at[1 + strspn(at + 1, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")] == '_';
+	return references > PACK_REFERENCES_MAX && (strstr(name, "Dp") || strstr(name, "sp") ||
+						    strstr(name, "sZ") || strstr(name, "sP"));
 }
 
-const char *demangle(struct demangler *demangler, const char *name, struct arena *arena)
+/* Rust's older names are also valid ones of C++, so it comes first. */
+static bool run(const char *name, bool is_type, struct result *result)
 {
-	AUTO_FREE char *plain = NULL;
-	int status;
+	if (setjmp(result->when_full))
+		return false;
+	result->size = 0;
+	if (!is_type && rust_demangle_callback(name, 0, append, result))
+		return true;
+	result->size = 0;
+	return !may_take_long(name) &&
+	       cplus_demangle_v3_callback(
+		       name, DMGL_PARAMS | DMGL_ANSI | (is_type ? DMGL_TYPES : 0), append, result);
+}
 
-	if (strncmp(name, "_Z", 2) != 0 || strlen(name) > MANGLED_MAX ||
-	    count_references(name) > REFERENCES_MAX || demangler->wasted > WASTED_MAX)
+const char *demangle(const char *name, bool is_type, struct arena *arena)
+{
+	struct result result;
+
+	/* GCC marks the name of a type that is private to its file with a star. */
+	if (strlen(name) > MANGLED_MAX || !run(name + (is_type && *name == '*'), is_type, &result))
 		return name;
-	if (!demangler->was_loaded)
-		load(demangler);
-	if (!demangler->run || !(plain = demangler->run(name, NULL, NULL, &status)))
-		return name;
-	if (strlen(plain) <= DEMANGLED_MAX)
-		return arena_strdup(arena, plain) ?: name;
-	demangler->wasted += strlen(plain);
-	return name;
+	return arena_copy(arena, result.text, result.size) ?: name;
 }

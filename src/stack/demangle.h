@@ -1,16 +1,14 @@
-/* C++ names as people write them, by the C++ library, which is loaded at the first such name. */
+/* C++ and Rust names as people write them. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "base/arena.h"
 
-/* All zeros is a fresh one. */
-struct demangler {
-	bool was_loaded;
-	char *(*run)(const char *name, char *room, size_t *size, int *status);
-	size_t wasted; /* bytes of results that were too long to keep */
-};
+#define DEMANGLED_MAX 4096
 
-/* Gives the name itself where it is not C++, is past the limits, or the library is missing. */
-const char *demangle(struct demangler *demangler, const char *name, struct arena *arena);
+/*
+ * With `is_type` it takes what std::type_info::name() gives, and else a symbol. Gives the name
+ * itself if that is not mangled, or is past the limits.
+ */
+const char *demangle(const char *name, bool is_type, struct arena *arena);

@@ -214,7 +214,7 @@ const char *frame_step(struct frame_state *state, const struct frame_rules *rule
 	/* Only a signal handler can have a stack of its own, below its caller's. */
 	if (!pc || (base < stack && !rules->is_signal) ||
 	    (base == stack && pc == state->values[set->pc_number]))
-		return "a frame does not lead to a caller";
+		return NO_CALLER;
 	for (uint8_t i = 0; i < set->count; i++)
 		known |= (uint32_t)apply(state, &rules->registers[i], &base, &values[i]) << i;
 	state->known = 0;
@@ -224,4 +224,21 @@ const char *frame_step(struct frame_state *state, const struct frame_rules *rule
 			frame_state_set(state, set->numbers[i], values[i]);
 	frame_state_set(state, set->pc_number, pc);
 	return NULL;
+}
+
+bool frame_follow_pointer(struct frame_state *state)
+{
+	const struct register_set *set = state->set;
+	uint64_t frame, callers_frame, pc;
+
+	if (!frame_state_get(state, set->frame_number, &frame) || frame % set->word_size ||
+	    frame < state->values[set->stack_number] ||
+	    !frame_state_load(state, frame, &callers_frame) ||
+	    !frame_state_load(state, frame + set->word_size, &pc))
+		return false;
+	state->known = 0;
+	frame_state_set(state, set->stack_number, frame + 2 * (uint64_t)set->word_size);
+	frame_state_set(state, set->frame_number, callers_frame);
+	frame_state_set(state, set->pc_number, pc & set->code_mask);
+	return true;
 }

@@ -79,5 +79,9 @@ static inline bool frame_state_load(struct frame_state *state, uint64_t address,
 	return true;
 }
 
+#define NO_CALLER "a frame does not lead to a caller"
+
 /* Moves to the caller, or returns why it cannot. */
 const char *frame_step(struct frame_state *state, const struct frame_rules *rules);
+/* The same for code without rules, by its frame pointer. False if that cannot be one. */
+bool frame_follow_pointer(struct frame_state *state);

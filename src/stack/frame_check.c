@@ -185,3 +185,27 @@ bool frame_table_is_safe(const struct frame_table *table)
 	return starts && entries_are_safe(table, starts) &&
 	       (!table->index || index_is_safe(table, starts));
 }
+
+uint64_t frame_table_offset(const struct frame_table *table, uint64_t address)
+{
+	const uint8_t *index = table->index ? table->index->d_buf : NULL;
+	uint32_t low = 0, high;
+	uint64_t offset = 0;
+
+	if (!index || index[2] == DW_EH_PE_omit || index[3] == DW_EH_PE_omit)
+		return 0;
+	memcpy(&high, index + 8, sizeof(high));
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+		int32_t start;
+
+		memcpy(&start, index + 12 + (size_t)middle * 8, sizeof(start));
+		if (table->index_address + (uint64_t)start > address) {
+			high = middle;
+		} else {
+			offset = address - table->index_address - (uint64_t)start;
+			low = middle + 1;
+		}
+	}
+	return offset;
+}

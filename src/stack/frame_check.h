@@ -20,3 +20,5 @@ struct frame_table {
 
 /* Whether each entry has a known form and fits the limits, and the index leads only to them. */
 bool frame_table_is_safe(const struct frame_table *table);
+/* How far into its entry an address is that a safe table covers; 0 if there is no index. */
+uint64_t frame_table_offset(const struct frame_table *table, uint64_t address);

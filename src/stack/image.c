@@ -5,12 +5,12 @@
 #include "probe-cache/dwarf/compressed.h"
 #include "probe-cache/dwarf/debug_file.h"
 #include "probe-cache/elf/notes.h"
+#include "stack/demangle.h"
 #include "stack/frame_check.h"
 #include "stack/functions.h"
 
 struct image {
 	const struct register_set *set;
-	struct demangler *demangler;
 	struct elf_file file;
 	struct debug_file debug;
 	/* The full table, and .dynsym where that is missing or has only what .dynsym lacks. */
@@ -21,6 +21,7 @@ struct image {
 
 	Elf *elf;
 	Dwarf_CFI *eh_frame;
+	struct frame_table eh_table;
 	/* .debug_frame, of the binary or its debug file, is read at the first miss in .eh_frame. */
 	bool tried_debug_frame;
 	Elf *debug_elf;
@@ -119,6 +120,7 @@ static void open_eh_frame(struct image *image)
 	table.index_address = wanted[1] ? wanted[1]->sh_addr : 0;
 	if (frame_table_is_safe(&table))
 		image->eh_frame = dwarf_getcfi_elf(image->elf);
+	image->eh_table = table;
 }
 
 static void open_debug_frame(struct image *image)
@@ -143,12 +145,12 @@ static void open_debug_frame(struct image *image)
 }
 
 struct sdt_error *image_open(int fd, const char *path, const struct register_set *set,
-			     struct demangler *demangler, struct image **image)
+			     struct image **image)
 {
 	AUTO_PTR(image) opened = calloc(1, sizeof(*opened));
 
 	TRY_ALLOC(opened);
-	*opened = (struct image){ set, demangler, .debug = DEBUG_FILE_NONE };
+	*opened = (struct image){ set, .debug = DEBUG_FILE_NONE };
 	elf_version(EV_CURRENT);
 	TRY(elf_file_open(&opened->file, fd, path));
 	if (!has_architecture(&opened->file, set))
@@ -202,11 +204,13 @@ static struct sdt_error *describe(struct image *image, struct code_point *point)
 		TRY(only_memory(symtab_read_name(&table->symbols, &window, function->name,
 						 &image->arena, &point->function)));
 	if (function && point->function) {
-		point->function = demangle(image->demangler, point->function, &image->arena);
+		point->function = demangle(point->function, false, &image->arena);
 		point->function_offset = point->address - function->address;
 	}
 	TRY(frame_rules_find(image->eh_frame, point->address, image->set, &image->arena,
 			     &point->rules));
+	if (point->rules && !point->function)
+		point->function_offset = frame_table_offset(&image->eh_table, point->address);
 	if (point->rules)
 		return NULL;
 	if (!image->tried_debug_frame)

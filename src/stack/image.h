@@ -1,7 +1,6 @@
 /* What one binary says about its code: call frame information and the names of functions. */
 #pragma once
 
-#include "stack/demangle.h"
 #include "stack/frame.h"
 #include "trace/event.h"
 
@@ -12,15 +11,15 @@ struct image;
 
 /* All that is known of one address in a stack. */
 struct code_point {
-	uint64_t address;     /* in the binary */
-	const char *function; /* or NULL */
-	uint64_t function_offset;
+	uint64_t address;	  /* in the binary */
+	const char *function;	  /* or NULL */
+	uint64_t function_offset; /* also in a function that only has call frame information */
 	const struct frame_rules *rules; /* or NULL */
 };
 
-/* Borrows `fd`, `path` and the demangler. Fails for a file of another architecture than the set. */
+/* Borrows `fd` and `path`. Fails for a file of another architecture than the set. */
 struct sdt_error *image_open(int fd, const char *path, const struct register_set *set,
-			     struct demangler *demangler, struct image **image);
+			     struct image **image);
 void image_close(struct image *image);
 DEFINE_AUTO_PTR(image, image_close)
 

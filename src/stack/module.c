@@ -1,5 +1,8 @@
 #include "stack/module.h"
 
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
 #define DELETED " (deleted)"
 
 static uint64_t key_of(struct file_id id)
@@ -24,12 +27,26 @@ static bool is_unchanged(const struct stat *before, const struct stat *now)
 	       before->st_mtim.tv_nsec == now->st_mtim.tv_nsec;
 }
 
+/* Its section headers come last. */
+static struct sdt_error *copy_vdso(int *fd)
+{
+	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+
+	*fd = header ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+	if (*fd < 0)
+		return error_new(ERROR_FAILED, "cannot copy the vDSO");
+	return io_write_all(*fd, VDSO, header,
+			    header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
+}
+
 /* Leaves the module closed if the file is out of reach, or no longer what it was. */
 static struct sdt_error *open_module(struct modules *modules, struct module *module, int32_t pid,
 				     const struct mapping *mapping)
 {
 	AUTO_FD int fd = -1;
-	AUTO_PTR(sdt_error) error = proc_open_mapping(pid, mapping, &fd);
+	AUTO_PTR(sdt_error) error = strcmp(module->path, VDSO) == 0
+					    ? copy_vdso(&fd)
+					    : proc_open_mapping(pid, mapping, &fd);
 	struct stat status;
 
 	if (error || fstat(fd, &status) < 0 ||
@@ -71,7 +88,8 @@ static struct module *add_module(struct modules *modules, const struct file_stam
 struct sdt_error *modules_take(struct modules *modules, int32_t pid, const struct mapping *mapping,
 			       struct module **module)
 {
-	struct file_stamp stamp = file_stamp_of_mapping(pid, mapping);
+	struct file_stamp stamp = mapping->file.inode ? file_stamp_of_mapping(pid, mapping)
+						      : (struct file_stamp){ 0 };
 	struct module *found = intmap_get(&modules->latest, key_of(stamp.id));
 	struct sdt_error *error = NULL;
 
@@ -90,19 +108,19 @@ struct sdt_error *modules_take(struct modules *modules, int32_t pid, const struc
 
 void modules_drop(struct modules *modules, struct module *module)
 {
+	if (!module)
+		return;
 	module->users--;
 	free_if_unused(modules, module);
 }
 
-static struct sdt_error *load_image(struct modules *modules, struct module *module,
-				    const struct register_set *set)
+static struct sdt_error *load_image(struct module *module, const struct register_set *set)
 {
 	AUTO_PTR(sdt_error) error = NULL;
 	struct stat status;
 
 	if (fstat(module->fd, &status) == 0 && is_unchanged(&module->opened_as, &status))
-		error = image_open(module->fd, module->path, set, &modules->demangler,
-				   &module->image);
+		error = image_open(module->fd, module->path, set, &module->image);
 	module->is_unreadable = !module->image;
 	return error && error->kind == ERROR_MEMORY ? TAKE(error) : NULL;
 }
@@ -118,7 +136,7 @@ struct sdt_error *modules_find(struct modules *modules, struct module *module, i
 	if (module->fd < 0)
 		TRY(open_module(modules, module, pid, mapping));
 	if (module->fd >= 0 && !module->image && !module->is_unreadable)
-		TRY(load_image(modules, module, set));
+		TRY(load_image(module, set));
 	if (!module->image || image_registers(module->image) != set)
 		return NULL;
 	before = image_point_count(module->image);

@@ -9,6 +9,9 @@
 #include "base/stamp.h"
 #include "stack/image.h"
 
+/* The kernel's code in each process. sdt reads its own copy, which is the same. */
+#define VDSO "[vdso]"
+
 #define OPEN_MODULES_MAX 128
 /* Addresses whose rules and names are remembered, in all modules together. */
 #define CODE_POINTS_MAX 16384
@@ -28,7 +31,6 @@ struct module {
 struct modules {
 	struct intmap latest; /* by a hash of the file's id */
 	VEC(struct module *) open;
-	struct demangler demangler;
 	uint64_t clock;
 	size_t point_count;
 };
@@ -36,6 +38,7 @@ struct modules {
 /* Gives the mapping's module, with one more user. */
 struct sdt_error *modules_take(struct modules *modules, int32_t pid, const struct mapping *mapping,
 			       struct module **module);
+/* Accepts NULL. */
 void modules_drop(struct modules *modules, struct module *module);
 
 /* `mapping` says where process `pid` has the module. The point is NULL if it cannot be read. */

@@ -13,8 +13,9 @@ struct register_set {
 	const char *names[REGISTERS_MAX]; /* as the kernel names them */
 	const char *stack_pointer;	  /* one of the names */
 
-	/* DWARF's numbers: of each name, of the stack pointer, and of the program counter. */
-	uint8_t numbers[REGISTERS_MAX], stack_number, pc_number;
+	/* DWARF's numbers: of each name, of the stack and frame pointers, and of the program
+	 * counter. */
+	uint8_t numbers[REGISTERS_MAX], stack_number, frame_number, pc_number;
 	uint8_t preserved_count; /* so many of the first names keep their values across a call */
 	uint8_t word_size;
 	uint64_t code_mask; /* the bits of a return address that are not a signature */

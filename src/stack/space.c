@@ -13,7 +13,8 @@ struct sdt_error *space_unshare(struct space **space)
 		TRY(vec_reserve(&own->regions, shared->regions.count));
 		vec_each(region, &shared->regions) {
 			own->regions.items[own->regions.count++] = *region;
-			region->module->users++;
+			if (region->module)
+				region->module->users++;
 		}
 		shared->users--;
 	}
@@ -47,28 +48,19 @@ static size_t first_after(const struct space *space, uint64_t address)
 	return low;
 }
 
-static const struct region *first_within(const struct space *space, uint64_t start, uint64_t end)
+const struct region *space_find(const struct space *space, uint64_t address)
 {
-	size_t index = space ? first_after(space, start) : 0;
+	size_t index = space ? first_after(space, address) : 0;
 
-	if (!space || index == space->regions.count || space->regions.items[index].start >= end)
+	if (!space || index == space->regions.count || space->regions.items[index].start > address)
 		return NULL;
 	return &space->regions.items[index];
 }
 
-bool space_overlaps(const struct space *space, uint64_t start, uint64_t end)
-{
-	return first_within(space, start, end);
-}
-
-const struct region *space_find(const struct space *space, uint64_t address)
-{
-	return first_within(space, address, address + 1);
-}
-
 static struct region part_of(struct region region, uint64_t start, uint64_t end)
 {
-	region.module->users++;
+	if (region.module)
+		region.module->users++;
 	return (struct region){ start, end, region.offset + (start - region.start), region.module };
 }
 
@@ -79,7 +71,7 @@ struct sdt_error *space_map(struct space *space, struct modules *modules, struct
 	size_t first = first_after(space, region.start), after = first, count = 0;
 	bool has_room = !error && space->regions.count < REGIONS_MAX;
 
-	if (region.module && !has_room)
+	if (!has_room)
 		modules_drop(modules, TAKE(region.module));
 	if (error)
 		return error;
@@ -87,7 +79,7 @@ struct sdt_error *space_map(struct space *space, struct modules *modules, struct
 		after++;
 	if (first < after && items[first].start < region.start)
 		parts[count++] = part_of(items[first], items[first].start, region.start);
-	if (region.module)
+	if (region.module || space->regions.count < REGIONS_MAX / 2)
 		parts[count++] = region;
 	if (first < after && items[after - 1].end > region.end && has_room)
 		parts[count++] = part_of(items[after - 1], region.end, items[after - 1].end);

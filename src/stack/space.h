@@ -1,14 +1,14 @@
-/* The code that one process has mapped from files. Forks share it until one of them maps more. */
+/* The code that one process has mapped. Forks share it until one of them maps more. */
 #pragma once
 
 #include "stack/module.h"
 
-/* Further mappings of a process are treated as code without a file. */
+/* Further mappings of a process are not known. Those of no file get only half of these. */
 #define REGIONS_MAX 8192
 
 struct region {
 	uint64_t start, end, offset;
-	struct module *module;
+	struct module *module; /* NULL for code of no file */
 };
 
 struct space {
@@ -23,6 +23,5 @@ void space_drop(struct space *space, struct modules *modules);
 
 /* Replaces what the region overlaps, and takes over its use of its module, which may be NULL. */
 struct sdt_error *space_map(struct space *space, struct modules *modules, struct region region);
-bool space_overlaps(const struct space *space, uint64_t start, uint64_t end);
 /* Accepts NULL. */
 const struct region *space_find(const struct space *space, uint64_t address);

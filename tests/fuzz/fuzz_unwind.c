@@ -11,10 +11,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static void unwind(int fd, const uint8_t *data, size_t size)
 {
 	const struct register_set *set = register_set_of(ARCH_X86_64);
-	struct demangler demangler = { 0 };
 	AUTO_PTR(image) image = NULL;
 
-	error_free(image_open(fd, "/nonexistent/fuzz", set, &demangler, &image));
+	error_free(image_open(fd, "/nonexistent/fuzz", set, &image));
 	for (uint64_t offset = 0; image && offset < MIN(size, 1024); offset += 4) {
 		struct frame_state state = { set, .bytes = data, .size = size, .start = 4096 };
 		const struct code_point *point = NULL;

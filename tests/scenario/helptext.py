@@ -19,4 +19,4 @@ def commands():
 def flags(command):
     """Each is its letter or None, its name, and its value's placeholder or None."""
     options = help_of(command).split("\nOptions:\n")[1].split("\nExamples:\n")[0]
-    return [match.groups() for match in re.finditer(r"^  (?:(-\w), |    )(--[\w-]+)(?: (\S+))?  ", options, re.M)]
+    return [match.groups() for match in re.finditer(r"^  (?:(-\w), |    )(--[\w-]+)(?: (\S+)|\[=\w+\])?  ", options, re.M)]

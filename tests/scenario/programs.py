@@ -30,6 +30,13 @@ def python():
     return private_copy(PYTHON, "python")
 
 
+def newer_python(version):
+    """From conda-forge, as .ci/quickstart installs it. It has no probes, so it needs no copy."""
+    path = Path(f"/opt/sdt-tests/python{version}/bin/python")
+    need(path)
+    return path
+
+
 @functools.cache
 def libstdcxx():
     """Use it with LD_LIBRARY_PATH set to its folder."""

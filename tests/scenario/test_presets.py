@@ -206,7 +206,7 @@ class Programs(PresetCase):
     def test_cxx_exceptions_have_their_types(self):
         self.record(build("thrower.cc", cc="g++"))
         self.assertEqual(self.counts("libstdcxx:throw,libstdcxx:rethrow"),
-                         {"St16invalid_argument": 3, "St13runtime_error": 5})
+                         {"std::invalid_argument": 3, "std::runtime_error": 5})
 
     def test_hotspots_operations_agree_with_its_log(self):
         (self.folder / "Main.java").write_text("class Main { public static void main(String[] a) { System.gc(); } }")

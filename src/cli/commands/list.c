@@ -43,7 +43,6 @@ struct listing {
 	struct probe_names unwanted;
 	struct strmap seen;	 /* with --signatures: every probe, by probe_key() */
 	struct strmap providers; /* for spec_check_provider() */
-	struct demangler demangler;
 	VEC(struct wanted_site) sites;
 	struct buf out;
 };
@@ -135,7 +134,7 @@ static struct sdt_error *consider(struct listing *listing, struct binary *binary
 	if (listing->form == LIST_SITES)
 		TRY(resolve_members(wanted));
 	if (listing->form == LIST_SITES && site->function)
-		site->function = demangle(&listing->demangler, site->function, &binary->arena);
+		site->function = demangle(site->function, false, &binary->arena);
 	return NULL;
 }
 

@@ -6,7 +6,7 @@ BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -Isrc -idirafter /usr/include/$(shel
 
 # The loader and the verifier need the types that -g describes.
 $(BPF_FOLDER)/%.bpf.o: src/engine/bpf/%.bpf.c $(wildcard src/engine/bpf/*.bpf.h) src/engine/bpf/tables.h \
-		src/engine/fetch_tables.h
+		src/engine/fetch_tables.h src/stack/runtime/python_frames.h
 	@mkdir -p $(@D)
 	$(BPF_CLANG) $(BPF_FLAGS) -O2 -g -fdebug-compilation-dir=. -Wall $(WERROR) -c -o $@ $<
 

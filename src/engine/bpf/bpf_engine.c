@@ -7,6 +7,7 @@
 #include "engine/bpf/arming.h"
 #include "engine/bpf/filter_plan.h"
 #include "engine/bpf/off_cpu.h"
+#include "engine/bpf/samples.h"
 #include "engine/named_entries.h"
 #include "engine/uprobes.h"
 #include "reconcile/inode_check.h"
@@ -27,6 +28,7 @@ struct bpf_engine {
 	struct ring_buffers *rings;
 	struct arming arming;
 	struct off_cpu off_cpu;
+	struct samples samples;
 	struct arena arena;
 
 	/* What is in the program's tables. */
@@ -56,6 +58,7 @@ static struct sdt_error *close_engine(struct engine *base)
 	struct bpf_engine *engine = own(base);
 	struct sdt_error *error;
 
+	samples_stop(&engine->samples);
 	off_cpu_release(&engine->off_cpu);
 	arming_release(&engine->arming);
 	ring_buffers_close(engine->rings);
@@ -87,7 +90,8 @@ static struct sdt_error *open_engine(const struct engine_options *options, struc
 	engine->engine.spares_others = perf_can_inherit();
 	error = program_load(&engine->program,
 			     &(struct program_options){ max_string, options->stack ? stack_size : 0,
-							options->buffer_size, options->off_cpu });
+							options->buffer_size, options->off_cpu,
+							options->sample_hz ? stack_size : 0 });
 	if (error)
 		return error_first(error, close_engine(&engine->engine));
 	*out = &engine->engine;
@@ -209,7 +213,7 @@ static struct sdt_error *store_site(struct bpf_engine *engine, struct armed_site
 				    .first_test = VERDICT_KEEP,
 				    .blocks =
 					    blocks_for(&plan->fetches, &engine->program.constants),
-				    .has_stack = plan->fetches.registers != NULL };
+				    .has_stack = plan->fetches.has_stack };
 
 	if (engine->sites.count == SITE_ENTRIES_MAX)
 		return error_new(ERROR_LIMIT, "the BPF program's table of sites is full");
@@ -287,6 +291,7 @@ static struct sdt_error *start(struct engine *base)
 
 	if (engine->options.off_cpu)
 		TRY(off_cpu_start(&engine->off_cpu, &engine->program, base->watches_all));
+	TRY(samples_start(&engine->samples, &engine->program, engine->options.sample_hz));
 	__atomic_store_n(&engine->program.shared->is_on, true, __ATOMIC_SEQ_CST);
 	if (engine->program.shared->has_members && !base->spares_others)
 		notify(engine->options.notifier, NOTICE_WARNING,
@@ -351,7 +356,9 @@ static struct sdt_error *next(struct engine *base, uint64_t until_ns,
 	if (!record) {
 		if (untold_ns <= until_ns && untold_ns != UINT64_MAX)
 			off_cpu_take(&engine->off_cpu, &engine->item);
-		else if (!arming_next_loss(&engine->arming, until_ns, &engine->item))
+		else if (!arming_next_loss(&engine->arming, until_ns, &engine->item) &&
+			 !samples_next_loss(&engine->samples, &engine->program, until_ns,
+					    &engine->item))
 			*item = NULL;
 		return NULL;
 	}
@@ -362,6 +369,8 @@ static struct sdt_error *next(struct engine *base, uint64_t until_ns,
 		describe_loss(record, 1, record->time_ns, LOSS_TOO_LATE, &engine->item);
 	else if (likely(record->head->kind == RECORD_HIT))
 		decode_hit(engine, record);
+	else if (record->head->kind == RECORD_SAMPLE || record->head->kind == RECORD_KERNEL_SAMPLE)
+		samples_decode(&engine->samples, record, &engine->item);
 	else
 		off_cpu_decode(&engine->off_cpu, record, &engine->item);
 	return NULL;
@@ -370,17 +379,23 @@ static struct sdt_error *next(struct engine *base, uint64_t until_ns,
 static bool stack(struct engine *base, struct stack_sample *sample)
 {
 	const struct bpf_engine *engine = own(base);
-	const struct fetch_plan *plan = &plan_of(engine->item.site)->fetches;
+	const struct armed_site *site = engine->item.kind == ITEM_HIT ? engine->item.site : NULL;
 
-	if (plan->registers)
-		fetch_plan_decode_stack(plan, engine->item.site,
-					(const struct hit_record *)engine->record->head,
-					engine->record->size, sample);
-	return plan->registers;
+	if (site && !plan_of(site)->fetches.has_stack)
+		return false;
+	record_decode_stack(engine->record, site ? site->wanted->argument_count : 0, sample);
+	return true;
+}
+
+static struct sdt_error *read_python(struct engine *base, const struct python *python)
+{
+	return samples_read_python(&own(base)->program, python);
 }
 
 static struct sdt_error *list_threads(struct engine *base, struct family *family)
 {
+	/* One reason to ask is that a CPU has come online. */
+	TRY(samples_start(&own(base)->samples, &own(base)->program, own(base)->options.sample_hz));
 	return members_list_covered(&own(base)->arming.members, family);
 }
 
@@ -390,6 +405,7 @@ static struct sdt_error *stop(struct engine *base, uint64_t *stop_ns)
 
 	*stop_ns = clock_ns(CLOCK_MONOTONIC);
 	__atomic_store_n(&engine->program.shared->is_on, false, __ATOMIC_SEQ_CST);
+	samples_stop(&engine->samples);
 	ring_buffers_stop(engine->rings, *stop_ns);
 	arming_stop(&engine->arming);
 	if (!engine->options.off_cpu)
@@ -423,6 +439,7 @@ const struct engine_type bpf_engine = {
 	.refill = refill,
 	.next = next,
 	.stack = stack,
+	.read_python = read_python,
 	.list_threads = list_threads,
 	.stop = stop,
 	.final_loss = final_loss,

@@ -1,5 +1,5 @@
 /*
- * Reads a hit's arguments and stack into scratch memory, as the table of fetches says.
+ * Reads a hit's arguments into scratch memory, as the table of fetches says.
  *
  * The functions that are not static are verified once each, and not again at every call, which
  * keeps loading quick. They can take only numbers, so each looks its memory up again.
@@ -110,25 +110,10 @@ __noinline int follow_steps(scratch_id id, __u32 index)
 	return FAILURE_NONE;
 }
 
-/* Each of these two is a step of bpf_loop(), which goes on while they give 0. */
-static long copy_page(__u32 round, const scratch_id *id)
-{
-	struct scratch *scratch = scratch_of(*id);
-	__u64 address, size;
-	void *to;
-
-	if (!scratch)
-		return 1;
-	address = scratch->copy.address + scratch->copy.done;
-	size = at_most(scratch->copy.size - scratch->copy.done, PAGE_BYTES - address % PAGE_BYTES);
-	to = record_at(*id, scratch->copy.offset + scratch->copy.done);
-	if (!size || !to || !read_user(to, at_most(size, PAGE_BYTES), address))
-		return 1;
-	scratch->copy.done += size;
-	return 0;
-}
-
-/* Takes one element of a text. If those are bytes, it also takes the rest of their page. */
+/*
+ * A step of bpf_loop(), which goes on while it gives 0. It takes one element of a text, and if
+ * those are bytes, also the rest of their page.
+ */
 static long copy_elements(__u32 round, const scratch_id *id)
 {
 	struct scratch *scratch = scratch_of(*id);
@@ -296,60 +281,4 @@ static __always_inline void fetch_arguments(scratch_id id, struct scratch *scrat
 		if (failure)
 			scratch->record.head.failed |= 1 << i;
 	}
-}
-
-/* libbpf finds these fields in the running kernel's types, and ignores what follows "___". */
-struct mm_struct___stack {
-	unsigned long start_stack;
-} __attribute__((preserve_access_index));
-
-struct thread_struct___stack {
-	unsigned long fsbase; /* x86-64 */
-	struct {
-		unsigned long tp_value; /* arm64 */
-	} __attribute__((preserve_access_index)) uw;
-} __attribute__((preserve_access_index));
-
-struct task_struct___stack {
-	struct mm_struct___stack *mm;
-	struct thread_struct___stack thread;
-} __attribute__((preserve_access_index));
-
-/*
- * A process's first stack ends where its arguments start. The C library puts another thread's
- * stack right below its thread pointer. Any other stack is copied until its mapping ends.
- */
-static __always_inline __u64 stack_size_from(__u64 start)
-{
-	const struct task_struct___stack *task = (const void *)bpf_get_current_task_btf();
-	__u64 size =
-		at_most(task->mm->start_stack + 2 * sizeof(__u64) - start, constants.stack_size);
-
-	if (bpf_core_field_exists(task->thread.fsbase))
-		size = at_most(task->thread.fsbase - start, size);
-	if (bpf_core_field_exists(task->thread.uw.tp_value))
-		size = at_most(task->thread.uw.tp_value - start, size);
-	return size;
-}
-
-/* Appends the registers, and the stack up to its end. `word` gets their offset. */
-__noinline int copy_stack(scratch_id id, __u32 word)
-{
-	struct scratch *scratch = scratch_of(id);
-	__u64 *registers, top;
-
-	if (!scratch)
-		return 0;
-	scratch->size = (scratch->size + 7) & ~7U;
-	registers = record_at(id, scratch->size);
-	if (!registers)
-		return 0;
-	scratch->record.words[at_most(word, ARGUMENT_WORDS)] = scratch->size;
-	__builtin_memcpy(registers, scratch->registers, REGISTER_WORDS * sizeof(__u64));
-	top = scratch->registers[constants.sp_register];
-	scratch->copy = (struct copy){ top, scratch->size + REGISTER_WORDS * sizeof(__u64),
-				       stack_size_from(top) };
-	bpf_loop(constants.stack_size / PAGE_BYTES + 2, copy_page, &id, 0);
-	scratch->size = scratch->copy.offset + scratch->copy.done;
-	return 0;
 }

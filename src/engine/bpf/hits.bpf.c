@@ -11,6 +11,7 @@
 #include "engine/bpf/filter.bpf.h"
 #include "engine/bpf/members.bpf.h"
 #include "engine/bpf/off_cpu.bpf.h"
+#include "engine/bpf/stack.bpf.h"
 
 #include <bpf/bpf_core_read.h>
 
@@ -160,3 +161,5 @@ int record_hit(const volatile __u64 *registers)
 	__sync_fetch_and_add(&state->lost, 1);
 	return 0;
 }
+
+#include "engine/bpf/samples.bpf.h"

@@ -113,6 +113,14 @@ static bool include_waits(const struct program *program)
 	return !bpf_map__set_max_entries(map_named(program, "thread_states"), WATCHED_THREADS_MAX);
 }
 
+static bool include_stacks(const struct program *program)
+{
+	return !bpf_map__set_max_entries(map_named(program, "python_processes"),
+					 PYTHON_PROCESSES_MAX) &&
+	       !bpf_program__set_autoload(program_named(program, "record_sample"),
+					  program->constants.sample_stack_size);
+}
+
 /* Inside the kernel, a device's number has 20 bits for its minor. */
 static void note_pid_namespace(struct program_constants *constants)
 {
@@ -140,6 +148,8 @@ static struct sdt_error *load_object(struct program *program)
 	program->object = bpf_object__open_mem(
 		hits_object, (uintptr_t)hits_object_end - (uintptr_t)hits_object, &options);
 	if (!program->object || !size_maps(program) ||
+	    ((program->constants.stack_size || program->constants.sample_stack_size) &&
+	     !include_stacks(program)) ||
 	    (program->constants.has_waits && !include_waits(program)))
 		return error_system(errno, "libbpf cannot open sdt's BPF program");
 	if (bpf_object__load(program->object) == 0)
@@ -159,6 +169,7 @@ struct sdt_error *program_load(struct program *program, const struct program_opt
 		[TABLE_PATTERNS] = "patterns",
 		[TABLE_DOORBELL] = "doorbell",
 		[TABLE_THREAD_STATES] = "thread_states",
+		[TABLE_PYTHON_PROCESSES] = "python_processes",
 	};
 	/* A hit with the longest stack and two of the longest texts. It takes about four blocks. */
 	uint32_t hit_size = options->stack_size + 2 * options->max_string + KIB;
@@ -174,17 +185,23 @@ struct sdt_error *program_load(struct program *program, const struct program_opt
 			       .sp_register = fetch_register("sp"),
 			       .block_size = MAX(block_size, (uint32_t)BLOCK_SIZE_MIN),
 			       .stack_size = options->stack_size,
+			       .sample_stack_size = options->sample_stack_size,
 			       .has_waits = options->has_waits,
 			       .is_realtime = uname(&system) == 0 &&
 					      strstr(system.version, "PREEMPT_RT") },
 	};
 	note_pid_namespace(&program->constants);
-	TRY(size_rings(program, options->ring_size, hit_size));
+	TRY(size_rings(program, options->ring_size,
+		       MAX(hit_size, options->sample_stack_size) +
+			       (options->stack_size || options->sample_stack_size
+					? stack_copy_size(0)
+					: 0)));
 	/* SDT_BPF_LOG=1 leaves libbpf free to print why the verifier refuses. */
 	if (!secure_getenv("SDT_BPF_LOG"))
 		libbpf_set_print(NULL);
 	TRY(load_object(program));
 	program->hit_program = bpf_program__fd(program_named(program, "record_hit"));
+	program->sample_program = bpf_program__fd(program_named(program, "record_sample"));
 	for (enum program_table table = 0; table < TABLE_COUNT; table++)
 		program->tables[table] = bpf_map__fd(map_named(program, table_names[table]));
 	program->shared = map_memory(program, "shared_state", sizeof(*program->shared));

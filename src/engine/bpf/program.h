@@ -19,6 +19,7 @@ enum program_table {
 	TABLE_PATTERNS,
 	TABLE_DOORBELL,
 	TABLE_THREAD_STATES,
+	TABLE_PYTHON_PROCESSES,
 	TABLE_COUNT,
 };
 
@@ -26,6 +27,7 @@ struct program_options {
 	uint32_t max_string, stack_size;
 	uint64_t ring_size; /* what the user asked for, or 0; it is rounded up */
 	bool has_waits;
+	uint32_t sample_stack_size;
 };
 
 struct program {
@@ -33,7 +35,7 @@ struct program {
 	struct program_constants constants;
 	uint32_t cpu_count;
 	/* Descriptors that the object owns. */
-	int hit_program, tables[TABLE_COUNT];
+	int hit_program, sample_program, tables[TABLE_COUNT];
 	struct shared_state *shared;
 	struct cpu_state *cpu_states;
 	uint8_t *rings; /* one for each CPU, `ring_stride` bytes apart */

@@ -10,7 +10,7 @@
 struct program_constants {
 	__u32 register_count, pc_register, sp_register; /* in the kernel's struct pt_regs */
 	__u32 block_size;				/* of the scratch memory */
-	__u32 stack_size;
+	__u32 stack_size, sample_stack_size;		/* 0 without -g, and without --on-cpu */
 	__u16 has_waits;
 	__u16 is_realtime;				 /* the kernel */
 	__u64 ring_size;				 /* a power of two */
@@ -62,6 +62,7 @@ struct cpu_state {
 	__u32 has_unwatched_threads; /* the table of --off-cpu was full */
 	struct lost_waits lost_waits;
 	struct cpu_work work;
+	__u64 lost_samples;
 } __attribute__((aligned(128)));
 
 /* In a ring, a word with its size stands before each record, and the next starts on a word. */
@@ -143,6 +144,8 @@ struct site_entry {
 
 enum record_kind {
 	RECORD_HIT,
+	RECORD_SAMPLE, /* a hit_record with a stack and no arguments */
+	RECORD_KERNEL_SAMPLE,
 	RECORD_BLOCKED,
 	RECORD_RUNNABLE,
 };
@@ -200,11 +203,19 @@ struct copy {
 	__u32 has_failed;
 };
 
+/* How far the search for a thread's Python frames has got. All are addresses, but for `end`. */
+struct python_walk {
+	struct python_layout layout;
+	__u64 thread_pointer, interpreter, thread, frame, entry;
+	__u32 end; /* of their room in the record */
+};
+
 struct scratch {
 	__u64 registers[REGISTER_WORDS + 1];
 	char comm[16];
 	__u32 size;   /* of the record so far */
 	__u64 number; /* what the last fetch found */
 	struct copy copy;
+	struct python_walk python;
 	struct hit_record record;
 };

@@ -53,6 +53,11 @@ static struct sdt_error *parse_missing(struct line *line)
 	return parse_remark(line, REMARK_MISSING);
 }
 
+static struct sdt_error *parse_code(struct line *line)
+{
+	return parse_remark(line, REMARK_CODE);
+}
+
 static ERROR_RESULT no_such_enum(const struct line *line, struct word name)
 {
 	struct nearest nearest = { 0 };
@@ -223,6 +228,7 @@ static const struct pragma_kind {
 	{ "hint", parse_hint },
 	{ "warning", parse_warning },
 	{ "missing", parse_missing },
+	{ "code", parse_code },
 	{ "enum", parse_enum },
 	{ "arguments", parse_arguments },
 	{ "pair", pragma_parse_pair },

@@ -35,6 +35,8 @@ struct remark {
 		REMARK_HINT,	/* said after the recording, if the probe was silent */
 		REMARK_WARNING, /* said before it */
 		REMARK_MISSING, /* said if the target has the provider, but not the probe */
+		REMARK_CODE, /* its hits name compiled code; the text is a command that names older
+				code */
 	} kind;
 	struct word probes;   /* a glob of probe_key() */
 	struct word binaries; /* a glob of the path */

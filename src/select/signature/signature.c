@@ -281,6 +281,37 @@ void signatures_warn_unused(const struct signatures *signatures, probe_test *is_
 			       *file);
 }
 
+/* It goes with a spec of its provider, so that it is no error if a binary lacks the probe. */
+static struct sdt_error *imply(const char *probe, struct specs *specs)
+{
+	size_t prefix = strcspn(probe, ":") + 1, after = 0;
+	AUTO_FREE char *provider = strndup(probe, prefix - 1);
+	struct spec added;
+
+	TRY_ALLOC(provider);
+	while (after < specs->count && strncmp(specs->items[after].key, probe, prefix) != 0)
+		after++;
+	if (after++ == specs->count || !probe[prefix - 1] || strchr(probe, ',') ||
+	    specs_match(specs, provider, probe + prefix))
+		return NULL;
+	TRY(specs_parse(specs, probe));
+	added = specs->items[specs->count - 1];
+	added.goes_with_previous = added.is_implied = true;
+	memmove(specs->items + after + 1, specs->items + after,
+		(specs->count - 1 - after) * sizeof(added));
+	specs->items[after] = added;
+	return NULL;
+}
+
+struct sdt_error *signatures_imply_code(const struct signatures *signatures, struct specs *specs)
+{
+	vec_each(layer, &signatures->layers)
+		vec_each(remark, &(*layer)->remarks)
+			if (remark->kind == REMARK_CODE)
+				TRY(imply(remark->probes.text, specs));
+	return NULL;
+}
+
 /* The first of those that fit best. */
 static const struct signature *best_overload(const struct signature *first,
 					     const struct binary *binary, const struct site *site)
@@ -304,8 +335,9 @@ static void match_pragmas(const struct declarations *layer, struct word key,
 			  struct signature_match *match)
 {
 	vec_each(remark, &layer->remarks) {
-		const struct remark **found =
-			remark->kind == REMARK_WARNING ? &match->warning : &match->silence_hint;
+		const struct remark **found = remark->kind == REMARK_WARNING ? &match->warning
+					      : remark->kind == REMARK_CODE  ? &match->code
+									     : &match->silence_hint;
 
 		if (remark->kind != REMARK_MISSING && !*found &&
 		    glob_matches(remark->probes, key) &&

@@ -40,6 +40,9 @@ const char *signatures_secret_words(struct signatures *signatures);
 const char *signatures_explain_missing(const struct signatures *signatures, const struct spec *spec,
 				       const char *found_probe);
 
+/* For stacks: adds the probes that name compiled code, of the providers that the specs have. */
+struct sdt_error *signatures_imply_code(const struct signatures *signatures, struct specs *specs);
+
 typedef bool probe_test(const void *context, const char *provider, const char *name);
 
 /* Warns of each of the user's files that declares probes, but none which passes the test. */
@@ -51,7 +54,7 @@ struct signature_match {
 	const struct signature *signature; /* the first that fits the site's note */
 	/* One of the user's that does not fit, if none of theirs does. Given once for a probe. */
 	const struct signature *passed_over;
-	const struct remark *silence_hint, *warning;
+	const struct remark *silence_hint, *warning, *code;
 	const struct spec *typed;   /* of a chosen preset, also if -e has narrowed that */
 	const struct spec *further; /* has the arguments that expressions add */
 };

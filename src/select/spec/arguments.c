@@ -2,7 +2,7 @@
 
 #define TYPE_NAMES                                                                                 \
 	"s8..s64, u8..u64, x8..x64, be16..be64, bool, f32, f64, ptr, errno, ip4, ip6, str, "       \
-	"str16, str32 and bytes; [COUNT] or [ARG] after one gives a length"
+	"str16, str32, typename and bytes; [COUNT] or [ARG] after one gives a length"
 
 int argument_position(struct word name)
 {

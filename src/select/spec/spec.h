@@ -37,6 +37,7 @@ struct spec {
 	bool has_arguments;
 	/* In a preset: once one of its specs has matched, all of them count as matched. */
 	bool goes_with_previous;
+	bool is_implied; /* by stacks, which its hits give names to; nobody asked for it */
 	/* In a preset: if any of its sites lie in this function, it means only those. Or NULL. */
 	const char *function;
 	struct spec_argument arguments[OPERANDS_MAX]; /* by position */

@@ -74,7 +74,7 @@ static void put_stack(struct buf *out, const struct trace_stack *stack)
 
 		json_text(out, i ? ",{\"function\":" : "{\"function\":", frame->function);
 		buf_puts(out, ",\"offset\":");
-		if (frame->function && !frame->line)
+		if ((frame->function && !frame->line) || frame->function_offset)
 			buf_unsigned(out, frame->function_offset);
 		else
 			buf_puts(out, "null");

@@ -285,7 +285,7 @@ TEST(aarch64_is_unwound_on_any_host_after_its_file_is_deleted)
 					{ [10] = top + 16, text + 24, top },
 					text,
 					memory,
-					sizeof(memory) };
+					.size = sizeof(memory) };
 	stack = walk(unwinder, OTHER_PID);
 	assert_names(stack, "leaf outer start ");
 	assert_null(stack.cut);

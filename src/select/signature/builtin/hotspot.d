@@ -74,6 +74,8 @@ provider hs_private {
 #pragma sdt runs java "../lib/*/server/libjvm.so"
 #pragma sdt runs java "../jre/lib/*/server/libjvm.so"
 
+#pragma sdt code hotspot:compiled__method__load "jcmd PID Compiler.perfmap"
+
 #pragma sdt hint hotspot:method__entry "start the JVM with -XX:+DTraceMethodProbes"
 #pragma sdt hint hotspot:method__return "start the JVM with -XX:+DTraceMethodProbes"
 #pragma sdt hint hotspot:object__alloc "start the JVM with -XX:+DTraceAllocProbes"

@@ -11,7 +11,7 @@ provider libstdcxx {
 #pragma sdt record libstdcxx:*
 
 /* A type_info starts with its virtual table and its mangled name, such as "St13runtime_error". */
-#pragma sdt arguments libstdcxx:*(type=*(arg1+8):str) if __LP64__
-#pragma sdt arguments libstdcxx:*(type=*(arg1+4):str) if __ILP32__
+#pragma sdt arguments libstdcxx:*(type=*(arg1+8):typename) if __LP64__
+#pragma sdt arguments libstdcxx:*(type=*(arg1+4):typename) if __ILP32__
 /* A handler for a base class may get another address than was thrown, but the same type. */
 #pragma sdt pair libstdcxx:exception begin=throw,rethrow end=catch identity=type_info key=type

@@ -1,0 +1,114 @@
+/*
+ * Each CPU has one clock, and the program returns at once from a tick that finds a thread outside
+ * the target. A clock for each thread would not do: it starts anew in every child, so a process
+ * that lives for less than a period is never sampled, and it is reprogrammed at each switch.
+ */
+#include "engine/bpf/samples.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/ioctl.h>
+
+#include "base/units.h"
+#include "engine/fetch_plan.h"
+#include "process/perf_ring.h"
+
+#define CODE_SEGMENT_OF_I386 0x23
+
+static struct sdt_error *start_clock(struct samples *samples, const struct program *program,
+				     uint32_t cpu)
+{
+	struct perf_event_attr attributes = { .type = PERF_TYPE_SOFTWARE,
+					      .config = PERF_COUNT_SW_CPU_CLOCK,
+					      .sample_period = samples->period_ns,
+					      .exclude_idle = 1 };
+	AUTO_FD int clock = perf_open(&attributes, -1, (int)cpu);
+
+	if (clock < 0) /* the CPU may be offline */
+		return errno == ENODEV ? NULL : perf_error("start the clock of --on-cpu");
+	if (ioctl(clock, PERF_EVENT_IOC_SET_BPF, program->sample_program) < 0)
+		return error_system(errno, "cannot attach the BPF program to the CPU clock");
+	TRY(vec_reserve(&samples->clocks, samples->clocks.count + 1));
+	return vec_push(&samples->clocks, fd_take(&clock));
+}
+
+struct sdt_error *samples_start(struct samples *samples, const struct program *program, uint32_t hz)
+{
+	if (!hz)
+		return NULL;
+	samples_stop(samples);
+	samples->period_ns = NS_PER_S / hz;
+	for (uint32_t cpu = 0; cpu < program->cpu_count; cpu++)
+		TRY(start_clock(samples, program, cpu));
+	return NULL;
+}
+
+void samples_stop(struct samples *samples)
+{
+	vec_each(clock, &samples->clocks)
+		close(*clock);
+	vec_free(&samples->clocks);
+}
+
+void samples_decode(const struct samples *samples, const struct ring_record *record,
+		    struct engine_item *item)
+{
+	*item = (struct engine_item){
+		ITEM_SAMPLE, record->cpu, record->time_ns, .global_id = record->head->global_id,
+		.sample = { NULL, samples->period_ns, record->head->kind == RECORD_KERNEL_SAMPLE }
+	};
+}
+
+bool samples_next_loss(struct samples *samples, const struct program *program, uint64_t until_ns,
+		       struct engine_item *item)
+{
+	uint64_t lost = 0, since_ns = samples->looked_ns;
+
+	for (uint32_t cpu = 0; samples->period_ns && cpu < program->cpu_count; cpu++)
+		lost += __atomic_load_n(&program->cpu_states[cpu].lost_samples, __ATOMIC_RELAXED);
+	samples->looked_ns = until_ns;
+	if (lost == samples->told_lost)
+		return false;
+	*item = (struct engine_item){ ITEM_LOSS, -1, since_ns,
+				      .loss = { LOSS_SAMPLES, lost - samples->told_lost, until_ns,
+						LOSS_BUFFER_FULL } };
+	samples->told_lost = lost;
+	return true;
+}
+
+struct sdt_error *samples_read_python(const struct program *program, const struct python *python)
+{
+	if (bpf_map_update_elem(program->tables[TABLE_PYTHON_PROCESSES], &python->process,
+				&python->layout, BPF_ANY))
+		return error_system(errno, "cannot tell the BPF program of a Python interpreter");
+	return NULL;
+}
+
+static const struct register_set *registers_of(const struct stack_copy *copy)
+{
+	if (fetch_runs_arch(ARCH_AARCH64))
+		return register_set_of(ARCH_AARCH64);
+	return register_set_of((uint16_t)copy->registers[fetch_register("cs")] ==
+					       CODE_SEGMENT_OF_I386
+				       ? ARCH_I386
+				       : ARCH_X86_64);
+}
+
+void record_decode_stack(const struct ring_record *record, uint8_t word,
+			 struct stack_sample *sample)
+{
+	const uint8_t *start = (const uint8_t *)record->head;
+	const struct stack_copy *copy =
+		(const void *)(start +
+			       (uint32_t)((const struct hit_record *)record->head)->words[word]);
+
+	sample->registers = registers_of(copy);
+	for (uint8_t i = 0; i < sample->registers->count; i++)
+		sample->values[i] = copy->registers[fetch_register(sample->registers->names[i])];
+	sample->site_address = copy->registers[fetch_register("ip")];
+	sample->bytes = copy + 1;
+	sample->size = copy->size;
+	sample->below = copy->below;
+	sample->python = (const uint8_t *)(copy + 1) + (copy->size + 7) / 8 * 8;
+	sample->python_size = (size_t)(start + record->size - (const uint8_t *)sample->python);
+}

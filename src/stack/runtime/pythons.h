@@ -1,0 +1,28 @@
+/* Finds CPython among the files that processes map, and where it keeps its frames. */
+#pragma once
+
+#include "base/map.h"
+#include "base/notice.h"
+#include "base/proc.h"
+#include "stack/runtime/python_frames.h"
+
+/* All zeros is a new one. */
+struct pythons {
+	struct strmap files; /* what each has turned out to be, by its stamp */
+	struct arena arena;
+};
+
+struct python {
+	bool is_found;
+	struct python_process process;
+	struct python_layout layout;
+};
+
+/*
+ * Looks at a mapping of code. An interpreter whose frames sdt cannot read is not found, and gets
+ * one warning. `obstacle` is a clause that says why none can be read, or NULL.
+ */
+struct sdt_error *pythons_look(struct pythons *pythons, int32_t pid, const struct mapping *mapping,
+			       const char *obstacle, const struct notifier *notifier,
+			       struct python *python);
+void pythons_release(struct pythons *pythons);
