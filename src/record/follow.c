@@ -44,6 +44,8 @@ struct sdt_error *follower_scan(struct follower *follower, const struct family *
 {
 	const struct target *target = follower->target;
 
+	TRY(runtimes_take_sites(&follower->target->runtimes, sites_all(follower->sites),
+				sites_count(follower->sites)));
 	vec_each(member, family) {
 		if (member->pid != member->tid || !is_target(follower, member->pid))
 			continue;

@@ -12,6 +12,25 @@ void runtimes_release(struct runtimes *runtimes)
 	arena_release(&runtimes->texts);
 }
 
+struct sdt_error *runtimes_take_sites(struct runtimes *runtimes, struct armed_site *const *sites,
+				      size_t count)
+{
+	const struct binary *last = NULL;
+
+	for (size_t i = 0; runtimes->unwinder && runtimes->engine->type->read_python && i < count;
+	     i++) {
+		struct python python;
+
+		if (!sites[i]->wanted || sites[i]->wanted->binary == last)
+			continue;
+		last = sites[i]->wanted->binary;
+		python = python_of_program(last->fd, last->path);
+		if (python.is_found)
+			TRY(runtimes->engine->type->read_python(runtimes->engine, &python));
+	}
+	return NULL;
+}
+
 struct sdt_error *runtimes_take_mapping(struct runtimes *runtimes, int32_t pid,
 					const struct mapping *mapping)
 {

@@ -16,6 +16,9 @@ struct runtimes {
 
 void runtimes_release(struct runtimes *runtimes);
 
+/* Call it before the recording, with the sites that are known then. */
+struct sdt_error *runtimes_take_sites(struct runtimes *runtimes, struct armed_site *const *sites,
+				      size_t count);
 /* A process of the target has just mapped code. Its stacks lack Python frames until this call. */
 struct sdt_error *runtimes_take_mapping(struct runtimes *runtimes, int32_t pid,
 					const struct mapping *mapping);

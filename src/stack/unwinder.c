@@ -121,13 +121,17 @@ struct sdt_error *unwinder_map(struct unwinder *unwinder, int32_t pid,
 	bool is_file = mapping_may_be_binary(mapping) || strcmp(mapping->path, VDSO) == 0;
 	struct jit *jit;
 
-	if (region.start >= region.end)
+	/* The kernel's pages for uprobes hold no JIT's code, and have no frame pointer to follow.
+	 */
+	if (region.start >= region.end ||
+	    strncmp(mapping->path, "[uprobes", strlen("[uprobes")) == 0 ||
+	    strcmp(mapping->path, "[vsyscall]") == 0)
 		return NULL;
 	TRY(space_unshare(&space));
 	TRY(assign(unwinder, pid, space));
 	if (is_file)
 		TRY(modules_take(&unwinder->modules, pid, mapping, &region.module));
-	else if (*mapping->path != '[' || strncmp(mapping->path, "[anon", 5) == 0)
+	else /* its perf map must be found while the process lives */
 		TRY(find_jit(unwinder, pid, &jit));
 	TRY(space_map(space, &unwinder->modules, region));
 	modules_trim(&unwinder->modules);

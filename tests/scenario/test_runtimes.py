@@ -1,5 +1,6 @@
 """The names of functions that are in no binary: Python's, and those of a JIT."""
 import os
+import signal
 import struct
 from pathlib import Path
 
@@ -49,6 +50,17 @@ class Python(SampleCase):
 
     def test_3_13(self):
         self.check(programs.newer_python("3.13"))
+
+    def test_a_launched_interpreter_has_frames_however_late_sdt_looks(self):
+        recorder = self.start_recorder("-g", "-e", "python:import__find__load__start", "--", "sh", "-c",
+                                       f"echo; read go; {programs.python()} -S -c 'import colorsys'; echo")
+        recorder.stdout.readline()
+        recorder.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
+        tell(recorder, "go")
+        self.finish(recorder, sending=signal.SIGCONT)
+        [hit] = [hit for hit in self.hits() if hit["args"]["module"] == "colorsys"]
+        self.assertEqual(python_frames(hit), [["<module>", "<string>", 1]])
 
     def test_an_interpreter_in_a_library_that_sdt_launches(self):
         need("/usr/lib/x86_64-linux-gnu/libpython3.11.so.1" if os.uname().machine == "x86_64" else

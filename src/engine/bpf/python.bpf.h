@@ -176,17 +176,25 @@ static long next_frame_of_sample(__u32 round, const scratch_id *id)
 
 /* The record's size is a multiple of 8, before and after. */
 static __always_inline void copy_python(bool may_sleep, scratch_id id, struct scratch *scratch,
-					struct python_process process, __u64 thread_pointer)
+					struct python_process process, __u64 code_start,
+					__u64 thread_pointer)
 {
 	const struct python_layout *layout = bpf_map_lookup_elem(&python_processes, &process);
 	struct python_stack *stack = record_at(id, scratch->size);
 	struct python_walk *walk = &scratch->python;
 
+	if (layout) {
+		code_start = 0;
+	} else {
+		process = (struct python_process){ 0, process.code_end - code_start };
+		layout = bpf_map_lookup_elem(&python_processes, &process);
+	}
 	if (!layout || !stack)
 		return;
 	walk->layout = *layout;
+	walk->layout.code += code_start;
 	walk->thread_pointer = thread_pointer;
-	walk->interpreter = word_at(false, layout->interpreters);
+	walk->interpreter = word_at(false, code_start + layout->interpreters);
 	walk->thread = walk->frame = 0;
 	bpf_loop(PYTHON_THREADS_MAX, try_next_thread, &id, 0);
 	if (!walk->frame)

@@ -5,7 +5,7 @@
 
 /* libbpf finds these fields in the running kernel's types, and ignores what follows "___". */
 struct mm_struct___stack {
-	unsigned long start_stack, end_code;
+	unsigned long start_stack, start_code, end_code;
 } __attribute__((preserve_access_index));
 
 struct thread_struct___stack {
@@ -93,7 +93,7 @@ static __always_inline void append_stack(bool may_sleep, scratch_id id, __u32 wo
 		 0);
 	copy->size = scratch->copy.done;
 	scratch->size = (scratch->copy.offset + scratch->copy.done + 7) & ~7U;
-	copy_python(may_sleep, id, scratch, process, thread_pointer);
+	copy_python(may_sleep, id, scratch, process, task->mm->start_code, thread_pointer);
 }
 
 __noinline int copy_stack(scratch_id id, __u32 word)

@@ -13,7 +13,11 @@
 #define PYTHON_BYTES_MAX 65536
 #define PYTHON_TEXT_MAX 1024
 
-/* A fork keeps these two addresses and an exec changes them, as with the interpreter's own. */
+/*
+ * A fork keeps these two addresses and an exec changes them, as with the interpreter's own. With a
+ * `stack_start` of 0 it stands for every process of one program, and the other addresses, here and
+ * in the layout, count from the start of its code.
+ */
 struct python_process {
 	__u64 stack_start, code_end;
 };

@@ -61,21 +61,26 @@ enum published {
 	PUBLISHED_WORDS,
 };
 
-/* The loaded segment that has an address, or with `is_offset` an offset; or NULL. */
-static const GElf_Phdr *segment_of(const struct elf_file *file, uint64_t place, bool is_offset)
+struct known_file {
+	struct python python; /* as for a program */
+	uint64_t code_offset; /* in the file */
+};
+
+/* The loaded segment that has the address, or for 0 the first with code; or NULL. */
+static const GElf_Phdr *segment_of(const struct elf_file *file, uint64_t address)
 {
 	for (const GElf_Phdr *each = file->segments; each < file->segments + file->segment_count;
 	     each++)
 		if (each->p_type == PT_LOAD &&
-		    (is_offset ? each->p_flags & PF_X && place < each->p_offset + each->p_filesz
-			       : range_holds(each->p_vaddr, each->p_filesz, place, 1)))
+		    (address ? range_holds(each->p_vaddr, each->p_filesz, address, 1)
+			     : each->p_flags & PF_X))
 			return each;
 	return NULL;
 }
 
 static bool read_variable(const struct elf_file *file, uint64_t address, void *to, size_t size)
 {
-	const GElf_Phdr *segment = address ? segment_of(file, address, false) : NULL;
+	const GElf_Phdr *segment = address ? segment_of(file, address) : NULL;
 	AUTO_PTR(sdt_error) error =
 		segment ? elf_file_read(file, address - segment->p_vaddr + segment->p_offset, to,
 					size)
@@ -114,24 +119,30 @@ static const char *read_layout(const struct elf_file *file, uint64_t runtime,
 	return NULL;
 }
 
-/* Leaves `minor` 0 for any other file. The addresses count from where the file's start would be. */
-static void examine(int fd, const struct mapping *mapping, const char *obstacle,
-		    const struct notifier *notifier, struct python_layout *layout)
+/* If the file has an interpreter whose frames cannot be read, it gives the obstacle. */
+static const char *examine(int fd, const char *path, const char *obstacle, struct known_file *known)
 {
 	AUTO(elf_file) file = { 0 };
-	AUTO_PTR(sdt_error) error = elf_file_open(&file, fd, mapping->path);
-	const GElf_Phdr *code = error ? NULL : segment_of(&file, mapping->offset, true);
-	uint64_t runtime = code ? file_export_address(fd, mapping->path, "_PyRuntime") : 0;
+	AUTO_PTR(sdt_error) error = elf_file_open(&file, fd, path);
+	const GElf_Phdr *code = error ? NULL : segment_of(&file, 0);
+	uint64_t runtime = code ? file_export_address(fd, path, "_PyRuntime") : 0;
 
 	if (!runtime)
-		return;
-	obstacle = obstacle ? obstacle : read_layout(&file, runtime, layout);
-	layout->interpreters -= code->p_vaddr - code->p_offset;
-	if (!obstacle)
-		return;
-	layout->minor = 0;
-	notify(notifier, NOTICE_WARNING, "stacks in '%s' have C functions but no Python ones: %s",
-	       mapping->path, obstacle);
+		return NULL;
+	obstacle = obstacle ? obstacle : read_layout(&file, runtime, &known->python.layout);
+	known->python.is_found = !obstacle;
+	known->python.process.code_end = code->p_filesz;
+	known->python.layout.interpreters -= code->p_vaddr;
+	known->code_offset = code->p_offset;
+	return obstacle;
+}
+
+struct python python_of_program(int fd, const char *path)
+{
+	struct known_file known = { 0 };
+
+	examine(fd, path, NULL, &known);
+	return known.python;
 }
 
 /* False if the process has ended. An exec maps the program before it sets these addresses. */
@@ -151,7 +162,7 @@ struct sdt_error *pythons_look(struct pythons *pythons, int32_t pid, const struc
 			       const char *obstacle, const struct notifier *notifier,
 			       struct python *python)
 {
-	struct python_layout *known;
+	struct known_file *known;
 	struct file_stamp stamp;
 
 	python->is_found = false;
@@ -168,13 +179,17 @@ struct sdt_error *pythons_look(struct pythons *pythons, int32_t pid, const struc
 		if (gone)
 			return NULL;
 		TRY_ALLOC(known = arena_alloc(&pythons->arena, 1, sizeof(*known)));
-		examine(fd, mapping, obstacle, notifier, known);
+		obstacle = examine(fd, mapping->path, obstacle, known);
+		if (obstacle)
+			notify(notifier, NOTICE_WARNING,
+			       "stacks in '%s' have C functions but no Python ones: %s",
+			       mapping->path, obstacle);
 		TRY(strmap_put(&pythons->files, &stamp, sizeof(stamp), known));
 	}
-	python->is_found = known->minor && identify(pid, &python->process);
-	python->layout = *known;
-	python->layout.interpreters += mapping->start - mapping->offset;
-	python->layout.code = mapping->start;
+	*python = known->python;
+	python->is_found = python->is_found && identify(pid, &python->process);
+	python->layout.code = mapping->start - mapping->offset + known->code_offset;
+	python->layout.interpreters += python->layout.code;
 	return NULL;
 }
 

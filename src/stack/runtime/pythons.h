@@ -25,4 +25,6 @@ struct python {
 struct sdt_error *pythons_look(struct pythons *pythons, int32_t pid, const struct mapping *mapping,
 			       const char *obstacle, const struct notifier *notifier,
 			       struct python *python);
+/* Finds it in a program's own file, so that a new process has frames from its very start. */
+struct python python_of_program(int fd, const char *path);
 void pythons_release(struct pythons *pythons);
