@@ -121,6 +121,7 @@ static struct sdt_error *record(struct recorder *recorder)
 	TRY(recording_search(recorder->recording));
 	if (recorder->settings->dry_run)
 		return print_plan(recorder);
+	recorder->settings->sites_may_grow = recording_status(recorder->recording).sites_may_grow;
 	if (output->prepare)
 		TRY(output->prepare(output->context));
 	signals_catch();

@@ -13,6 +13,7 @@ extern const struct flag recorder_flags[];
 struct recorder_settings {
 	struct recording_options options;
 	bool all, dry_run;
+	bool sites_may_grow; /* known once the output is opened */
 	enum literals literals;
 	struct masks masks; /* of "--literals mask" */
 	struct buf command_line;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "filter/tree.h"
+#include "select/spec/nearest.h"
 
 #define NAMES_SHOWN 16
 
@@ -271,4 +272,13 @@ struct sdt_error *filter_check_names(const struct filter *filter)
 				  "the names are %spid, tid, cpu and comm", buf_text(&names));
 	}
 	return NULL;
+}
+
+bool filter_may_fit_later(const struct filter *filter)
+{
+	vec_each(comparison, &filter->comparisons)
+		if (comparison->was_bound ? comparison->some_labels && !comparison->has_label
+					  : nearest_any(&filter->seen_names, comparison->name))
+			return false;
+	return true;
 }

@@ -31,6 +31,9 @@ void bound_filter_free(struct bound_filter *bound);
 /* Fails with ERROR_USAGE if the filter uses a name that no site bound so far has. */
 struct sdt_error *filter_check_names(const struct filter *filter);
 
+/* Whether it then fails only for names that are like none of those sites'. */
+bool filter_may_fit_later(const struct filter *filter);
+
 struct filter_subject {
 	const struct value *values;
 	int32_t pid, tid, cpu; /* -1 if unknown */

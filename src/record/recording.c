@@ -128,7 +128,21 @@ static struct sdt_error *check_match(const struct recording *recording)
 		return NULL;
 	for (size_t i = 0; i < sites_count(recording->sites); i++)
 		TRY(key_bind(&match, &sites_all(recording->sites)[i]->shown->trace));
-	return key_check(&match, "--match");
+	return recording->search.may_grow
+		       ? key_check_so_far(&match, "--match", &recording->notes.notifier)
+		       : key_check(&match, "--match");
+}
+
+static struct sdt_error *check_filter(const struct recording *recording, bool only_warn)
+{
+	AUTO_PTR(sdt_error) error =
+		recording->filter ? filter_check_names(recording->filter) : NULL;
+
+	if (!error || !only_warn)
+		return TAKE(error);
+	notify(&recording->notes.notifier, NOTICE_WARNING, "%s so far; %s", error->message,
+	       error->hint);
+	return NULL;
 }
 
 struct sdt_error *recording_search(struct recording *recording)
@@ -163,7 +177,8 @@ struct sdt_error *recording_search(struct recording *recording)
 		return error_hint(
 			error_new(ERROR_FAILED, "none of the selected sites is safe to arm"),
 			"'sdt list -v BINARY' shows why");
-	return recording->filter ? filter_check_names(recording->filter) : NULL;
+	return check_filter(recording, recording->search.may_grow && recording->filter &&
+					       filter_may_fit_later(recording->filter));
 }
 
 struct sdt_error *recording_preview(struct recording *recording, preview_handler *show,
@@ -299,6 +314,8 @@ static struct sdt_error *give_final_warnings(struct recording *recording)
 		explain_selection(recording, notifier);
 	follower_report(recording->follower);
 	filter_report(recording->filter, notifier);
+	if (sites_count(recording->sites))
+		TRY(check_filter(recording, true));
 	search_warn_unmatched(&recording->search, notifier);
 	if (status->nameless)
 		notify(notifier, NOTICE_WARNING, "%s hit%s no pid: %s",
@@ -403,7 +420,8 @@ struct recording_status recording_status(const struct recording *recording)
 					   .buffer_size = recording->buffer_size,
 					   .cause = recording->cause,
 					   .has_waits = recording->header.has_waits,
-					   .sample_hz = recording->header.sample_hz };
+					   .sample_hz = recording->header.sample_hz,
+					   .sites_may_grow = recording->search.may_grow };
 	AUTO(strmap) names = { 0 };
 
 	if (recording->target.cgroup)

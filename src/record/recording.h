@@ -34,6 +34,7 @@ struct recording_status {
 	enum stop_cause cause;
 	bool has_waits;
 	uint32_t sample_hz;
+	bool sites_may_grow; /* as when the target loads plug-ins */
 	uint64_t duration_ns;
 	struct recording_cost cost;
 };

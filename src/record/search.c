@@ -333,6 +333,9 @@ struct sdt_error *search_run(struct search *search, const struct search_scope *s
 		search->follow = FOLLOW_ALL;
 	else if (scope->roots->count)
 		search->follow = search->options->binaries.count ? FOLLOW_NAMED : FOLLOW_ALL;
+	search->may_grow = search->follow == FOLLOW_ALL &&
+			   (search->options->follow_libs || search_unmatched(search) ||
+			    may_load_plugins(scope));
 	return NULL;
 }
 

@@ -22,6 +22,7 @@ struct search {
 	struct selection *selection; /* the sites in binaries; it grows while they are followed */
 	struct named_entries named;  /* the entries of uprobe_events that are taken as they are */
 	enum follow_mode follow;
+	bool may_grow;	/* the target is likely to load code that has not been searched */
 	bool has_guess; /* nothing but the cache says that the command will run some binary */
 };
 

@@ -92,7 +92,7 @@ static struct sdt_error *finish(struct top *top, uint64_t time_ns)
 	    top->start_ns == coverage->header->start_ns)
 		error = error_first(end_interval(top), error);
 	top->end_ns = 0;
-	return error;
+	return error || !coverage->hits ? error : key_check(&top->options->sums.calls.by, "--by");
 }
 
 struct sdt_error *top_put(struct top *top, const struct trace_event *event)
@@ -110,12 +110,15 @@ struct sdt_error *top_put(struct top *top, const struct trace_event *event)
 	return event->type == TRACE_END ? finish(top, event->time_ns) : NULL;
 }
 
-struct sdt_error *top_check_key(struct top *top)
+struct sdt_error *top_check_key(struct top *top, bool sites_may_grow)
 {
-	bool has_new_sites = top->has_new_sites;
+	const struct calls_options *calls = &top->options->sums.calls;
 
+	if (!top->has_new_sites)
+		return NULL;
 	top->has_new_sites = false;
-	return has_new_sites ? key_check(&top->options->sums.calls.by, "--by") : NULL;
+	return sites_may_grow ? key_check_so_far(&calls->by, "--by", calls->notifier)
+			      : key_check(&calls->by, "--by");
 }
 
 struct sdt_error *top_new(struct top_options *options, struct top **top)

@@ -41,8 +41,9 @@ void top_free(struct top *top);
 DEFINE_AUTO_PTR(top, top_free)
 
 struct sdt_error *top_put(struct top *top, const struct trace_event *event);
-/* Once the first sites have been put: fails with ERROR_USAGE if none has what --by names. */
-struct sdt_error *top_check_key(struct top *top);
+/* Once the first sites have been put: checks --by against them. The end of the trace does so again.
+ */
+struct sdt_error *top_check_key(struct top *top, bool sites_may_grow);
 /* Says that every event up to this time has been put, so that an interval can end in silence. */
 struct sdt_error *top_advance(struct top *top, uint64_t time_ns);
 

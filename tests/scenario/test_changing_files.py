@@ -4,7 +4,7 @@ import shutil
 import signal
 from pathlib import Path
 
-from harness import KernelCase, alone, both_engines, build, only_with, tell, wait_for
+from harness import KernelCase, alone, both_engines, build, json_lines, only_with, tell, wait_for
 from neighbours import SharedCase
 
 TICK = "-e", "ticker:tick"
@@ -166,13 +166,26 @@ class NewBuilds(FileCase):
     def test_a_library_is_armed_although_the_program_has_probes_too(self):
         host = self.start(build("plugin_loader.c"))
         tell(host, "call 0")
-        recorder = self.start_recorder("-e", "host:hit,plugin:*", "-p", host.pid)
+        recorder = self.start_recorder("-e", "host:hit(id),[hp]*:*(amount)", "--filter", "amount > 0", "-p", host.pid)
         tell(host, f"open {build('plugin_work.c', *LIBRARY)}")
         self.await_message(recorder, "armed 1 site")
-        tell(host, "call 2")
-        self.finish(recorder)
-        self.assertEqual(self.values("arg0"), [0, 1])
+        tell(host, "call 3")
+        self.assertEqual(self.finish(recorder).count("no selected probe has an argument 'amount' so far"), 1)
+        self.assertEqual(self.values("amount"), [1, 2])
+        self.sdt("record", "-e", "host:hit(count)", "--filter", "cuont > 1", "-p", host.pid, status=2)
         self.assertIn("did you mean", self.sdt("record", "-e", "host:hat", "-p", host.pid, status=1).stderr)
+
+    def test_top_groups_by_an_argument_of_a_late_library(self):
+        host = self.start(build("plugin_loader.c"))
+        tell(host, "call 0")
+        words = "--json", "-i", 60, "-e", "host:hit(id),[hp]*:*(amount)", "-p", host.pid
+        top = self.start_recorder(*words, "--by", "amount", command="top")
+        wait_for(lambda: "'amount' so far" in top.log.read_text(), "the check of --by")
+        tell(host, f"open {build('plugin_work.c', *LIBRARY)}")
+        self.await_message(top, "armed 1 site")
+        tell(host, "call 2")
+        self.finish(top)
+        self.assertEqual(sorted(row["key"] for row in json_lines(top.stdout.read()) if "key" in row), [0, 1])
 
     def test_the_next_version_of_a_library_is_armed(self):
         old = shutil.copy(build("plugin_work.c", *LIBRARY), self.folder / "work.so.1")

@@ -1,6 +1,7 @@
 #include "calls/key/key.h"
 
 #include "calls/key/normalize.h"
+#include "select/spec/nearest.h"
 #include "select/spec/spec.h"
 
 #define NAMES_IN_HINT 16
@@ -114,6 +115,20 @@ struct sdt_error *key_check(const struct key *key, const char *flag)
 				  "the trace has %s%s", names.size ? buf_text(&names) : "none",
 				  key->seen.count == NAMES_IN_HINT ? ", ..." : "");
 	}
+	return NULL;
+}
+
+struct sdt_error *key_check_so_far(const struct key *key, const char *flag,
+				   const struct notifier *notifier)
+{
+	AUTO_PTR(sdt_error) error = key_check(key, flag);
+
+	for (uint8_t i = 0; error && i < key->count; i++)
+		if (!(key->found & 1U << i) && key_fact_named(key->names[i]) == SOURCE_NONE &&
+		    nearest_any(&key->seen, key->names[i]))
+			return TAKE(error);
+	if (error)
+		notify(notifier, NOTICE_WARNING, "%s so far", error->message);
 	return NULL;
 }
 

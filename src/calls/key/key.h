@@ -47,6 +47,9 @@ enum key_source key_source_of(const struct trace_site *site, const char *name);
 struct sdt_error *key_bind(struct key *key, const struct trace_site *site);
 /* Fails with ERROR_USAGE if no site has had some part. */
 struct sdt_error *key_check(const struct key *key, const char *flag);
+/* The same while more sites may come: a name that is like none so far gets only a warning. */
+struct sdt_error *key_check_so_far(const struct key *key, const char *flag,
+				   const struct notifier *notifier);
 /* Warns of each part of --by whose bit is not set in `present`. */
 void key_warn_absent(const struct key *key, uint8_t present, const struct notifier *notifier);
 

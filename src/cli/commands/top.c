@@ -172,7 +172,7 @@ static struct sdt_error *flush(void *context)
 {
 	struct top_command *command = context;
 
-	TRY(top_check_key(command->top));
+	TRY(top_check_key(command->top, command->settings.sites_may_grow));
 	if (command->wants_screen && !command->screen)
 		TRY(top_screen_open(&command->screen));
 	if (command->screen && !top_screen_listen(command->screen))

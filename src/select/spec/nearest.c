@@ -179,3 +179,12 @@ bool probe_names_list_providers(const struct probe_names *names, struct buf *out
 	}
 	return count;
 }
+
+bool nearest_any(const struct strings *names, const char *typed)
+{
+	struct nearest nearest = { 0 };
+
+	vec_each(name, names)
+		nearest_consider(&nearest, typed, *name);
+	return nearest.count;
+}

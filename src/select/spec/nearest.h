@@ -38,3 +38,5 @@ struct nearest {
 void nearest_consider(struct nearest *nearest, const char *typed, const char *name);
 /* Appends "did you mean ...?", if any was near. */
 bool nearest_put(const struct nearest *nearest, struct buf *out);
+/* Whether any of the names is near. */
+bool nearest_any(const struct strings *names, const char *typed);
