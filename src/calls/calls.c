@@ -91,11 +91,9 @@ static struct sdt_error *link_call(struct calls *calls, struct tracked_call *cal
 		return request ? route_begin_part(request, call) : NULL;
 	}
 	call->thread->served_tid = served_tid;
-	call->request = thread_main_call(thread_find(calls, served_tid));
-	if (call->request) {
-		call->is_helper = call->request->has_helpers = true;
-		LIST_INSERT_HEAD(&call->request->helpers, call, in_request);
-	}
+	request = thread_main_call(thread_find(calls, served_tid));
+	if (request)
+		route_begin_helper(request, call);
 	return NULL;
 }
 
@@ -137,7 +135,7 @@ static inline struct sdt_error *put_begin(struct calls *calls, struct thread *th
 	if (thread)
 		TRY(thread_lane(thread, role->entry, &lane));
 	if (lane && lane->count && unlikely(TAILQ_FIRST(&lane->calls)->failure))
-		TRY(ends_give_up(TAILQ_FIRST(&lane->calls), CALL_NO_END));
+		TRY(ends_put_next_begin(TAILQ_FIRST(&lane->calls), hit));
 	if (unlikely(role->entry->undone) && (!lane || lane->count || is_idle_status(hit)))
 		return NULL;
 	TRY(tracked_new(calls, hit, &call));
@@ -390,7 +388,7 @@ struct open_call *calls_parent_of(const struct open_call *open)
 	if (call->request)
 		return &call->request->open;
 	return around && (call_is_enclosed(call) ||
-			  (around->lane == call->lane && is_recursion(around, call)))
+			  (around->lane == call->lane && is_recursion(around, &call->begin)))
 		       ? open->around
 		       : NULL;
 }

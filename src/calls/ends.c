@@ -29,7 +29,7 @@ static struct sdt_error *fail_inside(const struct tracked_call *call, const stru
 	return NULL;
 }
 
-/* Only the newest call of each pair can be marked, so the stack need not be walked. */
+/* Those marked inside it fail first. Only the newest of each pair is looked at. */
 static struct sdt_error *fail_marked(struct tracked_call *call)
 {
 	for (const struct lane *lane = LIST_FIRST(&call->thread->busy_lanes); lane;) {
@@ -54,11 +54,24 @@ struct sdt_error *ends_give_up(struct tracked_call *call, enum call_outcome outc
 	return settle_call(call, call->outlived_ns ? CALL_NO_END : outcome, NULL);
 }
 
+/* The marked call has been left, unless the stack pointer or a call begun in it since says not. */
+struct sdt_error *ends_put_next_begin(struct tracked_call *call, const struct trace_event *hit)
+{
+	const struct tracked_call *top = call->thread->top;
+	bool has_gone_on =
+		top && !top->open.call.overlaps && top->begin.time_ns > call->failure->end->time_ns;
+
+	return (hit->hit.stack_pointer ? is_recursion(call, hit) : has_gone_on)
+		       ? NULL
+		       : ends_give_up(call, CALL_NO_END);
+}
+
 /* Its end has come, so the error was handled, also for the calls around it. */
-static void unmark(const struct tracked_call *call)
+static void unmark(struct tracked_call *call)
 {
 	uint64_t failed_ns = call->failure->end->time_ns, id = call->open.call.id;
 
+	call_drop(TAKE(call->failure));
 	for (struct lane *lane = LIST_FIRST(&call->thread->busy_lanes); lane;
 	     lane = LIST_NEXT(lane, in_busy)) {
 		struct tracked_call *marked = TAILQ_FIRST(&lane->calls);

@@ -219,11 +219,13 @@ static inline bool is_on_other_stack(const struct tracked_call *call, const stru
 	return llabs(stack_growth(&call->begin, end)) > SAME_FRAME_BYTES;
 }
 
-bool is_recursion(const struct tracked_call *outer, const struct tracked_call *inner)
+bool is_recursion(const struct tracked_call *outer, const struct trace_event *inner)
 {
-	int32_t growth = stack_growth(&outer->begin, &inner->begin);
+	int32_t growth = stack_growth(&outer->begin, inner);
 
-	return growth < RECURSION_BYTES && growth >= !outer->role->entry->declared->recursive;
+	/* An interpreter need not use its own stack for a call. */
+	return growth < RECURSION_BYTES &&
+	       growth > (outer->role->entry->declared->recursive ? -SAME_FRAME_BYTES : 0);
 }
 
 /* Lower is better. Being on the end's stack decides only between begins that are as equal. */
@@ -237,9 +239,9 @@ static void note_rival(struct tracked_call *best, struct tracked_call *rival, st
 		       bool is_equal)
 {
 	struct pair_habits *habits = &best->role->entry->habits;
-	bool is_cut = has_cut_text(end) && !is_recursion(rival, best);
+	bool is_cut = has_cut_text(end) && !is_recursion(rival, &best->begin);
 
-	if (is_equal && !is_cut && (!habits->interleaves || is_recursion(rival, best)))
+	if (is_equal && !is_cut && (!habits->interleaves || is_recursion(rival, &best->begin)))
 		return;
 	best->open.call.guessed = true;
 	rival->open.call.guessed |= is_equal;
@@ -361,7 +363,8 @@ static struct sdt_error *search(struct calls *calls, struct thread *thread, stru
 		return NULL;
 	if (!is_hashed)
 		TRY(find_equal(calls, thread->process, end, &equal));
-	other = choose_in_process(&equal, lane);
+	other = entry->has_given_identity || !has_cut_text(end) ? choose_in_process(&equal, lane)
+								: NULL;
 	if (*partner) {
 		*partner = other ? other : *partner;
 		(*partner)->open.call.guessed = true;

@@ -126,6 +126,25 @@ struct sdt_error *route_begin_part(struct tracked_call *request, struct tracked_
 	return NULL;
 }
 
+/* What it has waited for so far, outside its inner calls, was the start of its helpers. */
+void route_begin_helper(struct tracked_call *served, struct tracked_call *helper)
+{
+	struct breakdown *parts = &served->open.call.parts;
+	const struct woken_wait **longest = &served->open.call.longest_wait;
+
+	helper->request = served;
+	helper->is_helper = served->has_helpers = true;
+	LIST_INSERT_HEAD(&served->helpers, helper, in_request);
+	for (size_t i = parts->blockers.count; i--;) {
+		if (parts->blockers.items[i].longest->pair != served->open.call.pair)
+			continue;
+		woken_wait_drop(parts->blockers.items[i].longest);
+		parts->blockers.items[i] = parts->blockers.items[--parts->blockers.count];
+	}
+	if (*longest && (*longest)->waker_count && (*longest)->pair == served->open.call.pair)
+		woken_wait_drop(TAKE(*longest));
+}
+
 static struct sdt_error *add_helper(struct call *served, const struct call *helper)
 {
 	AUTO(breakdown) sum = { 0 };

@@ -260,12 +260,34 @@ static void note_habits(struct tracked_call *call)
 		((struct pair *)share->pair)->is_part |= share->calls && share->pair != facts->pair;
 }
 
+/* The stack pointer tells which coroutine a call of a recursive pair is of, and so its parent. */
+static void nest_by_stack(struct tracked_call *call)
+{
+	struct tracked_call *caller = TAILQ_NEXT(call, in_lane);
+	struct call *facts = &call->open.call;
+	size_t depth = 0;
+
+	while (caller && !is_recursion(caller, &call->begin))
+		caller = ++depth < SEARCH_DEPTH_MAX ? TAILQ_NEXT(caller, in_lane) : NULL;
+	if (caller)
+		caller->callees_ns += facts->duration_ns;
+	if (!facts->overlaps)
+		return;
+	facts->overlaps = false;
+	facts->self_ns = facts->unnested_ns =
+		facts->duration_ns - MIN(call->callees_ns, facts->duration_ns);
+	caller = caller ? caller : call_enclosing(call);
+	call->open.around = caller ? &caller->open : NULL;
+}
+
 /* For a call that has all its facts, and has left the stack. */
 static struct sdt_error *tell(struct tracked_call *call, bool is_remembered)
 {
 	struct calls *calls = call->owner;
 	struct call *facts = &call->open.call;
 
+	if (nests_by_stack(call) && call_is_timed(facts) && call->lane)
+		nest_by_stack(call);
 	if (unlikely(facts->overlaps || !call_is_timed(facts))) {
 		struct tracked_call *around = has_moved(call, facts) ? NULL : call_enclosing(call);
 
@@ -307,7 +329,7 @@ static struct sdt_error *lift_inner(struct tracked_call *call, bool *is_crossing
 	while (call->above) {
 		struct tracked_call *top = call->thread->top;
 
-		if (top->lane == call->lane && !is_recursion(call, top))
+		if (top->lane == call->lane && !is_recursion(call, &top->begin))
 			*is_crossing = true;
 		else if (!top->outlived_ns && !top->is_crossed &&
 			 !top->role->entry->has_given_identity && !top->role->entry->habits.moved)

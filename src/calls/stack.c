@@ -274,7 +274,8 @@ struct sdt_error *stack_lift(struct tracked_call *call, const struct call *ended
 	call->open.call.selected = false;
 	if (heir)
 		TRY(give_to(heir, call, 0, false));
-	TRY(stack_pass_on(call));
+	TRY(call->is_crossed && !call->outlived_ns && nests_by_stack(call) ? NULL
+									   : stack_pass_on(call));
 	unlink_call(call);
 	call->open.around = NULL;
 	call->open.call.overlaps = true;

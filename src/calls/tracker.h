@@ -57,6 +57,7 @@ struct tracked_call {
 	struct call_list helpers;
 	const struct call *failure; /* what it is if its end does not come; see ends.c */
 	uint64_t own_ns, inner_ns;
+	uint64_t callees_ns;  /* see nests_by_stack() */
 	uint64_t outlived_ns; /* when a call around it ended, or 0 */
 	int32_t holder_tid;
 	bool is_on_stack, is_hashed;
@@ -220,6 +221,11 @@ static inline bool call_is_enclosed(const struct tracked_call *call)
 	       (root && root->lane != call->lane && root->open.call.id < call->open.call.id);
 }
 
+static inline bool nests_by_stack(const struct tracked_call *call)
+{
+	return call->role->entry->declared->recursive && call->begin.hit.stack_pointer;
+}
+
 /* Whether its calls are open together without lying in each other. */
 static inline bool lane_is_shared(const struct lane *lane)
 {
@@ -255,8 +261,8 @@ struct sdt_error *partner_find_request(struct tracked_call *call, struct tracked
 /* These let an open call be found, and undo that. */
 struct sdt_error *partner_offer(struct tracked_call *call);
 void partner_withdraw(struct tracked_call *call);
-/* Whether the stack pointers or a declaration show that one call of a pair lies in another. */
-bool is_recursion(const struct tracked_call *outer, const struct tracked_call *inner);
+/* Whether the stack pointers or a declaration show that a begin of its pair lies in the call. */
+bool is_recursion(const struct tracked_call *outer, const struct trace_event *inner);
 
 /* stack.c: the stack of a thread's calls, and the time that each gives to the one around it. */
 
@@ -295,7 +301,8 @@ struct sdt_error *route_begin(struct tracked_call *call);
 /* For the others in the lane, before a call leaves it. */
 struct sdt_error *route_leave_lane(struct tracked_call *call);
 struct sdt_error *route_begin_part(struct tracked_call *request, struct tracked_call *part);
-/* With the part's final facts. */
+void route_begin_helper(struct tracked_call *served, struct tracked_call *helper);
+/* Of either, with its final facts. */
 struct sdt_error *route_end_part(struct tracked_call *part);
 /* Lets go of the parts that are still open. */
 void route_end(struct tracked_call *request);
@@ -347,6 +354,8 @@ struct sdt_error *ends_put_hit(struct calls *calls, struct thread *thread,
 			       const struct site_roles *roles, const struct trace_event *hit);
 /* For a call whose end will not come: as CALL_RUNNING or CALL_NO_END, unless more is known. */
 struct sdt_error *ends_give_up(struct tracked_call *call, enum call_outcome outcome);
+/* For a marked call, before its thread begins another of its pair. */
+struct sdt_error *ends_put_next_begin(struct tracked_call *call, const struct trace_event *hit);
 /* Before a hit of the thread: no call that was open during a loss is a parent. */
 struct sdt_error *ends_put_loss(struct calls *calls, struct thread *thread);
 struct sdt_error *ends_put_thread_end(struct calls *calls, struct thread *thread);

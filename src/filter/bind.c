@@ -235,13 +235,20 @@ struct sdt_error *filter_bind(struct filter *filter, const struct argument *argu
 	for (size_t i = 0; i < filter->comparisons.count; i++) {
 		struct comparison *comparison = &filter->comparisons.items[i];
 
-		if (!resolve(comparison->name, &site, &made->tests[i]))
+		if (!resolve(comparison->name, &site, &made->tests[i])) {
+			made->lacks_argument = true;
 			continue;
+		}
 		comparison->was_bound = true;
 		TRY(bind_comparison(filter, comparison, &made->tests[i]));
 	}
 	*bound = TAKE(made);
 	return NULL;
+}
+
+bool bound_filter_lacks_argument(const struct bound_filter *bound)
+{
+	return bound->lacks_argument;
 }
 
 void bound_filter_free(struct bound_filter *bound)

@@ -27,6 +27,8 @@ struct bound_filter;
 struct sdt_error *filter_bind(struct filter *filter, const struct argument *arguments,
 			      const uint8_t *positions, size_t count, struct bound_filter **bound);
 void bound_filter_free(struct bound_filter *bound);
+/* Whether the filter has a name that the site lacks. */
+bool bound_filter_lacks_argument(const struct bound_filter *bound);
 
 /* Fails with ERROR_USAGE if the filter uses a name that no site bound so far has. */
 struct sdt_error *filter_check_names(const struct filter *filter);

@@ -104,5 +104,6 @@ struct test {
 
 struct bound_filter {
 	struct filter *filter;
+	bool lacks_argument;
 	struct test tests[]; /* one for each comparison */
 };

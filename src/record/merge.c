@@ -9,6 +9,7 @@
 #include <signal.h>
 
 #include "base/units.h"
+#include "record/keep/call_filter.h"
 
 /* Between such batches the recorder looks at its signals and limits. */
 #define BATCH_ITEMS 2048
@@ -16,6 +17,7 @@
 struct merge {
 	struct merge_options options;
 	struct merge_status status;
+	struct call_filter *call_filter; /* or NULL */
 	bool told_of_trap;
 	uint64_t troubles; /* of the task events, when they were last looked at */
 	size_t announced;  /* of the armed sites */
@@ -37,8 +39,9 @@ static void refuse(struct merge *merge, const struct trace_event *event)
 		merge->refused[event->type == TRACE_HIT ? LOSS_HITS : LOSS_PROCESS_EVENTS]++;
 }
 
-static inline struct sdt_error *put(struct merge *merge, const struct trace_event *event)
+static inline struct sdt_error *deliver(void *context, const struct trace_event *event)
 {
+	struct merge *merge = context;
 	struct sdt_error *error =
 		merge->status.full ? NULL
 				   : merge->options.sink.put(merge->options.sink.context, event);
@@ -52,6 +55,12 @@ static inline struct sdt_error *put(struct merge *merge, const struct trace_even
 		merge->status.last_ns = MAX(merge->status.last_ns, event->time_ns);
 	}
 	return error;
+}
+
+static inline struct sdt_error *put(struct merge *merge, const struct trace_event *event)
+{
+	return unlikely(merge->call_filter) ? call_filter_put(merge->call_filter, event)
+					    : deliver(merge, event);
 }
 
 /* Only a hit or a wait keeps a time that is earlier than the last. */
@@ -158,7 +167,11 @@ static inline struct sdt_error *show_hit(struct merge *merge, const struct shown
 {
 	if (site->rules)
 		TRY(rules_apply(sites_rules(merge->options.sites), site, hit));
-	if (hit->hit.values && !hit_passes(site->filter, hit))
+	if (!hit->hit.values || hit_passes(site->filter, hit))
+		return NULL;
+	if (site->is_filtered_by_call && merge->call_filter)
+		hit->selection = EVENT_FILTERED_OUT;
+	else
 		hit->hit.values = NULL;
 	return NULL;
 }
@@ -435,11 +448,16 @@ struct sdt_error *merge_new(const struct merge_options *options, struct merge **
 	(*merge)->status.last_ns = options->start_ns;
 	processes_set_sink(options->target->processes,
 			   (struct trace_sink){ .put = put_process_event, .context = *merge });
-	return NULL;
+	if (!sites_filter_by_call(options->sites))
+		return NULL;
+	return call_filter_new(sites_filter_by_call(options->sites), options->header,
+			       (struct trace_sink){ .put = deliver, .context = *merge },
+			       &(*merge)->call_filter);
 }
 
 void merge_free(struct merge *merge)
 {
+	call_filter_auto_free(&merge->call_filter);
 	error_free(merge->status.full);
 	free(merge);
 }

@@ -14,6 +14,7 @@ struct merge_options {
 	uint64_t max_rate;	      /* hits in a second, or 0 */
 	struct declared_pairs *pairs; /* or NULL */
 	struct state *state;
+	const struct trace_header *header;
 };
 
 struct merge_status {

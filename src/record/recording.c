@@ -232,7 +232,7 @@ static struct sdt_error *open_trace(struct recording *recording, const char *com
 					       &recording->target, &recording->notes.notifier,
 					       recording->sink, header->start_ns,
 					       recording->options->max_rate, &recording->pairs,
-					       &recording->state },
+					       &recording->state, header },
 		      &recording->merge));
 	uname(&recording->system);
 	header->sdt_version = SDT_VERSION;

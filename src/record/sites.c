@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/units.h"
+#include "select/spec/partners.h"
 
 #define SITES_ARMED_MAX 65535
 
@@ -15,6 +16,7 @@ struct sites {
 	const struct notifier *notifier;
 	VEC(struct armed_site *) list;
 	size_t armed_count;
+	bool filters_by_call;
 	size_t taken_sites, taken_entries; /* of the search's */
 	struct strmap warned;
 	struct arena arena;
@@ -185,6 +187,40 @@ static struct sdt_error *add_entry(struct sites *sites, const struct named_entry
 	return add(sites, &(struct armed_site){ .named = named, .trace = trace });
 }
 
+/* By its name, or since a signature declares pairs of its provider. */
+static bool may_be_of_call(const struct sites *sites, const struct trace_site *site)
+{
+	size_t size = strlen(site->provider);
+	const struct endings *words;
+	const struct trace_pair *pair;
+
+	for (size_t i = 0; (words = partner_endings(i)); i++)
+		if (probe_stem_before(site->probe, words->begin) ||
+		    probe_stem_before(site->probe, words->end))
+			return true;
+	for (size_t i = 0; sites->signatures && (pair = signatures_pair(sites->signatures, i)); i++)
+		if (strncmp(pair->begin, site->probe, size + 1) == 0)
+			return true;
+	return false;
+}
+
+/* If one probe of a call lacks an argument of the filter, no engine may drop the hits of any. */
+static void choose_filtering(struct sites *sites)
+{
+	vec_each(shown, &sites->shown)
+		sites->filters_by_call |= (*shown)->filter &&
+					  bound_filter_lacks_argument((*shown)->filter) &&
+					  may_be_of_call(sites, &(*shown)->trace);
+	if (!sites->filters_by_call)
+		return;
+	for (size_t i = sites->armed_count; i < sites->list.count; i++) {
+		struct armed_site *site = sites->list.items[i];
+
+		site->shown->is_filtered_by_call = may_be_of_call(sites, &site->trace);
+		site->filter = site->shown->is_filtered_by_call ? NULL : site->filter;
+	}
+}
+
 /* One site that fails does not keep the others from being taken. */
 struct sdt_error *sites_take(struct sites *sites, const struct search *search)
 {
@@ -196,6 +232,7 @@ struct sdt_error *sites_take(struct sites *sites, const struct search *search)
 		error = error_first(
 			error, add_wanted(sites, &search->specs,
 					  selection_site(search->selection, sites->taken_sites++)));
+	choose_filtering(sites);
 	return error;
 }
 
@@ -229,6 +266,11 @@ struct sdt_error *sites_disarm(struct sites *sites, const struct binary *binary,
 		TRY(sites->engine->type->disarm(sites->engine, *site));
 	}
 	return NULL;
+}
+
+struct filter *sites_filter_by_call(const struct sites *sites)
+{
+	return sites->filters_by_call ? sites->filter : NULL;
 }
 
 struct rules *sites_rules(const struct sites *sites)

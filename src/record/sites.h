@@ -31,6 +31,8 @@ struct trace_site sites_describe(const struct wanted_site *wanted);
 struct sdt_error *sites_show(struct sites *sites, const struct binary *binary,
 			     const struct trace_site *fetched, struct shown_site **shown);
 
+/* --filter, if it needs call_filter.h; else NULL. */
+struct filter *sites_filter_by_call(const struct sites *sites);
 struct rules *sites_rules(const struct sites *sites);
 const struct signatures *sites_signatures(const struct sites *sites);
 const struct engine_type *sites_engine(const struct sites *sites);

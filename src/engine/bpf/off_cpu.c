@@ -9,9 +9,10 @@
 #include "base/syscalls.h"
 #include "base/units.h"
 
-/* The threads are not looked at more often than this. */
+/* The threads are looked at no more often than this, and for no more than this share of the time.
+ */
 #define SCAN_PERIOD_NS (50 * NS_PER_MS)
-#define SCAN_BATCH 256
+#define SCAN_SHARE 500
 
 /* A wait that had not ended when sdt looked, or with a count so many that were lost. */
 struct untold_wait {
@@ -116,21 +117,16 @@ static struct sdt_error *note_thread(struct off_cpu *off_cpu, int32_t global_id,
 static struct sdt_error *scan_threads(struct off_cpu *off_cpu, const struct program *program,
 				      uint64_t stop_ns)
 {
-	struct thread_state threads[SCAN_BATCH];
-	int32_t ids[SCAN_BATCH];
-	uint32_t position;
-	int result = 0;
+	struct thread_state thread;
 
-	for (uint32_t *from = NULL; !result; from = &position) {
-		uint32_t count = SCAN_BATCH;
+	for (uint32_t word = 0; word < ARRAY_SIZE(program->shared->watched); word++) {
+		for (uint64_t bits = program->shared->watched[word]; bits; bits &= bits - 1) {
+			int32_t id = (int32_t)(word * 64) + __builtin_ctzll(bits);
 
-		result = bpf_map_lookup_batch(program->tables[TABLE_THREAD_STATES], from, &position,
-					      ids, threads, &count, NULL);
-		if (result && result != -ENOENT)
-			return error_system(-result,
-					    "cannot read the states of the threads from BPF");
-		for (uint32_t i = 0; i < count; i++)
-			TRY(note_thread(off_cpu, ids[i], &threads[i], stop_ns));
+			if (bpf_map_lookup_elem(program->tables[TABLE_THREAD_STATES], &id,
+						&thread) == 0)
+				TRY(note_thread(off_cpu, id, &thread, stop_ns));
+		}
 	}
 	return NULL;
 }
@@ -166,9 +162,13 @@ static struct sdt_error *look(struct off_cpu *off_cpu, const struct program *pro
 	size_t known = off_cpu->untold.count;
 
 	TRY(note_losses(off_cpu, program));
-	if (stop_ns || now_ns - off_cpu->scanned_ns >= SCAN_PERIOD_NS) {
+	if (stop_ns || now_ns >= off_cpu->next_scan_ns) {
+		uint64_t used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
 		TRY(scan_threads(off_cpu, program, stop_ns));
+		used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - used_ns;
 		off_cpu->scanned_ns = now_ns;
+		off_cpu->next_scan_ns = now_ns + MAX(SCAN_PERIOD_NS, used_ns * SCAN_SHARE);
 	}
 	if (off_cpu->untold.count > known)
 		qsort(off_cpu->untold.items, off_cpu->untold.count, sizeof(struct untold_wait),

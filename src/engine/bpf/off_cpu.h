@@ -7,7 +7,7 @@
 /* All zeros is one that was not started. */
 struct off_cpu {
 	struct bpf_link *links[WAIT_PROGRAM_COUNT];
-	uint64_t start_ns;
+	uint64_t start_ns, next_scan_ns;
 	uint64_t scanned_ns; /* the waits that were under way then have been found */
 	/* What no record tells: waits that go on, and losses. The latest comes first. */
 	VEC(struct untold_wait) untold;

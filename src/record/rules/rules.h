@@ -13,6 +13,7 @@ struct shown_site {
 	struct trace_site trace;     /* its id is given when it is announced */
 	struct bound_filter *filter; /* --filter, or NULL */
 	struct site_rules *rules;    /* NULL if its hits pass as they are */
+	bool is_filtered_by_call;    /* see call_filter.h */
 	bool is_hidden;		     /* it only serves the rules of other sites */
 };
 
