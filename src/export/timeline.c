@@ -135,7 +135,8 @@ static struct sdt_error *put_slice(struct timeline *timeline, struct mark *mark)
 
 	TRY(get_thread(timeline, &call->begin->thread, &thread));
 	mark->track = &thread->track;
-	if (call->begin->thread.tid == call->end->thread.tid)
+	/* A call that an error cut short may end before one that began in it. */
+	if (!call->overlaps)
 		TRY(nest(thread, span, &nests));
 	if (!nests)
 		TRY(take_side(timeline, thread, span, &mark->track));

@@ -1,6 +1,8 @@
 """What the exports say of hot functions, requests, errors and blockers."""
 import csv
 import io
+import random
+from collections import defaultdict
 
 import test_export_calls
 from made_up import Script
@@ -105,6 +107,24 @@ class ExportCauses(test_export_calls.ProfileCase):
         self.assertEqual(self.folded(), {"app;app:request;[queued]": 30 * MS, "app;app:work": 10 * MS})
         self.assertNotIn(b"hush", self.export("html"))
 
+    def test_the_slices_of_a_thread_nest_whatever_it_fires(self):
+        draw, script = random.Random(3), Script()
+        script.add("pair", "app:tx", "app:begin", "app:commit,app:abort", "app:abort", "", "", 0)
+        script.add("pair", "app:statement", "app:status", "", "", "", "", 0, "app:done", "app:other")
+        plain = "begin", "commit", "abort", "done", "a__start", "a__done", "b__start", "b__done"
+        for site in *plain, "status id:s32", "c__start id:s32", "c__done id:s32":
+            script.site(site)
+        for time in range(1, 20_000):
+            name, pid = draw.choice(list(script.sites)), 10 + time // 60 * 2
+            script.hit(time, name, *[draw.randrange(1, 3)] * (name not in plain), pid=pid, tid=pid + (time % 7 == 0))
+        self.write(script)
+        ends, slices = defaultdict(list), [mark for mark in self.chrome()[1] if mark[1] and mark[3]]
+        self.assertGreater(len(slices), 1000)
+        for time, duration, _, tid, _ in sorted(slices, key=lambda mark: (mark[0], -mark[1])):
+            ends[tid] = [end for end in ends[tid] if end > time]
+            self.assertLessEqual(time + duration, min(ends[tid], default=time + duration), (tid, time))
+            ends[tid].append(time + duration)
+
     def test_shared_time(self):
         self.write(event_loop())
         self.assertEqual([mark[4]["sdt.shared_ns"] for mark in self.chrome()[1]], [30 * MS] * 2)
@@ -130,10 +150,25 @@ class PageCauses(PageCase):
         page.click("#why .errors tr.link")
         self.assertEqual((self.text("#found"), self.text("#panel .note")), ("1 of 1 call", "errorno /quota?key=?"))
         self.assertEqual(page.texts("#panel .part")[0], "queued30.0 ms · 75%")
+        page.click("#panel .part button", "app:work")
+        self.assertEqual((self.text("#panel .took"), page.texts("#panel .quiet")[0]),
+                         ("10.0 ms", "pid 10 tid 11 (app)"))
+        page.press("Escape", "Escape")
+        self.assertEqual((bool(self.dots(10)), self.dots(40.1)), (True, []))
 
     def test_shared_time(self):
         self.open(event_loop())
         self.assertIn("shared 80%", self.text("#why .keys td"))
+
+    def test_a_call_that_began_before_the_recording(self):
+        script = Script("q__start text:str", "q__done", "=q__start text:str")
+        script.hit(0, "=q__start", "old")
+        script.hit(30 * MS, "q__done")
+        page = self.open(script)
+        page.click("#why .calls tr.link", "began before")
+        self.assertEqual(self.text("#panel .took"), "at least 30.0 ms")
+        self.assertIn("1 call that began before the recording", self.text("#why .help"))
+        self.assertIn(",true,", self.sdt("export", "--calls").stdout)
 
     def test_a_wait_that_goes_on_names_its_holder(self):
         script = Script()
@@ -152,6 +187,12 @@ class PageCauses(PageCase):
         page.click("#panel .waker button")
         self.assertEqual((page.texts("#panel pre"), page.texts("#panel .held-up button")[0]),
                          (["lock table"], "90.0 ms running victim"))
+
+    def test_lost_samples_are_said(self):
+        script = two_hot_queries()
+        script.add("lost_samples", script.time, script.time, 3)
+        self.open(script, on_cpu=True)
+        self.assertEqual(self.text("#warnings"), "3 samples lost.")
 
     def test_long_keys_show_where_they_differ(self):
         script = Script("q__start text:str", "q__done")

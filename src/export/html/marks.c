@@ -84,6 +84,8 @@ static struct sdt_error *put_parts(struct page_data *data, const struct call *ca
 		}
 		TRY(put_text(data, TEXT_PART));
 		put_number(data, (int64_t)share->ns);
+		put_number(data, share->longest ? share->longest->begin->thread.tid : 0);
+		put_time(data, share->longest ? share->longest->begin->time_ns : data->previous_ns);
 	}
 	return NULL;
 }

@@ -157,6 +157,7 @@ static struct sdt_error *put_pair(struct page_data *data, struct node *node)
 	json_text(out, "\"kind\":", pair->name);
 	json_text(out, ",\"begin\":", pair->begin);
 	json_text(out, ",\"end\":", pair->end);
+	json_bool(out, ",\"isPart\":", sum_is_part(data->export->sums->sum, node));
 	key_names_text(&data->text, pair->key);
 	page_put_text(data, ",\"by\":");
 	rows_notes(&notes, node, false);

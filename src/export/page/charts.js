@@ -94,7 +94,7 @@ class LatencyChart {
       const row = ofMatches ? matching : isOutermost ? all : [];
       for (let at = seek(row, scale.from); at < row.length && start[row[at]] <= scale.to; at++) {
         const mark = row[at];
-        if (!hasLength(mark) || start[mark] < scale.from) continue;
+        if (!hasLength(mark) || start[mark] < scale.from || (!ofMatches && partKinds[marks.kind[mark]])) continue;
         const column = Math.min(Math.floor((start[mark] - scale.from) / perColumn), columns - 1),
           cell = column * LEVELS + this.level[mark];
         totals[cell] += length[mark];

@@ -14,7 +14,7 @@
  * @typedef {{kind: string, count: number, failed: number, guessed: number, running: number, untimed: number,
  *   unmatched_begins: number, unmatched_ends: number, spanning_loss: number, total_ns: number, p50_ns: ?number,
  *   p99_ns: ?number, max_ns: ?number}} Figures as in the JSON of `sdt report`
- * @typedef {Figures & CallLists & {begin: string, end: string, by: string, notes: string,
+ * @typedef {Figures & CallLists & {begin: string, end: string, isPart: boolean, by: string, notes: string,
  *   histogram: {from: number, to: number, count: number}[], keys: Table<Figures>,
  *   errors: Table<{hits: number, slowest: ListedCall[]}>}} Pair
  * @typedef {[depth: number, name: string, count: number, own: number, total: number]} FlameFrame
@@ -78,6 +78,7 @@ const STATE_WORDS = ["", "guessed", "failed", "", "running", "no end", "", "no b
 const TrackKind = Object.freeze({ THREAD: 0, OVERLAPS: 1, WAITS: 2 });
 const UNKNOWN_ID = 2147483647,
   TEXT_LEFT_OUT = -2,
+  PART_NUMBERS = 4,
   WAKER_NUMBERS = 6;
 const PALETTE = ["#7fa8ee", "#f2b265", "#7cc9a0", "#c9a0e8", "#ee9ac0", "#72c8d8", "#cfc86c", "#d0a58a"];
 
@@ -121,7 +122,7 @@ function readMarks(numbers, size) {
     read.stack[mark] = numbers[at++];
     read.notes[mark] = numbers[at++];
     read.partsAt[mark] = at;
-    at += 1 + 2 * numbers[at];
+    at += 1 + PART_NUMBERS * numbers[at];
     at += numbers[at] ? 3 + WAKER_NUMBERS * numbers[at] : 1;
     read.end[mark] = time + read.length[mark];
     read.first = Math.min(read.first, time);
@@ -169,16 +170,20 @@ const notesOf = (mark) =>
     .map((line) => line.split("\t"));
 
 /**
- * Where the time of a call went: an inner pair or "self", and with waits the state.
+ * Where the time of a call went: an inner pair or "self", and with waits the state. `tid` and `start`
+ * are those of its longest call, if `tid` is not 0.
  * @param {number} mark
  */
 function partsOf(mark) {
   const { numbers } = marks,
     at = marks.partsAt[mark];
-  if (!numbers[at]) return [{ name: "self", state: trace.hasWaits ? "on CPU" : "", total: marks.length[mark] }];
+  if (!numbers[at])
+    return [{ name: "self", state: trace.hasWaits ? "on CPU" : "", total: marks.length[mark], tid: 0, start: 0 }];
   return Array.from({ length: numbers[at] }, (_, i) => {
-    const [name, state = ""] = textOf(trace.parts, numbers[at + 1 + 2 * i]).split("\t");
-    return { name, state, total: numbers[at + 2 + 2 * i] };
+    const from = at + 1 + PART_NUMBERS * i;
+    const [text, total, tid, start] = numbers.slice(from, from + PART_NUMBERS);
+    const [name, state = ""] = textOf(trace.parts, text).split("\t");
+    return { name, state, total, tid, start: marks.start[mark] + start };
   });
 }
 
@@ -189,7 +194,7 @@ function partsOf(mark) {
 function wakeOf(mark) {
   const { numbers } = marks,
     start = marks.start[mark];
-  const at = marks.partsAt[mark] + 1 + 2 * numbers[marks.partsAt[mark]];
+  const at = marks.partsAt[mark] + 1 + PART_NUMBERS * numbers[marks.partsAt[mark]];
   if (!numbers[at]) return null;
   const wakers = Array.from({ length: numbers[at] }, (_, i) => {
     const from = at + 3 + WAKER_NUMBERS * i;
@@ -224,4 +229,6 @@ function colourOf(name) {
   return colour;
 }
 
+/** By the number of a kind: whether its calls are mostly parts of others. */
+const partKinds = trace.kinds.map((kind) => trace.pairs.some((pair) => pair.kind === kind && pair.isPart));
 const kindColours = trace.kinds.map(colourOf);

@@ -39,7 +39,7 @@ function warmColour(name) {
 function readFrames(flame) {
   /** @type {Frame[]} */
   const path = [];
-  const kinds = new Set(trace.kinds);
+  const kinds = new Set([...trace.kinds, "queued", "shared", "unknown"]);
   const frames = flame.frames.map(([depth, name, calls, own, total]) => {
     const isKind = kinds.has(name.replace(/^\[(.*)]$/, "$1"));
     const colour = depth < 2 ? "#c5ccd8" : isKind ? colourOf(name) : warmColour(name);

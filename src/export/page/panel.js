@@ -73,32 +73,12 @@ function argumentBoxes(mark) {
   ];
 }
 
-/**
- * The longest call of each kind inside a mark.
- * @param {number} mark
- */
-function longestInside(mark) {
-  /** @type {Map<string, number>} */
-  const longest = new Map();
-  for (const other of marksOfThread(tidOf(mark), marks.start[mark], marks.end[mark])) {
-    const best = longest.get(kindOf(other));
-    const isInside =
-      isCall(other) &&
-      rowOf[other] > rowOf[mark] &&
-      marks.start[other] >= marks.start[mark] &&
-      marks.end[other] <= marks.end[mark];
-    if (isInside && (best === undefined || marks.length[other] > marks.length[best])) longest.set(kindOf(other), other);
-  }
-  return longest;
-}
-
 /** @param {number} mark */
 function partLines(mark) {
   const all = partsOf(mark)
-    .filter(({ total }) => total)
+    .filter(({ total, tid }) => total || tid)
     .sort((a, b) => b.total - a.total);
-  const whole = marks.length[mark],
-    longest = longestInside(mark);
+  const whole = marks.length[mark];
   const groups = [...new Set(all.map(({ name }) => name))].map((name) => {
     const states = all.filter((part) => part.name === name);
     return { name, states, total: states.reduce((sum, part) => sum + part.total, 0) };
@@ -106,13 +86,13 @@ function partLines(mark) {
   return groups
     .sort((a, b) => b.total - a.total)
     .map(({ name, states, total }) => {
-      const inner = longest.get(name),
+      const longest = states.find((part) => part.tid),
         colour = colourOf(name === "self" ? kindOf(mark) : name);
       return div(
         "part",
         div(
           "bar",
-          markLink(inner === undefined ? -1 : inner, name),
+          markLink(longest ? findCall({ ...longest, kind: name }) : -1, name),
           span("time", `${duration(total)} · ${percent(total, whole)}`),
         ),
         meter(
@@ -124,7 +104,7 @@ function partLines(mark) {
           name === "queued"
             ? ""
             : states
-                .filter((part) => part.state)
+                .filter((part) => part.state && part.total)
                 .map((part) => `${part.state} ${duration(part.total)}`)
                 .join(", "),
         ),

@@ -6,13 +6,13 @@ const ROW = 18,
   CAPTION_MAX = 400;
 
 /**
- * The texts among a mark's arguments say most in little room. Without any, its kind does.
+ * The texts among a mark's arguments say most in little room. Without any, its kind and key do.
  * @param {number} mark
  */
 function caption(mark) {
   const [, quoted = "", cut = ""] = /"((?:[^"\\]|\\.)*)"?(\.\.\.)?/.exec(argumentsOf(mark)) || [];
   const text = quoted.length > CAPTION_MAX ? `${quoted.slice(0, CAPTION_MAX)}…` : quoted + cut;
-  const kindAndKey = `${shortKind(kindOf(mark))} ${trace.keys[marks.key[mark]] || ""}`;
+  const kindAndKey = `${shortKind(kindOf(mark))} ${trace.keys[marks.key[mark]] || argumentsOf(mark).slice(0, CAPTION_MAX)}`;
   return `${STATE_WORDS[marks.state[mark]]} ${text || kindAndKey}`.trim();
 }
 
