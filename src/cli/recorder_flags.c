@@ -157,7 +157,7 @@ static struct sdt_error *take_limit(struct recording_options *options, int id, c
 	case FLAG_ON_CPU:
 		size = SAMPLE_HZ_DEFAULT;
 		if (value)
-			TRY(parse_number(value, 0, SAMPLE_HZ_MAX, &size));
+			TRY(parse_count(value, 0, SAMPLE_HZ_MAX, &size));
 		options->sample_hz = (uint32_t)size;
 		options->has_sample_hz = true;
 		return NULL;
