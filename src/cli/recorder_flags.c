@@ -1,5 +1,7 @@
 #include "cli/recorder_flags.h"
 
+#include <ctype.h>
+
 #include "base/escape.h"
 #include "base/units.h"
 
@@ -282,6 +284,10 @@ struct sdt_error *recorder_parse(const struct command *command, int argc, char *
 		escape_shell(&settings->command_line, argv[i]);
 	}
 	TRY(command_parse(command, argc, argv, handle, context, -1, &words));
+	if (words.count && strcmp(words.items[-1], "--on-cpu") == 0 &&
+	    isdigit((unsigned char)*words.items[0]))
+		return error_hint(error_new(ERROR_USAGE, "unexpected word '%s'", words.items[0]),
+				  "join a rate to its flag: --on-cpu=%s", words.items[0]);
 	if (!options->specs.count && !options->presets.count && !words.count &&
 	    !options->pids.count && !options->cgroup && !options->unit && !options->sample_hz)
 		return error_hint(error_new(ERROR_USAGE, "no probes are named"),

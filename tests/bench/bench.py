@@ -16,6 +16,7 @@ import commands
 import engines
 import jump
 import recording
+import samples
 import table
 import views
 import waits
@@ -26,7 +27,7 @@ from stage import Bench
 
 ROWS = {row.__name__: row for row in
         recording.ROWS + engines.ROWS + jump.ROWS + arming.ROWS + waits.ROWS + watching.ROWS + commands.ROWS
-        + views.ROWS}
+        + samples.ROWS + views.ROWS}
 # The likeliest to stop a machine (see docs/risks.md), and one that needs another build.
 ON_REQUEST = ("flood", "memory", "bystander", "earlier")
 

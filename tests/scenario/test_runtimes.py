@@ -140,21 +140,24 @@ class PerfMap(SampleCase):
         self.finish(self.recorder)
 
 
-class HotSpot(SampleCase):
-    def setUp(self):
-        super().setUp()
+class JavaCase(SampleCase):
+    def compile_java(self):
+        """Gives the command that runs it."""
         need(programs.JAVA_HOME / "bin/javac")
         (self.folder / "Main.java").write_text(JAVA)
         self.execute(programs.JAVA_HOME / "bin/javac", "Main.java")
-        self.command = programs.java(), "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Main::mix", "Main"
+        return programs.java(), "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Main::mix", "Main"
 
-    def test_a_launched_jvm_needs_no_flag(self):
-        self.sdt("record", "--", *self.command, input="")
-        self.assert_most(self.samples(), lambda sample: names(sample)[:1] == ["Main.mix"], 0.5)
-        self.assertNotIn("hotspot:compiled__method__load", {hit["probe"] for hit in self.hits()})
+
+class HotSpot(JavaCase):
+    def test_with_frame_pointers_a_stack_goes_through_compiled_methods(self):
+        java, *words = self.compile_java()
+        self.sdt("record", "--", java, "-XX:+PreserveFramePointer", *words, input="")
+        self.assert_most([sample for sample in self.samples() if names(sample)[:1] == ["Main.mix"]],
+                         lambda sample: "JavaMain" in names(sample) and not sample.get("stack_cut"))
 
     def test_for_a_running_jvm_sdt_says_how_to_make_the_map(self):
-        target = self.start(*self.command)
+        target = self.start(*self.compile_java())
         path = Path(f"/tmp/perf-{target.pid}.map")
         path.unlink(missing_ok=True)
         self.addCleanup(path.unlink, missing_ok=True)

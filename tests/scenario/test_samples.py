@@ -103,7 +103,8 @@ class Samples(SampleCase):
             self.assertEqual((self.info()["sample_hz"], bool(self.samples())), (rate, bool(rate)))
 
     def test_bad_flags_are_refused(self):
-        for flags, message in (["--on-cpu=fast"], "--on-cpu"), (["--on-cpu", "--engine=tracefs"], "needs the BPF"):
+        for flags, message in ((["--on-cpu=fast"], "--on-cpu"), (["--on-cpu", "49"], "--on-cpu=49"),
+                               (["--on-cpu", "--engine=tracefs"], "needs the BPF")):
             self.assertIn(message, self.sdt("record", *flags, "-p", os.getpid(), status=2).stderr)
 
     def test_hits_with_stacks_and_samples_share_a_recording(self):

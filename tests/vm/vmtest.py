@@ -26,7 +26,8 @@ DEFAULT_TESTS = [
     "test_recorded_and_lost_make_what", "test_texts_of_every_size", "test_hits_that_leave",  # losses
     "test_jump.Behaviour", "test_jump.Late", "test_jump.Losses", "shared.Portable", "shared.Types",  # without uprobes
     "test_who_throws", "test_a_large_frame_in_the_first_thread",  # stacks
-    "test_samples.Samples", "test_runtimes.Python.test_3_11", "test_names_follow_the_file",  # --on-cpu
+    "test_samples.Samples", "test_runtimes.Python.test_3_11", "test_names_follow_the_file",
+    "test_each_kind_of_request",  # --on-cpu
     "Waits.test_time_on", "Waits.test_the_thread_that",  # --off-cpu
     "test_reconcile_reuse", "test_reconcile_faults.Guardian", "test_bpf_target.Endings.test_a_kill",  # reuse, kills
 ]
