@@ -1,6 +1,6 @@
 /*
  * A mangled name refers back to its own parts, and each reference can double the result. libiberty
- * sets no bound on that, but allocates nothing while it prints, so it can be left at any point.
+ * sets no bound on that, but keeps its state on the stack, so it can be left while it prints.
  */
 #include "stack/demangle.h"
 
@@ -29,7 +29,8 @@ static void append(const char *text, size_t size, void *context)
 
 	if (size > sizeof(result->text) - result->size)
 		longjmp(result->when_full, 1);
-	memcpy(result->text + result->size, text, size);
+	if (size)
+		memcpy(result->text + result->size, text, size);
 	result->size += size;
 }
 
@@ -47,13 +48,27 @@ static bool may_take_long(const char *name)
 						    strstr(name, "sZ") || strstr(name, "sP"));
 }
 
+/* The library counts up to the number after FG or DG, also where it prints nothing. */
+static bool has_many_lifetimes(const char *name)
+{
+	for (const char *at = name + 1; strncmp(name, "_R", 2) == 0 && (at = strchr(at, 'G'));
+	     at++) {
+		size_t digits = strcspn(at + 1, "_");
+
+		if (strchr("FD", at[-1]) && digits > 1 && at[1 + digits])
+			return true;
+	}
+	return false;
+}
+
 /* Rust's older names are also valid ones of C++, so it comes first. */
 static bool run(const char *name, bool is_type, struct result *result)
 {
 	if (setjmp(result->when_full))
 		return false;
 	result->size = 0;
-	if (!is_type && rust_demangle_callback(name, 0, append, result))
+	if (!is_type && !has_many_lifetimes(name) &&
+	    rust_demangle_callback(name, 0, append, result))
 		return true;
 	result->size = 0;
 	return !may_take_long(name) &&

@@ -1,11 +1,10 @@
 """The row for --on-cpu: what it takes from a busy target, from the recorder and from the disk, beside perf."""
-import signal
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import programs
-from harness import tell, wait_for
+from harness import tell
 from stage import Bench
 from table import alone, at_least, compared
 
@@ -35,7 +34,8 @@ def samples(bench: Bench) -> Iterator[tuple[str, ...]]:
         return {"rate": float(tell(target, seconds))}
 
     def with_sdt() -> dict[str, float]:
-        recorder = bench.start_recorder("--on-cpu", "-e", "python:audit", "-p", target.pid, "-o", bench.fresh("sdt.evtr"))
+        recorder = bench.start_recorder("--on-cpu", "-e", "python:import*", "-p", target.pid,
+                                        "-o", bench.fresh("sdt.evtr"))
         # The first samples make sdt read the symbols, once.
         tell(target, seconds / 3)
         before, started = cpu_ns(recorder.pid), time.monotonic_ns()
@@ -47,12 +47,11 @@ def samples(bench: Bench) -> Iterator[tuple[str, ...]]:
     def with_perf() -> dict[str, float]:
         data = bench.fresh("perf.data")
         perf = bench.start("perf", "record", "-q", "-N", "-B", "-e", "cpu-clock", "-F", 99, "--call-graph", "dwarf",
-                           "-p", target.pid, "-o", data)
-        wait_for(lambda: data.exists() and data.stat().st_size, "perf")
+                           "-p", target.pid, "-o", data, "--", "cat")
+        tell(perf, "the command starts once perf is ready")
         tell(target, seconds / 3)
         result = untraced()
-        perf.send_signal(signal.SIGINT)
-        perf.wait()
+        perf.communicate()
         count = len(bench.execute("perf", "script", "-G", "-F", "tid", "-i", data).stdout.split())
         return {**result, "bytes": data.stat().st_size / count}
 

@@ -102,7 +102,10 @@ static bool summarize(void *context, struct buf *line)
 	if (record->options.keep && file->finished_parts >= record->options.keep)
 		buf_printf(line, " %u of them kept,", record->options.keep);
 	buf_printf(line, "%s %s; next: sdt %s", file->finished_parts ? " the newest" : " in", path,
-		   record->slow.filter || !record->settings.options.specs.count ? "why" : "show");
+		   record->slow.filter || !record->settings.options.specs.count ||
+				   record->settings.options.sample_hz
+			   ? "why"
+			   : "show");
 	if (has_parts || strcmp(path, DEFAULT_TRACE) != 0)
 		put_argument(line, path);
 	if (has_parts) {

@@ -14,6 +14,7 @@ TEST(only_mangled_names_change)
 		{ "_ZN4core3ptr29drop_in_place$LT$app..Job$GT$17h0123456789abcdefE",
 		  "core::ptr::drop_in_place<app::Job>", false },
 		{ "_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar", false },
+		{ "_RNvMINtC1a1bFGzzzzzzzzzz_EuEu1f", "_RNvMINtC1a1bFGzzzzzzzzzz_EuEu1f", false },
 		{ "i", "int", true },
 		{ "St13runtime_error", "std::runtime_error", true },
 		{ "*N12_GLOBAL__N_14OopsE", "(anonymous namespace)::Oops", true },
