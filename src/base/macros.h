@@ -8,6 +8,8 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define MUST_CHECK __attribute__((warn_unused_result))
+/* Keeps a rare path out of a hot function, which then saves no registers. */
+#define NOINLINE __attribute__((noinline))
 #define PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)

@@ -1,14 +1,5 @@
 #include "calls/breakdown.h"
 
-struct share *shares_find(const struct shares *shares, const struct share *like)
-{
-	vec_each(share, shares)
-		if (share->pair == like->pair && share->state == like->state &&
-		    share->syscall == like->syscall)
-			return share;
-	return NULL;
-}
-
 struct sdt_error *shares_add(struct shares *shares, const struct share *more)
 {
 	struct share *share = shares_find(shares, more);

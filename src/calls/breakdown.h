@@ -4,7 +4,15 @@
 #include "calls/call.h"
 
 /* The share of the same pair and state, or NULL. */
-struct share *shares_find(const struct shares *shares, const struct share *like);
+static inline struct share *shares_find(const struct shares *shares, const struct share *like)
+{
+	vec_each(share, shares)
+		if (share->pair == like->pair && share->state == like->state &&
+		    share->syscall == like->syscall)
+			return share;
+	return NULL;
+}
+
 /* Adds a share to the one of its pair and state. */
 struct sdt_error *shares_add(struct shares *shares, const struct share *more);
 

@@ -227,7 +227,7 @@ static inline struct sdt_error *put_hit(struct calls *calls, const struct trace_
 	}
 	if (unlikely(calls->recorder_pairs) && thread)
 		TRY(follow_recorder(calls->recorder_pairs, thread, hit));
-	if (consumer->event)
+	if (consumer->event && !consumer->only_samples)
 		TRY(consumer->event(consumer->context, hit, calls_innermost(calls, &hit->thread)));
 	for (struct role *role = roles->first; role; role = role->next)
 		if (role->begins)

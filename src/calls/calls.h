@@ -61,6 +61,7 @@ struct calls_consumer {
 	 */
 	struct sdt_error *(*event)(void *context, const struct trace_event *event,
 				   struct open_call *around);
+	bool only_samples; /* `event` is not for hits */
 	/* At calls_free(), for each open call whose `user` is set. */
 	void (*discard)(void *context, struct open_call *open);
 	void *context;

@@ -29,8 +29,9 @@ struct sdt_error *shares_complete(struct shares *shares, uint64_t total_ns)
 }
 
 /* What is no share. Waits that a selected call has told of are not new to the next. */
-static struct sdt_error *give_rest(struct breakdown *to, const struct woken_wait **longest_wait,
-				   const struct call *from, bool is_told)
+static inline struct sdt_error *give_rest(struct breakdown *to,
+					  const struct woken_wait **longest_wait,
+					  const struct call *from, bool is_told)
 {
 	vec_each(blocker, &from->parts.blockers) {
 		struct blocker given = *blocker;
@@ -50,15 +51,19 @@ static struct sdt_error *give_rest(struct breakdown *to, const struct woken_wait
 /* Counts a call in the share of its pair. Only the longest is copied. */
 static struct sdt_error *count_call(struct shares *shares, const struct call *call, uint64_t ns)
 {
-	struct share counted = { call->pair, SHARE_ON_CPU, .ns = ns, .calls = 1 };
-	const struct share *known = shares_find(shares, &counted);
-	struct sdt_error *error;
+	const struct share counted = { .pair = call->pair, .state = SHARE_ON_CPU };
+	struct share *share = shares_find(shares, &counted);
 
-	if (!known || !known->longest || known->longest->duration_ns < call->duration_ns)
-		TRY(call_keep_bare(call, &counted.longest));
-	error = shares_add(shares, &counted);
-	call_drop(counted.longest);
-	return error;
+	if (!share) {
+		TRY(vec_push(shares, counted));
+		share = &shares->items[shares->count - 1];
+	}
+	share->ns += ns;
+	share->calls++;
+	if (share->longest && share->longest->duration_ns >= call->duration_ns)
+		return NULL;
+	call_drop(share->longest);
+	return call_keep_bare(call, &share->longest);
 }
 
 struct sdt_error *parts_give(struct breakdown *to, const struct woken_wait **longest_wait,

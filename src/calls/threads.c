@@ -40,13 +40,6 @@ void process_remove(struct calls *calls, struct process *process)
 	process_free(intmap_remove(&calls->processes, (uint32_t)process->pid));
 }
 
-struct thread *thread_find(struct calls *calls, int32_t tid)
-{
-	if (!calls->last_thread || calls->last_thread->tid != tid)
-		calls->last_thread = intmap_get(&calls->threads, (uint32_t)tid);
-	return calls->last_thread;
-}
-
 static void thread_free(struct thread *thread)
 {
 	size_t position = 0;
@@ -112,11 +105,9 @@ struct sdt_error *thread_add(struct calls *calls, const struct trace_thread *ids
 	return NULL;
 }
 
-struct sdt_error *thread_lane(struct thread *thread, struct pair_entry *entry, struct lane **lane)
+struct sdt_error *thread_get_lane(struct thread *thread, struct pair_entry *entry,
+				  struct lane **lane)
 {
-	*lane = thread->last_lane;
-	if (likely(*lane && (*lane)->entry == entry))
-		return NULL;
 	*lane = intmap_get(&thread->lanes, entry->pair.index);
 	if (unlikely(!*lane)) {
 		AUTO_FREE struct lane *fresh = calloc(1, sizeof(*fresh));
@@ -127,7 +118,7 @@ struct sdt_error *thread_lane(struct thread *thread, struct pair_entry *entry, s
 		TRY(intmap_put(&thread->lanes, entry->pair.index, fresh));
 		*lane = TAKE(fresh);
 	}
-	thread->last_lane = *lane;
+	thread->recent_lanes[entry->pair.index % RECENT_LANES] = *lane;
 	return NULL;
 }
 

@@ -10,6 +10,7 @@
 /* No search for a partner, an enclosing call or a part looks at more calls than this. */
 #define SEARCH_DEPTH_MAX 64U
 #define RECENT_WAITS_MAX 8
+#define RECENT_LANES 4
 
 LIST_HEAD(call_list, tracked_call);
 
@@ -110,9 +111,9 @@ struct thread {
 	int32_t tid;
 	struct process *process;
 	LIST_ENTRY(thread) in_process;
-	struct call_queue open; /* oldest first */
-	struct intmap lanes;	/* by the pair's index */
-	struct lane *last_lane; /* the last one found, or NULL */
+	struct call_queue open;			 /* oldest first */
+	struct intmap lanes;			 /* by the pair's index */
+	struct lane *recent_lanes[RECENT_LANES]; /* by its low bits; or NULL */
 	LIST_HEAD(, lane) busy_lanes;
 	struct tracked_call *top, *root; /* of its stack; and the outermost there that nests */
 	struct tracked_call *early;	 /* its last hit of a begin whose end has no site yet */
@@ -190,10 +191,26 @@ static inline size_t tracked_memory(const struct tracked_call *call)
 /* threads.c: the threads that have begun or ended calls, and their processes. */
 
 /* Returns NULL if the thread is not known. */
-struct thread *thread_find(struct calls *calls, int32_t tid);
+static inline struct thread *thread_find(struct calls *calls, int32_t tid)
+{
+	if (!calls->last_thread || calls->last_thread->tid != tid)
+		calls->last_thread = intmap_get(&calls->threads, (uint32_t)tid);
+	return calls->last_thread;
+}
+
 struct sdt_error *thread_add(struct calls *calls, const struct trace_thread *ids,
 			     struct thread **thread);
-struct sdt_error *thread_lane(struct thread *thread, struct pair_entry *entry, struct lane **lane);
+struct sdt_error *thread_get_lane(struct thread *thread, struct pair_entry *entry,
+				  struct lane **lane);
+
+static inline struct sdt_error *thread_lane(struct thread *thread, struct pair_entry *entry,
+					    struct lane **lane)
+{
+	*lane = thread->recent_lanes[entry->pair.index % RECENT_LANES];
+	return likely(*lane && (*lane)->entry == entry) ? NULL
+							: thread_get_lane(thread, entry, lane);
+}
+
 /* Takes what the hit tells of its thread, and of the calls that are open there. */
 struct sdt_error *thread_note(struct thread *thread, const struct site_roles *roles,
 			      const struct trace_event *hit);

@@ -12,7 +12,6 @@ const struct flag analysis_flags[] = {
 	{ FLAG_LATENCY, "latency", "BEGIN,END",
 	  "time the calls from one probe to another; more ends\n"
 	  "may follow, and 'auto' finds the pairs by name" },
-	{ FLAG_MATCH, "match", "ARG", "pair across threads, by equal values of ARG" },
 	{ FLAG_BY, "by", "KEY[,KEY]", "group by an argument, probe, site, pid, tid,\ncomm or cpu" },
 	{ FLAG_NORMALIZE, "normalize", NULL,
 	  "with --by: group texts that differ only in numbers,\nliterals, comments and the lengths "
@@ -105,23 +104,27 @@ struct sdt_error *analysis_settle(struct analysis *analysis)
 	return NULL;
 }
 
+static NOINLINE struct sdt_error *put_other(struct analysis *analysis,
+					    const struct trace_event *event)
+{
+	TRY(coverage_put(&analysis->coverage, event));
+	if (event->type == TRACE_HEADER && event->header->part)
+		say("this leaves out the first %s part%s of a rotated recording; "
+		    "unless --keep removed them, name all its files to read them as one",
+		    format_count(event->header->part).text, plural(event->header->part));
+	if (event->type == TRACE_NOTE && event->note.is_warning)
+		say("warning, while recording: %s", event->note.text);
+	if (event->type == TRACE_LOST && !event->loss.count && !trace_loss_is_pause(&event->loss))
+		say("warning: %s", event->loss.reason);
+	return analysis->sink.put(analysis->sink.context, event);
+}
+
 static struct sdt_error *put_event(void *context, const struct trace_event *event)
 {
 	struct analysis *analysis = context;
 
-	if (unlikely(event->type != TRACE_HIT)) {
-		TRY(coverage_put(&analysis->coverage, event));
-		if (event->type == TRACE_HEADER && event->header->part)
-			say("this leaves out the first %s part%s of a rotated recording; "
-			    "unless --keep removed them, name all its files to read them as one",
-			    format_count(event->header->part).text, plural(event->header->part));
-		if (event->type == TRACE_NOTE && event->note.is_warning)
-			say("warning, while recording: %s", event->note.text);
-		if (event->type == TRACE_LOST && !event->loss.count &&
-		    !trace_loss_is_pause(&event->loss))
-			say("warning: %s", event->loss.reason);
-	}
-	return analysis->sink.put(analysis->sink.context, event);
+	return likely(event->type == TRACE_HIT) ? analysis->sink.put(analysis->sink.context, event)
+						: put_other(analysis, event);
 }
 
 struct sdt_error *analysis_read(struct analysis *analysis, struct view_files files,

@@ -12,16 +12,20 @@
 
 enum {
 	FLAG_LATENCY = ANALYSIS_FLAGS_FIRST,
-	FLAG_MATCH,
 	FLAG_BY,
 	FLAG_NORMALIZE,
 	/* These are only for the commands that list them among their own. */
+	FLAG_MATCH,
 	FLAG_SLOWER_THAN,
 	FLAG_SLOWEST,
 	FLAG_TOP,
 	FLAG_JSON_ROWS,
 };
 
+#define MATCH_FLAG                                                                                 \
+	{                                                                                          \
+		FLAG_MATCH, "match", "ARG", "pair across threads, by equal values of ARG"          \
+	}
 #define SLOWER_THAN_FLAG                                                                           \
 	{                                                                                          \
 		FLAG_SLOWER_THAN, "slower-than", "TIME", "only calls that took longer than TIME"   \
@@ -37,7 +41,7 @@ enum {
 		FLAG_JSON_ROWS, "json", NULL, "print one JSON object for each key"                 \
 	}
 
-/* --latency, --match, --by and --normalize. */
+/* --latency, --by and --normalize. */
 extern const struct flag analysis_flags[];
 
 /* All zeros has no flag set. */

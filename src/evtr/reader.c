@@ -23,6 +23,9 @@ struct evtr_reader {
 		bool has_record, has_event;
 	} position;
 	struct id_table formats, paths, functions;
+	/* Those whose ids count up, as sdt's do; and the others. */
+	uint64_t first_in_run;
+	VEC(const struct evtr_string *) run;
 	struct intmap data_strings;
 	struct store {
 		struct arena arena;
@@ -47,6 +50,7 @@ static struct sdt_error *id_table_put(struct id_table *table, uint16_t id, const
 
 static void forget_data(struct evtr_reader *reader)
 {
+	reader->run.count = 0;
 	intmap_release(&reader->data_strings);
 	arena_release(&reader->data.arena);
 	reader->data.cost = 0;
@@ -55,6 +59,7 @@ static void forget_data(struct evtr_reader *reader)
 static void forget_all(struct evtr_reader *reader)
 {
 	forget_data(reader);
+	vec_free(&reader->run);
 	vec_free(&reader->formats);
 	vec_free(&reader->paths);
 	vec_free(&reader->functions);
@@ -90,9 +95,26 @@ struct sdt_error *evtr_reader_rewind(struct evtr_reader *reader)
 	return NULL;
 }
 
+static inline const struct evtr_string *find_data(const struct evtr_reader *reader, uint64_t id)
+{
+	if (likely(id - reader->first_in_run < reader->run.count))
+		return reader->run.items[id - reader->first_in_run];
+	return reader->data_strings.count ? intmap_get(&reader->data_strings, id) : NULL;
+}
+
+static struct sdt_error *add_data(struct evtr_reader *reader, uint32_t id,
+				  struct evtr_string *string)
+{
+	if (!reader->run.count)
+		reader->first_in_run = id;
+	return id == reader->first_in_run + reader->run.count
+		       ? vec_push(&reader->run, string)
+		       : intmap_put(&reader->data_strings, id, string);
+}
+
 const struct evtr_string *evtr_reader_string(const struct evtr_reader *reader, uint32_t id)
 {
-	return intmap_get(&reader->data_strings, id);
+	return find_data(reader, id);
 }
 
 struct evtr_input *evtr_reader_input(const struct evtr_reader *reader)
@@ -185,8 +207,7 @@ static struct sdt_error *define_string(struct evtr_reader *reader, uint16_t spac
 	TRY_ALLOC(string = arena_alloc(&store->arena, 1, sizeof(*string) + size + 1));
 	string->size = (uint32_t)size;
 	memcpy(string->text, text, size);
-	return is_data ? intmap_put(&reader->data_strings, id, string)
-		       : id_table_put(places, (uint16_t)id, string);
+	return is_data ? add_data(reader, id, string) : id_table_put(places, (uint16_t)id, string);
 }
 
 static struct sdt_error *read_string(struct evtr_reader *reader, size_t *size)
@@ -270,7 +291,7 @@ static bool decode_values(struct evtr_reader *reader, const uint8_t *data)
 		memcpy(&wide, data, sizeof(wide));
 		if (format->fields[i].conversion != 's')
 			value->bits = le64toh(wide);
-		else if (!(value->string = intmap_get(&reader->data_strings, le64toh(wide))))
+		else if (!(value->string = find_data(reader, le64toh(wide))))
 			return false;
 	}
 	return true;

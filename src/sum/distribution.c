@@ -156,7 +156,7 @@ struct sdt_error *distribution_add(struct distribution *distribution, double num
 		number = 0;
 	if (spent && distribution->count == DISTRIBUTION_EXACT_MAX && !distribution->octaves)
 		TRY(turn_to_octaves(distribution, spent));
-	if (distribution->octaves)
+	if (spent && distribution->octaves)
 		TRY(octaves_add(distribution->octaves, number, spent));
 	else if (spent && distribution->count >= 2)
 		TRY(keep_exactly(distribution, number, spent));

@@ -134,8 +134,8 @@ static struct sdt_error *add_blockers(struct sums *sums, struct node *row, const
 }
 
 /* The parts of a row add up to its total. So of a call that does not count it has only samples. */
-static struct sdt_error *add_details(struct sums *sums, struct node *row, const struct call *call,
-				     size_t most)
+static inline struct sdt_error *add_details(struct sums *sums, struct node *row,
+					    const struct call *call, size_t most)
 {
 	const struct sums_options *options = sums->options;
 
@@ -337,31 +337,35 @@ static struct sdt_error *add_site(struct sums *sums, const struct trace_site *si
 	return NULL;
 }
 
+static NOINLINE struct sdt_error *put_other(struct sums *sums, const struct trace_event *event)
+{
+	TRY(coverage_put(&sums->coverage, event));
+	TRY(calls_put(sums->calls, event));
+	return event->type == TRACE_SITE ? add_site(sums, event->site) : NULL;
+}
+
 struct sdt_error *sums_put(void *context, const struct trace_event *event)
 {
 	struct sums *sums = context;
 
+	if (unlikely(event->type != TRACE_HIT))
+		return put_other(sums, event);
 	TRY(coverage_put(&sums->coverage, event));
-	if (likely(event->type == TRACE_HIT)) {
-		if (event->selection == EVENT_SELECTED &&
-		    !(sums->pairs_hits && sums->sees_enclosing))
-			TRY(add_hit(sums, event));
-		return sums->pairs_hits ? calls_put(sums->calls, event) : NULL;
-	}
-	TRY(calls_put(sums->calls, event));
-	return event->type == TRACE_SITE ? add_site(sums, event->site) : NULL;
+	if (event->selection == EVENT_SELECTED && !(sums->pairs_hits && sums->sees_enclosing))
+		TRY(add_hit(sums, event));
+	return sums->pairs_hits ? calls_put(sums->calls, event) : NULL;
 }
 
 struct sdt_error *sums_new(struct sums_options *options, struct sums **sums)
 {
 	AUTO_PTR(sums) fresh = calloc(1, sizeof(*fresh));
 	struct calls_options *calls = &options->calls;
-	const struct calls_consumer consumer = { .begin = options->also.begin ? on_begin : NULL,
-						 .end = on_end,
-						 .pass_on = on_pass_on,
-						 .event = on_event,
-						 .discard = options->also.discard,
-						 .context = fresh };
+	struct calls_consumer consumer = { .begin = options->also.begin ? on_begin : NULL,
+					   .end = on_end,
+					   .pass_on = on_pass_on,
+					   .event = on_event,
+					   .discard = options->also.discard,
+					   .context = fresh };
 
 	TRY_ALLOC(fresh);
 	fresh->options = options;
@@ -369,6 +373,7 @@ struct sdt_error *sums_new(struct sums_options *options, struct sums **sums)
 	fresh->pairs_hits = options->latency || options->also.end || calls->filter;
 	fresh->sees_enclosing = calls->filter || options->unpaired ||
 				(calls->by.count && (options->counts || options->hist.count));
+	consumer.only_samples = !fresh->sees_enclosing && !options->also.event;
 	TRY(sum_new(&fresh->sum));
 	TRY(key_parse(&fresh->probe_key, "probe"));
 	TRY(calls_new(calls, consumer, &fresh->calls));

@@ -16,7 +16,7 @@ void tree_release(struct tree *tree)
 	vec_each(node, &tree->all)
 		figures_release(&(*node)->figures);
 	nodes_release(&tree->all);
-	nodes_release(&tree->spare);
+	tree->spare = NULL;
 	vec_free(&tree->grafts);
 	intmap_release(&tree->names);
 	intmap_release(&tree->children);
@@ -26,18 +26,19 @@ void tree_release(struct tree *tree)
 
 struct sdt_error *tree_root(struct tree *tree, struct node **root)
 {
-	if (tree->spare.count) {
-		*root = tree->spare.items[--tree->spare.count];
+	if (tree->spare) {
+		*root = tree->spare;
+		tree->spare = TAKE((*root)->next);
 		return NULL;
 	}
-	tree->spent += sizeof(**root) + NODE_EXTRA_BYTES;
-	if (unlikely(tree->spent > TREE_MEMORY_MAX))
-		return error_hint(error_new(ERROR_LIMIT, "the keys need more than the limit of %s",
-					    format_size(TREE_MEMORY_MAX).text),
-				  "group them with --normalize, or select fewer hits");
 	TRY_ALLOC(*root = arena_alloc(&tree->arena, 1, sizeof(**root)));
 	(*root)->id = (uint32_t)tree->all.count;
-	return vec_push(&tree->all, *root);
+	tree->spent += sizeof(**root) + NODE_EXTRA_BYTES;
+	if (likely(tree->spent <= TREE_MEMORY_MAX))
+		return vec_push(&tree->all, *root);
+	return error_hint(error_new(ERROR_LIMIT, "the keys need more than the limit of %s",
+				    format_size(TREE_MEMORY_MAX).text),
+			  "group them with --normalize, or select fewer hits");
 }
 
 static uint64_t hash_of(const struct name *like)
@@ -110,16 +111,17 @@ static struct sdt_error *adopt(struct tree *tree, struct node *parent, struct no
 
 struct sdt_error *tree_descend(struct tree *tree, struct node **node, const struct name *like)
 {
-	struct node *parent = *node;
+	struct node *parent = *node, *child;
 	struct name *name;
 
 	TRY(get_name(tree, like, &name));
 	*node = find_child(tree, parent, name);
 	if (likely(*node))
 		return NULL;
-	TRY(tree_root(tree, node));
-	(*node)->name = name;
-	return adopt(tree, parent, *node);
+	TRY(tree_root(tree, &child));
+	child->name = name;
+	*node = child;
+	return adopt(tree, parent, child);
 }
 
 static struct sdt_error *move_child(struct tree *tree, struct node *child, struct node *to)
@@ -147,8 +149,8 @@ struct sdt_error *tree_graft(struct tree *tree, struct node *root, struct node *
 			TRY(move_child(tree, child, step.to));
 		}
 		figures_release(&step.from->figures);
-		*step.from = (struct node){ .id = step.from->id };
-		TRY(vec_push(&tree->spare, step.from));
+		*step.from = (struct node){ .id = step.from->id, .next = tree->spare };
+		tree->spare = step.from;
 	}
 	return NULL;
 }

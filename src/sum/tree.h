@@ -55,7 +55,8 @@ struct tree {
 	size_t spent, name_count;
 	struct intmap names;	/* by their hashes */
 	struct intmap children; /* by the parent's id and the name's index */
-	struct nodes all, spare;
+	struct nodes all;
+	struct node *spare;
 	VEC(struct graft) grafts;
 	struct arena arena;
 };

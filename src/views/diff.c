@@ -106,6 +106,7 @@ static struct sdt_error *add_keys(struct diff *diff, struct strmap *numbers, enu
 			TRY(strmap_put(numbers, identity.data, identity.size, (void *)number));
 		}
 		diff->rows.items[number - 1].sides[side] = key;
+		diff->rows.items[number - 1].name = key->name;
 	}
 	return NULL;
 }

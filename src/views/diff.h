@@ -20,6 +20,7 @@ struct both {
 };
 
 struct diff_row {
+	const struct name *name;	/* as the later trace has it, if it does */
 	struct node *sides[DIFF_SIDES]; /* NULL if that trace lacks the key */
 	/*
 	 * What the rows are ranked by: the time in calls, for each second of recording, that the
@@ -39,12 +40,6 @@ struct diff {
 /* Fills in the rows. */
 struct sdt_error *diff_make(struct diff *diff);
 struct sdt_error *diff_print(struct writer *writer, const struct diff *diff);
-
-/* The side that gives the row its pair and key. */
-static inline const struct name *diff_name(const struct diff_row *row)
-{
-	return row->sides[row->sides[DIFF_AFTER] ? DIFF_AFTER : DIFF_BEFORE]->name;
-}
 
 /* Whether a trace that has the key has fewer calls of it than that. */
 bool diff_has_fewer(const struct diff_row *row, uint64_t calls);

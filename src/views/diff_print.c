@@ -234,7 +234,7 @@ static struct sdt_error *put_key(struct writer *writer, const struct diff *diff,
 				 const struct diff_row *row)
 {
 	bool is_unsure = diff_has_fewer(row, DIFF_CALLS_MIN);
-	const struct name *name = diff_name(row);
+	const struct name *name = row->name;
 	/* Wide enough for any duration, so that the columns of all keys line up. */
 	AUTO(table) table = { .has_heading = true, .widths = { 9, 9, 10 } };
 	struct buf *out = &writer->output.buf;
@@ -290,9 +290,9 @@ static struct sdt_error *put_object(struct writer *writer, const struct diff *di
 {
 	struct buf *out = &writer->output.buf;
 
-	json_text(out, "{\"type\":\"diff\",\"pair\":", diff_name(row)->pair->name);
+	json_text(out, "{\"type\":\"diff\",\"pair\":", row->name->pair->name);
 	buf_putc(out, ',');
-	name_json(out, diff_name(row));
+	name_json(out, row->name);
 	json_text(out, ",\"status\":", status_of(row));
 	number_json(out, "change", "_ns", nearest_whole(row->change_ns));
 	json_bool(out, ",\"few_calls\":", diff_has_fewer(row, DIFF_CALLS_MIN));

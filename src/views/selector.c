@@ -14,6 +14,7 @@ struct selector {
 	enum selector_mode mode;
 	struct trace_sink next;
 	bool limits_scope; /* by times, ids or CPUs */
+	bool takes_all;
 	uint64_t start_ns;
 	struct time_range times;
 	VEC(struct selected_site) sites; /* by id */
@@ -41,6 +42,8 @@ struct sdt_error *selector_new(const struct selector_options *options, enum sele
 				options->until.kind != MOMENT_NONE || options->pids.count ||
 				options->tids.count || options->cpus.count,
 	};
+	(*selector)->takes_all =
+		!(*selector)->limits_scope && !options->specs.count && !options->filter;
 	return NULL;
 }
 
@@ -193,9 +196,8 @@ static enum trace_selection select_event(const struct selector *selector,
 	return EVENT_SELECTED;
 }
 
-static struct sdt_error *put(void *context, const struct trace_event *event)
+static NOINLINE struct sdt_error *decide(struct selector *selector, const struct trace_event *event)
 {
-	struct selector *selector = context;
 	const struct selector_options *options = selector->options;
 	enum trace_selection selection;
 	struct trace_event marked;
@@ -214,6 +216,15 @@ static struct sdt_error *put(void *context, const struct trace_event *event)
 	marked = *event;
 	marked.selection = selection;
 	return selector->next.put(selector->next.context, &marked);
+}
+
+static struct sdt_error *put(void *context, const struct trace_event *event)
+{
+	struct selector *selector = context;
+
+	return likely(event->type == TRACE_HIT && selector->takes_all)
+		       ? selector->next.put(selector->next.context, event)
+		       : decide(selector, event);
 }
 
 static struct sdt_error *flush(void *context)

@@ -12,6 +12,7 @@ enum {
 };
 
 static const struct flag flags[] = {
+	MATCH_FLAG,
 	{ FLAG_FAIL_OVER, "fail-over", "PERCENT",
 	  "exit with 3 if the p50 or p99 of a key with enough\ncalls rose by more" },
 	TOP_FLAG,
@@ -98,11 +99,11 @@ static int judge(const struct diff_job *job)
 		if (!percent || risen++ >= RISES_SAID)
 			continue;
 		ns = diff_percentiles(row, percent);
-		name_text(&key, diff_name(row));
+		name_text(&key, row->name);
 		say("p%u rose by over %g%%, from %s to %s: %s %s", percent, job->fail_over,
 		    format_duration((uint64_t)ns.sides[DIFF_BEFORE]).text,
-		    format_duration((uint64_t)ns.sides[DIFF_AFTER]).text,
-		    diff_name(row)->pair->name, buf_text(&key));
+		    format_duration((uint64_t)ns.sides[DIFF_AFTER]).text, row->name->pair->name,
+		    buf_text(&key));
 	}
 	if (risen > RISES_SAID)
 		say("and so did that of %s more", format_count(risen - RISES_SAID).text);

@@ -34,6 +34,7 @@ static const struct flag flags[] = {
 	  "mask the literals of statements, secrets and a\ncommand's arguments; the default only "
 	  "for html" },
 	SLOWER_THAN_FLAG,
+	MATCH_FLAG,
 	{ 0 },
 };
 

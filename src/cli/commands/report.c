@@ -10,6 +10,7 @@ enum {
 };
 
 static const struct flag flags[] = {
+	MATCH_FLAG,
 	{ FLAG_TREE, "tree", NULL, "show the call tree, with count, total and self time" },
 	{ FLAG_HIST, "hist", "ARG", "show how a numeric argument is distributed" },
 	{ FLAG_SORT, "sort", "COLUMN", "sort by total (default), count, p50, p99 or max" },

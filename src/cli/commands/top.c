@@ -69,7 +69,6 @@ static struct sdt_error *take_flag(void *context, int id, const char *value)
 			       ? NULL
 			       : error_new(ERROR_USAGE, "it must be from 10ms to 24h");
 	case FLAG_LATENCY:
-	case FLAG_MATCH:
 	case FLAG_BY:
 	case FLAG_NORMALIZE:
 		return pairing_take_flag(&options->sums.calls, id, value);

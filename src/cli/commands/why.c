@@ -5,6 +5,7 @@
 #include "views/print/rows.h"
 
 static const struct flag flags[] = {
+	MATCH_FLAG,
 	{ FLAG_SLOWEST, "slowest", "N",
 	  "explain the N slowest calls, or with --json those\nof each key (default 5)" },
 	SLOWER_THAN_FLAG,
