@@ -44,7 +44,15 @@ static struct sdt_error *descend_to_stack(struct profile *profile, const struct 
 	if (stack->cut)
 		TRY(descend_to(profile, "[cut]", node));
 	for (uint32_t i = stack->count; i--;) {
-		frame_name(&profile->text, &stack->frames[i]);
+		const struct trace_frame *frame = &stack->frames[i];
+
+		frame_name(&profile->text, frame);
+		/* Many of Python's functions have one name, such as <module> or __init__. */
+		if (frame->line && frame->binary) {
+			buf_puts(&profile->text, " (");
+			put_escaped(&profile->text, basename(frame->binary));
+			buf_putc(&profile->text, ')');
+		}
 		TRY(descend(profile, node));
 	}
 	return NULL;

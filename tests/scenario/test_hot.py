@@ -86,4 +86,6 @@ class Defaults(HotCase, JavaCase):
         self.sdt("record", "--", programs.python(), "-I", "loop.py")
         row, hot = self.busiest()
         self.assertEqual((hot["function"], hot["binary"]), ("squares", str(self.folder / "loop.py")))
+        self.assertIn(";<module> (loop.py);squares (loop.py) ",
+                      self.sdt("export", "-f", "folded", "--weight", "cpu").stdout)
         self.assertGreater(hot["samples"] / row["samples"], 0.7)

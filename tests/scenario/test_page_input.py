@@ -233,6 +233,7 @@ class PageMoving(PageCase):
             script.hit(time + length, "gc__done")
         page = self.open(script, "--by", "generation")
         self.assertEqual(page.texts("#flame span")[4:8], ["gc 2", "3.00 ms", "gc 0", "1.00 ms"])
+        self.assertEqual((self.search("gc 0"), self.search("")), ("1 call", ""))
         page.click("#flame button", "gc 2")
         page.click("#flame button", "blocked")
         for top in "gc 2", "all":

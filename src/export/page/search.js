@@ -78,7 +78,12 @@ function textTest(text) {
   );
   const state = STATE_WORDS.indexOf(text.toLowerCase());
   const has = (/** @type {Uint8Array} */ found, /** @type {number} */ number) => number >= 0 && found[number] > 0;
+  // Captions and frames name a call by its pair and its key together, as in "gc 2".
+  const [, pair, key] = /^(.+?):? (\S+)$/.exec(text) || [];
+  const keyNumber = trace.keys.indexOf(key),
+    namedKinds = trace.kinds.map((kind) => keyNumber >= 0 && patternFor(pair).test(kind));
   return (mark) =>
+    (marks.key[mark] === keyNumber && namedKinds[marks.kind[mark]]) ||
     has(inArguments, marks.arguments[mark]) ||
     has(kinds, marks.kind[mark]) ||
     has(keys, marks.key[mark]) ||

@@ -4,18 +4,20 @@ const FIRST_KEYS = 5,
   FIRST_CALLS = 3;
 
 /** @param {Explained} explained @param {string} kind */
-function causesCell({ summary, hot, causes }, kind) {
+function causesCell({ summary, causes }, kind) {
   return element(
     "div",
-    { className: "causes", title: `${summary}\n${hot}`.trim() },
+    { className: "causes", title: summary },
     span("", summary),
     meter(
       causes.map((cause) => [colourOf(cause.name === "on CPU" ? kind : cause.name), cause.total]),
       causes.reduce((sum, cause) => sum + cause.total, 0),
     ),
-    hot && span("hot", `hot: ${hot}`),
   );
 }
+
+/** @param {HTMLElement} text @param {Explained} explained */
+const withHot = (text, { hot }) => div("", text, hot && div("hot quiet clamp", `hot: ${hot}`));
 
 function keysTable() {
   const { rows: keys, total } = trace.why.keys,
@@ -41,7 +43,10 @@ function keysTable() {
           duration(row.count ? row.total_ns : null),
           duration(row.max_ns),
           causesCell(row, row.kind),
-          row.key ? keyCell(row.key, row.kind === keys[0].kind ? "" : `${shortKind(row.kind)}: `) : code(row.kind),
+          withHot(
+            row.key ? keyCell(row.key, row.kind === keys[0].kind ? "" : `${shortKind(row.kind)}: `) : code(row.kind),
+            row,
+          ),
         ],
         () => selectRow({ kind: row.kind, key: row.key }),
       ),
@@ -59,7 +64,7 @@ function explainedCalls(className, title, calls) {
           duration(call.duration),
           idText(call.tid),
           causesCell(call, call.kind),
-          code(call.text || call.kind, call.badge),
+          withHot(code(call.text || call.kind, call.badge), call),
         ],
         showCall(call),
       ),
@@ -98,9 +103,10 @@ function blockersTable() {
 }
 
 function threadsTable() {
-  const { rows: threads, total } = trace.why.threads;
+  // A thread with only a handful of samples has no hot function.
+  const threads = trace.why.threads.rows.filter(({ hot }) => hot);
   return table(
-    { className: "threads", heading: ["samples in no call", "thread", "hot"], first: FIRST_CALLS, total },
+    { className: "threads", heading: ["samples in no call", "thread", "hot"], first: FIRST_CALLS },
     threads,
     ({ hits, key, hot }) => tableRow([count(hits), key, code(hot)]),
   );
