@@ -204,7 +204,7 @@ static struct sdt_error *find_counter(const struct wanted_site *wanted,
 		access = access_of_operand(&wanted->site->operands[position]);
 		type = type_in_note(access.operand);
 		for (uint8_t i = 0; i < wanted->argument_count; i++)
-			if (wanted->arguments[i].position == position &&
+			if (wanted->arguments[i].position == (uint8_t)position &&
 			    value_type_is_big_endian(wanted->arguments[i].type))
 				type = wanted->arguments[i].type;
 	} else if (item && item->counter) {

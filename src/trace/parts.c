@@ -174,7 +174,7 @@ struct sdt_error *parts_check(const struct destination *destination, bool rotate
 		const struct part *heir = find(&parts, CURRENT, part->number);
 		bool is_in_the_way =
 			part->generation == CURRENT
-				? rotates || !part->number
+				? rotates == (part->number > 0)
 				: part->generation == LAST && heir && is_of(heir, last);
 
 		if (is_in_the_way && !part->wall_ns && !part->is_empty)
@@ -264,6 +264,21 @@ static void prune(const struct parts *parts, uint64_t keep_bytes, const struct n
 		       format_count(removed).text, plural(removed));
 }
 
+/* A service must start again, also if a crash or logrotate has cost its newest file the header. */
+static struct sdt_error *set_aside_damaged(const struct parts *parts,
+					   const struct notifier *notifier)
+{
+	const struct part *file = find(parts, CURRENT, 0);
+	struct part_name name = name_in(parts, EARLIER, clock_ns(CLOCK_REALTIME), 0);
+
+	if (!file || file->wall_ns || file->is_empty)
+		return NULL;
+	TRY(destination_rename(parts->destination, file->name, name.text));
+	notify(notifier, NOTICE_WARNING, "'%s' was no trace, and is now '%s'",
+	       parts->destination->path, name.text);
+	return NULL;
+}
+
 struct sdt_error *parts_retire(const struct destination *destination, bool rotates,
 			       uint64_t keep_bytes, const struct notifier *notifier)
 {
@@ -274,6 +289,7 @@ struct sdt_error *parts_retire(const struct destination *destination, bool rotat
 	TRY(parts_check(destination, rotates));
 	TRY(list_parts(&parts, rotates));
 	last = last_recording(&parts, rotates);
+	TRY(set_aside_damaged(&parts, notifier));
 	TRY(vacate(&parts, last, rotates, &before));
 	vec_each(part, &parts.list) {
 		if (part->generation == CURRENT && is_of(part, last))

@@ -8,7 +8,8 @@
 #include "base/notice.h"
 #include "trace/destination.h"
 
-/* Changes nothing. Fails if a file that is neither a trace nor empty would be displaced. */
+/* Changes nothing. Fails if a file that is neither a trace nor empty would be displaced, but for
+ * FILE itself if the new recording `rotates`. */
 struct sdt_error *parts_check(const struct destination *destination, bool rotates);
 /*
  * Makes room for a new recording, and says what it did. FILE.old is dropped only if neither it nor

@@ -57,6 +57,7 @@ class Endings(KernelCase):
             said = self.finish(recorder, sending=None, status=1)
             self.assertIn(f"'sdt.evtr' was {message}", said)
             self.assertNotIn("next: sdt show", said)
+            self.trace.unlink(missing_ok=True)
 
     def test_a_trace_that_is_moved_is_named_where_it_is(self):
         recorder = self.attach()

@@ -97,9 +97,16 @@ class Rotation(KernelCase):
         for name in "t.old", "t.old.1", "t.99", "t":
             (self.folder / name).write_text("mine")
             before = self.files()
-            self.assertIn(f"'{name}' is in the way", self.rotate(1, status=125))
+            self.assertIn(f"'{name}' is in the way", (self.record if name == "t" else self.rotate)(1, status=125))
             self.assertEqual((self.files(), (self.folder / name).read_text()), (before, "mine"))
             (self.folder / name).unlink()
+
+    def test_a_rotating_recorder_starts_although_its_newest_file_is_damaged(self):
+        (self.folder / "t").write_bytes(bytes(100))
+        self.assertIn("'t' was no trace", self.rotate(10, "--keep", 1))
+        for _ in range(2):
+            self.rotate(2000, "--keep", 1)
+        self.assertEqual([(self.folder / name).read_bytes() for name in self.earlier()].count(bytes(100)), 1)
 
     def test_a_series_is_read_while_it_rotates(self):
         ticker = self.start(build("ticker.c"))
