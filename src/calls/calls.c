@@ -49,12 +49,25 @@ void calls_free(struct calls *calls)
 	free(calls);
 }
 
-/* A call that begins where an open one did, and as deep in the stack, cannot lie in that one. */
-static inline void note_twin(struct tracked_call *open, const struct trace_event *hit)
+/*
+ * A call that begins where an open one did, and as deep in the stack, cannot lie in that one. And
+ * if a signature says that ends may be missing, two open calls in a thread show that they are: of
+ * neither is it then known to be still running.
+ */
+static inline void note_older(struct tracked_call *older, struct tracked_call *call)
 {
-	open->has_twin |=
-		hit->hit.stack_pointer && open->begin.hit.stack_pointer == hit->hit.stack_pointer &&
-		open->begin.hit.site == hit->hit.site && !open->role->entry->declared->recursive;
+	const struct trace_pair *declared = call->role->entry->declared;
+	const struct trace_hit *hit = &call->begin.hit;
+
+	if (declared->recursive)
+		return;
+	if (hit->stack_pointer && older->begin.hit.stack_pointer == hit->stack_pointer &&
+	    older->begin.hit.site == hit->site)
+		partner_note_twin(older, call);
+	if (*declared->hint) {
+		older->outlived_ns = older->begin.time_ns;
+		call->outlived_ns = call->begin.time_ns;
+	}
 }
 
 static inline void enter_lane(struct tracked_call *call, struct thread *thread, struct lane *lane)
@@ -64,7 +77,7 @@ static inline void enter_lane(struct tracked_call *call, struct thread *thread, 
 	call->home = &thread->open;
 	call->covered_at_begin_ns = lane->covered_ns;
 	if (lane->count++)
-		note_twin(TAILQ_FIRST(&lane->calls), &call->begin);
+		note_older(TAILQ_FIRST(&lane->calls), call);
 	else
 		LIST_INSERT_HEAD(&thread->busy_lanes, lane, in_busy);
 	TAILQ_INSERT_TAIL(&thread->open, call, in_thread);

@@ -66,19 +66,21 @@ struct sdt_error *ends_put_next_begin(struct tracked_call *call, const struct tr
 		       : ends_give_up(call, CALL_NO_END);
 }
 
-/* Its end has come, so the error was handled, also for the calls around it. */
+/* The call has ended well, so an error in it was handled, also for the calls around it. */
 static void unmark(struct tracked_call *call)
 {
-	uint64_t failed_ns = call->failure->end->time_ns, id = call->open.call.id;
+	struct thread *thread = call->thread;
 
 	call_drop(TAKE(call->failure));
-	for (struct lane *lane = LIST_FIRST(&call->thread->busy_lanes); lane;
+	thread->has_marks = false;
+	for (struct lane *lane = LIST_FIRST(&thread->busy_lanes); lane;
 	     lane = LIST_NEXT(lane, in_busy)) {
 		struct tracked_call *marked = TAILQ_FIRST(&lane->calls);
 
-		if (marked->failure && marked->open.call.id <= id &&
-		    marked->failure->end->time_ns == failed_ns)
+		if (marked->failure && marked->open.call.id < call->open.call.id &&
+		    marked->failure->end->time_ns >= call->begin.time_ns)
 			call_drop(TAKE(marked->failure));
+		thread->has_marks |= marked->failure != NULL;
 	}
 }
 
@@ -87,8 +89,11 @@ static inline struct sdt_error *end_call(struct tracked_call *call, enum call_ou
 {
 	if (call->thread && call->thread->tid == hit->thread.tid)
 		TRY(fail_inside(call, outcome == CALL_FAILED ? hit : NULL));
-	if (unlikely(call->failure))
+	if (outcome == CALL_WHOLE && call->thread &&
+	    unlikely(call->failure || call->thread->has_marks))
 		unmark(call);
+	else if (unlikely(call->failure))
+		call_drop(TAKE(call->failure));
 	return settle_call(call, outcome, hit);
 }
 
@@ -125,6 +130,7 @@ static struct sdt_error *put_failing_end(struct thread *thread, const struct sit
 	     lane = LIST_NEXT(lane, in_busy)) {
 		struct tracked_call *call = TAILQ_FIRST(&lane->calls);
 
+		thread->has_marks = true;
 		if (!call->failure && !call->open.call.overlaps && !ends_pair(roles, lane->entry))
 			TRY(settle_copy(call, CALL_FAILED, hit, hit->time_ns, &call->failure));
 	}

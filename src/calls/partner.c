@@ -228,6 +228,13 @@ bool is_recursion(const struct tracked_call *outer, const struct trace_event *in
 	       growth > (outer->role->entry->declared->recursive ? -SAME_FRAME_BYTES : 0);
 }
 
+void partner_note_twin(struct tracked_call *older, const struct tracked_call *call)
+{
+	older->has_twin = true;
+	older->has_equal_twin |=
+		!(differences(older, begin_of(call)) & older->role->entry->identity);
+}
+
 /* Lower is better. Being on the end's stack decides only between begins that are as equal. */
 static int rank(const struct tracked_call *call, struct side end, argument_set differing)
 {
@@ -388,7 +395,9 @@ struct sdt_error *partner_find(struct calls *calls, struct thread *thread, const
 		TRY(search(calls, thread, lane, side, partner));
 	if (*partner && (*partner)->begin.time_ns > end->time_ns)
 		*partner = NULL;
-	if (*partner)
+	if (*partner && unlikely((*partner)->has_equal_twin))
+		(*partner)->open.call.guessed = role->entry->habits.has_twins = true;
+	else if (*partner)
 		(*partner)->open.call.guessed |= pair_has_strays(role->entry);
 	else if (!role->ends_if_open)
 		note_lone_end(lane, side);

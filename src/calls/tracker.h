@@ -66,6 +66,7 @@ struct tracked_call {
 	bool is_helper, has_helpers;
 	bool is_crossed; /* by an older call of its pair, which ended first */
 	bool has_twin;	 /* a later call began at the same site and stack pointer */
+	bool has_equal_twin;
 	bool is_holder_sure, has_blamed;
 	struct bucket_link buckets[BUCKET_SCOPES];
 
@@ -120,6 +121,7 @@ struct thread {
 	uint64_t clock_ns;		 /* of its last begin or end */
 	uint64_t clean_from_ns;		 /* that of the tracker, as its stack last saw it */
 	uint64_t request_id;		 /* of the open request whose part it ran last, or 0 */
+	bool has_marks;			 /* perhaps; see ends.c */
 	int32_t served_tid;		 /* of the thread that it helps, or 0 */
 	uint32_t recorder_depth;	 /* see calls->recorder_pairs */
 	const struct context *context;
@@ -275,6 +277,8 @@ struct sdt_error *partner_find(struct calls *calls, struct thread *thread, const
 			       const struct trace_event *end, struct tracked_call **partner);
 /* Sets *request to NULL if the new call carries the identity of none. */
 struct sdt_error *partner_find_request(struct tracked_call *call, struct tracked_call **request);
+/* For two begins that cannot nest: if the older gets an end, they interleave. */
+void partner_note_twin(struct tracked_call *older, const struct tracked_call *call);
 /* These let an open call be found, and undo that. */
 struct sdt_error *partner_offer(struct tracked_call *call);
 void partner_withdraw(struct tracked_call *call);

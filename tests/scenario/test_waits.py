@@ -110,6 +110,20 @@ class Waits(KernelCase):
         self.assertGreater(lost, 1000)
         self.assertIn("waits", self.sdt("why", status=None).stderr)
 
+    def test_time_whose_waits_were_lost_is_unknown(self):
+        waiter = self.start(build("waiter.c"), "chatter_and_wait", 3000)
+        wait_for(lambda: "pipe" in Path(f"/proc/{waiter.pid}/wchan").read_text(), "the fixture")
+        recorder = self.start_recorder(*RECORD, "-p", waiter.pid, "--buffer-size", "16K")
+        recorder.send_signal(signal.SIGSTOP)
+        napping_ns = int(tell(waiter, "go"))
+        recorder.send_signal(signal.SIGCONT)
+        wait_for(lambda: any(event["type"] == "lost" for event in self.events(status=None)), "the loss")
+        tell(waiter, "end")
+        self.finish(recorder, sending=None)
+        [part] = self.sdt_json("why")[0]["parts"]
+        self.assertGreater(part["unknown_ns"], napping_ns / 2)
+        self.assertLess(part["on_cpu_ns"], napping_ns / 4)
+
 
 class PostgresUnderLoad(KernelCase):
     def session(self):
