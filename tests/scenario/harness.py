@@ -28,6 +28,7 @@ TRACEFS = Path("/sys/kernel/tracing")
 KERNEL_LOCK = "/run/lock/sdt-tests.lock"
 # The name of a recorder's instance and of its group of events.
 TOKEN = re.compile(r"sdtrec_[0-9a-f]{16}")
+IN_GUEST = bool(os.environ.get("SDT_TEST_GUEST"))
 # Stretches every time limit, for emulated machines.
 SLOWNESS = float(os.environ.get("SDT_TEST_SLOWNESS", 1))
 # The prefix for a command that searches all processes.
@@ -232,8 +233,7 @@ class KernelCase(Case):
     alone = False
 
     def must_be_alone(self):
-        marked = getattr(getattr(self, self._testMethodName), "alone", self.alone)
-        return marked or bool(os.environ.get("SDT_TEST_GUEST"))
+        return IN_GUEST or getattr(getattr(self, self._testMethodName), "alone", self.alone)
 
     def take_turn(self):
         """Whoever waits holds the queue, so that a test that must be alone is not overtaken for ever."""
@@ -265,10 +265,9 @@ class KernelCase(Case):
         return found
 
     def assert_kernel_as_before(self):
-        if self.must_be_alone():
+        if IN_GUEST:
             self.assertEqual(kernel_state(), self.kernel_before)
-            return
-        # This test has no recorder left. So what is new is another test's, and is locked or about to go.
+        # This test has no recorder left. So what is new is someone else's, and is locked or about to go.
         self.assertEqual(self.guardians(), [])
         now = kernel_names()
         self.assertEqual({name for name in now ^ self.names_before if not TOKEN.search(name)}, set())

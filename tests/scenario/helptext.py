@@ -17,6 +17,6 @@ def commands():
 
 
 def flags(command):
-    """Each is its letter or None, its name, and its value's placeholder or None."""
+    """Each is its letter or None, its name, and its value's placeholder or None if it needs no value."""
     options = help_of(command).split("\nOptions:\n")[1].split("\nExamples:\n")[0]
     return [match.groups() for match in re.finditer(r"^  (?:(-\w), |    )(--[\w-]+)(?: (\S+)|\[=\w+\])?  ", options, re.M)]

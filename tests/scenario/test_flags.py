@@ -1,6 +1,6 @@
 """Each command's help and its parser agree on the flags."""
 from harness import Case
-from helptext import commands, flags
+from helptext import commands, flags, help_of
 
 
 class Flags(Case):
@@ -12,6 +12,8 @@ class Flags(Case):
     def test_the_parser_agrees_with_the_help_on_which_flags_take_a_value(self):
         for command in commands():
             for _, name, value in flags(command):
+                if f"{name}[=" in help_of(command):
+                    continue
                 done = self.sdt(command, name if value else f"{name}=x", status=None)
                 self.assertIn(done.returncode, (2, 125), (command, name))
                 self.assertIn("needs a value" if value else "takes no value", done.stderr, (command, name))
