@@ -75,7 +75,7 @@ class Choice(ChoiceCase):
         for flags in ["--off-cpu"], ["--stack-size", "8K"], ["--max-string", "4K"]:
             done = self.sdt("record", *TICK, "-b", self.ticker, "--engine", "tracefs", *flags, status=2)
             self.assertRegex(done.stderr, f"{flags[0]}.* needs the BPF engine")
-        self.assertIn("auto, tracefs or bpf", self.sdt("record", *TICK, "--engine", "perf", status=2).stderr)
+        self.assertIn("auto, tracefs, bpf or jump", self.sdt("record", *TICK, "--engine", "perf", status=2).stderr)
 
 
 class WithoutBpf(ChoiceCase):
