@@ -65,19 +65,21 @@ static struct sdt_error *warn_of_gaps(struct sites *sites, const struct armed_si
 		if (!argument->unavailable && !argument->caveat)
 			continue;
 		text.size = 0;
-		if (argument->unavailable && site->shown->rules) {
-			buf_printf(&text, "some details of %s's probes will be null: %s",
-				   site->trace.provider, argument->unavailable);
-			TRY(warn_once(sites, &text));
-			continue;
-		}
-		buf_printf(&text, "%s: %s ", site->trace.probe, site->trace.arguments[i].name);
-		if (argument->unavailable)
+		/* Rules read many values that are not the user's, mostly with the same trouble. */
+		if (site->shown->rules)
+			buf_printf(&text, "%s: a value that its signature reads ",
+				   site->trace.provider);
+		else
+			buf_printf(&text, "%s: %s ", site->trace.probe,
+				   site->trace.arguments[i].name);
+		if (!argument->unavailable)
+			buf_puts(&text, argument->caveat);
+		else if (site->shown->rules)
+			buf_printf(&text, "will be null: %s", argument->unavailable);
+		else
 			buf_printf(&text, "will be null where it is '%s': %s",
 				   site->wanted->arguments[i].reading.at.operand->text,
 				   argument->unavailable);
-		else
-			buf_puts(&text, argument->caveat);
 		TRY(warn_once(sites, &text));
 	}
 	if (!site->no_stack)

@@ -10,6 +10,8 @@ from harness import SLOWNESS, need, run_folder, wait_for
 
 PYTHON = Path("/usr/bin/python3.11")
 POSTGRES_HOME = Path("/usr/lib/postgresql/15")
+# .ci/quickstart puts other versions of PostgreSQL here.
+POSTGRES_FOLDER = Path("/opt/sdt-tests/postgresql")
 JAVA_HOME = Path(next(iter(glob.glob("/usr/lib/jvm/java-17-openjdk-*")), "/usr/lib/jvm/java-17-openjdk"))
 LIBSTDCXX = Path(next(iter(glob.glob("/usr/lib/*-linux-gnu/libstdc++.so.6")), "/usr/lib/libstdc++.so.6"))
 RUBY, PHP = Path("/usr/bin/ruby3.1"), Path("/usr/bin/php8.2")
@@ -78,17 +80,32 @@ def postgres_bin():
     return program.parent
 
 
+@functools.cache
+def postgres_17_bin():
+    """Debian 13's, made to start with that release's loader and libraries."""
+    usr, tree = POSTGRES_FOLDER / "debian-13/usr", run_folder() / "postgres-17"
+    need("patchelf", usr / "lib/postgresql/17/bin/postgres")
+    libraries = next(usr.glob("lib/*-linux-gnu"))
+    for name in "postgres", "initdb":
+        program = private_copy(usr / "lib/postgresql/17/bin" / name, "postgres-17/lib/postgresql/17/bin")
+        subprocess.run(["patchelf", "--set-interpreter", next(libraries.glob("ld-linux-*")), "--force-rpath",
+                        "--set-rpath", libraries, program], check=True)
+    (tree / "lib/postgresql/17/lib").symlink_to(usr / "lib/postgresql/17/lib")
+    (tree / "share").symlink_to(usr / "share")
+    return program.parent
+
+
 class Postgres:
     """A fresh cluster in the test's folder, reached by a Unix socket and run by nobody."""
 
-    def __init__(self, case, **settings):
-        self.case, self.binary = case, postgres_bin() / "postgres"
+    def __init__(self, case, version=15, **settings):
+        self.case, self.binary = case, (postgres_17_bin() if version == 17 else postgres_bin()) / "postgres"
         self.folder = case.folder / "pg"
         self.folder.mkdir()
         shutil.chown(self.folder, NOBODY["user"], NOBODY["group"])
         self.data, self.log = self.folder / "data", self.folder / "log"
         self.env = {"PGHOST": str(self.folder), "PGUSER": "postgres", "PGDATABASE": "postgres", "PGPORT": "5432"}
-        case.execute(postgres_bin() / "initdb", "-D", self.data, "-U", "postgres", "-A", "trust", "--no-sync",
+        case.execute(self.binary.with_name("initdb"), "-D", self.data, "-U", "postgres", "-A", "trust", "--no-sync",
                      "--no-locale", "-E", "UTF8", **NOBODY)
         settings = {"listen_addresses": "", "unix_socket_directories": self.folder, "fsync": "off",
                     "autovacuum": "off", "log_line_prefix": "%p ", **settings}

@@ -38,7 +38,7 @@ class PostgresPreset(KernelCase):
             # The server counts a prepared BEGIN or END only the first time, so pgbench must tell those.
             truth = {**self.counts_by_start(calls), "BEGIN": 120, "END": 120}
             self.assertEqual(truth["SELECT abalance"], 120)
-            self.assertEqual(self.counts_by_start([(row["key"], row["count"]) for row in self.statements()]), truth)
+            self.assertEqual(self.counts_by_start([(row["key"][0], row["count"]) for row in self.statements()]), truth)
 
     def test_a_statement_that_writes_is_marked_as_done_once(self):
         recorder = self.start_recorder("-p", self.server.pid)

@@ -13,13 +13,15 @@ EMBED(signatures_libstdcxx, "src/select/signature/builtin/libstdcxx.d");
 EMBED(signatures_libvirt, "src/select/signature/builtin/libvirt.d");
 EMBED(signatures_php, "src/select/signature/builtin/php.d");
 EMBED(signatures_postgresql, "src/select/signature/builtin/postgresql.d");
+EMBED(signatures_postgresql_errors, "src/select/signature/builtin/postgresql_errors.d");
 EMBED(signatures_python, "src/select/signature/builtin/python.d");
 EMBED(signatures_ruby, "src/select/signature/builtin/ruby.d");
 
 static const char *const built_in_files[] = {
-	signatures_common,     signatures_hotspot, signatures_hotspot_jni,
-	signatures_libstdcxx,  signatures_libvirt, signatures_php,
-	signatures_postgresql, signatures_python,  signatures_ruby,
+	signatures_common,     signatures_hotspot,	     signatures_hotspot_jni,
+	signatures_libstdcxx,  signatures_libvirt,	     signatures_php,
+	signatures_postgresql, signatures_postgresql_errors, signatures_python,
+	signatures_ruby,
 };
 
 struct signatures {
