@@ -179,7 +179,7 @@ static inline struct sdt_error *end_partners(struct calls *calls, struct thread 
 		if (thread)
 			TRY(partner_find(calls, thread, role, hit, &partner));
 		if (!partner || count == ENDS_AT_ONCE_MAX) {
-			if (thread)
+			if (thread && !role->ends_if_open)
 				thread->history.known_from_ns = hit->time_ns;
 			TRY(role->ends_if_open ? NULL : settle_lone_end(calls, role, hit));
 			continue;

@@ -13,7 +13,9 @@
 
 void wait_offer(const struct woken_wait **longest, const struct woken_wait *wait)
 {
-	if (!wait || (*longest && wait->duration_ns <= (*longest)->duration_ns))
+	/* Of two accounts of one wait, that which names the holder tells more. */
+	if (!wait || (*longest && wait->duration_ns + (wait->waker_count > 0) <=
+					  (*longest)->duration_ns + ((*longest)->waker_count > 0)))
 		return;
 	woken_wait_drop(*longest);
 	*longest = woken_wait_hold(wait);

@@ -101,7 +101,7 @@ void pair_advice(struct buf *out, const struct pair *pair)
 	if (habits->unended && *entry->declared->hint)
 		put_advice(out, "Some calls have no end: ", entry->declared->hint, ".", NULL);
 	else if (habits->unended > 1 && !habits->timed && !habits->lone_ends && pair->end &&
-		 !pair->is_status)
+		 !pair->is_status && !*entry->declared->holder)
 		put_advice(out, "The program never fired ", pair->end,
 			   ". If another probe ends these calls, record it and add --latency "
 			   "BEGIN,END.",

@@ -401,6 +401,6 @@ provider postgresql {
 /* The first write to a temporary file, also by a hash aggregate, which has no probe for its end. */
 #pragma sdt entry postgresql:sort__spill LogicalTapeSetCreate
 #pragma sdt pair postgresql:spill__to__disk begin=sort__spill \
-	until=sort__done,statement__status,process__end
+	until=sort__spill,sort__done,statement__status,process__end
 
 #pragma sdt pair postgresql:checkpoint begin=checkpoint__start end=checkpoint__done key=flags
