@@ -16,6 +16,7 @@ static const struct pair_item items[] = {
 	{ "undone_key", ITEM_ARGUMENTS, true, AT(undone_key) },
 	{ "until", ITEM_PROBES, true, AT(until) },
 	{ "context", ITEM_ARGUMENTS, true, AT(context) },
+	{ "words", ITEM_ARGUMENT, true, AT(words) },
 	{ "error", ITEM_ARGUMENT, true, AT(error) },
 	{ "transaction", ITEM_ARGUMENT, true, AT(transaction) },
 	{ "serves", ITEM_ARGUMENT, true, AT(serves) },

@@ -29,7 +29,8 @@ struct trace_pair {
 	const char *until;	/* probes that end an open call, and else mean nothing to it */
 	const char *context;	/* arguments whose latest values describe the thread */
 	/* Each of the rest names one argument. */
-	const char *error;	 /* of a failing end: why the call failed */
+	const char *words; /* of the begin or the end: a text that stands for all the others */
+	const char *error; /* of a failing end: why the call failed */
 	const char *transaction; /* of a status: not 0 while the thread is in a transaction */
 	const char *serves;	 /* of the begin: the thread whose call this one helps */
 	/* Of any hit in the call: the thread that holds what the call waits for, or that may. */

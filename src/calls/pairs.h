@@ -27,6 +27,7 @@ struct pair {
 	const char *name;	 /* such as "postgresql:query" */
 	const char *begin, *end; /* probes, or patterns with commas */
 	const struct key *key;	 /* what its calls are grouped by; it may have no parts */
+	const char *words;	 /* the argument that tells of a call in one line; or NULL or "" */
 	bool is_status;		 /* its calls follow a status: see struct trace_pair */
 	bool has_rule;		 /* the user named it */
 	bool is_part; /* with `wants_parts`: a selected call of another pair has had one as a part

@@ -21,7 +21,7 @@ static const struct trace_site sites[] = {
 	SITE(3, "b_end", { "arg0", TYPE_STR, NULL }, { "id", TYPE_PTR, NULL }),
 };
 
-#define NO_DETAILS false, "", "", "", "", "", "", "", "", ""
+#define NO_DETAILS false, "", "", "", "", "", "", "", "", "", ""
 
 /* A pair with a failing end, and one that follows a status. */
 static const struct trace_pair pairs[] = {

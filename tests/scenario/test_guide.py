@@ -46,7 +46,7 @@ class Guide(KernelCase):
         self.assertIn("postgresql:lock__wait__start", listing)
         self.assertRegex(top, r"lock wait \d+%.* update branches set balance = \?")
         for text, blocker in (why, blockers[1]), (night, blockers[2]):
-            self.assertRegex(text, rf"(?s)woken .*by pid {blocker} .*lock table branches")
+            self.assertRegex(text, rf"(?s)held by pid {blocker} .*lock table branches")
         self.assertIn("RowExclusiveLock", closer)
         self.assertIn("update branches set balance = ?", diff)
         self.assertIn("lock table branches", (self.folder / "slow.html").read_text())

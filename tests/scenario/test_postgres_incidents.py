@@ -176,7 +176,7 @@ class Work(PostgresCase):
                              "set work_mem = '100MB'", "select email as fits from big order by 1 offset 60000")
         spilled, = self.logged(r"temporary file: .* size (\d+)")
         said = self.sdt("why").stdout
-        self.assertRegex(said, rf"spilled to disk.*{int(spilled) / 2**20:.1f} MiB")
+        self.assertRegex(said, rf"spill to disk: {int(spilled) / 2**20:.1f} MiB")
         self.assertRegex(said, r"spill to disk.* select email as spills")
         self.assertNotRegex(said, r"spill.* select email as fits")
 

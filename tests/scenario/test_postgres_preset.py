@@ -19,7 +19,7 @@ class PostgresPreset(KernelCase):
         self.server.psql("create extension pg_stat_statements")
 
     def statements(self, *flags):
-        return [row for row in self.sdt_json("why", *flags) if row["pair"] == "postgresql:statement"]
+        return [row for row in self.sdt_json("why", *flags) if row.get("pair") == "postgresql:statement"]
 
     def counts_by_start(self, rows):
         return {start: sum(count for text, count in rows if text.upper().startswith(start.upper())) for start in TPCB}

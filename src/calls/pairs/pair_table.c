@@ -83,6 +83,7 @@ struct sdt_error *pair_table_declare(struct pair_table *table, const struct trac
 static struct sdt_error *take_declaration(struct pair_entry *entry, const struct trace_pair *text)
 {
 	entry->declared = text;
+	entry->pair.words = text->words;
 	entry->declared_key.normalize = text->normalize;
 	TRY(parse_key(&entry->declared_key, text->key));
 	key_keep_verbatim(&entry->declared_key, text->context);

@@ -79,6 +79,26 @@ static bool is_text(const struct trace_hit *hit, int index)
 	       hit->values[index].state == VALUE_PRESENT && hit->values[index].size;
 }
 
+static void put_lone_text(struct buf *out, const struct value *text)
+{
+	buf_puts(out, ": ");
+	escape_terminal(out, text->bytes, text->size);
+	buf_puts(out, text->truncated ? "..." : "");
+}
+
+static bool put_declared_words(struct buf *out, const struct pair *pair,
+			       const struct trace_event *event)
+{
+	for (uint8_t i = 0; pair->words && event && i < event->hit.site->argument_count; i++) {
+		if (strcmp(event->hit.site->arguments[i].name, pair->words) == 0 &&
+		    is_text(&event->hit, i)) {
+			put_lone_text(out, &event->hit.values[i]);
+			return true;
+		}
+	}
+	return false;
+}
+
 void call_brief_arguments(struct buf *out, const struct call *call, bool only_key)
 {
 	const struct trace_hit *begin = &call->begin->hit;
@@ -87,6 +107,9 @@ void call_brief_arguments(struct buf *out, const struct call *call, bool only_ke
 	uint32_t shown = telling_arguments(begin->site), of_key = 0;
 	size_t before = out->size;
 
+	if (put_declared_words(out, call->pair, call->begin) ||
+	    put_declared_words(out, call->pair, call->end))
+		return;
 	for (uint8_t i = 0; i < key->count; i++)
 		of_key |= 1U << key_source_of(begin->site, key->names[i]) & shown;
 	/* The rest of a status describes the thread. */
@@ -94,16 +117,13 @@ void call_brief_arguments(struct buf *out, const struct call *call, bool only_ke
 		shown = 1;
 	else if (of_key && (only_key || call->pair->is_status))
 		shown = of_key;
-	buf_puts(out, ": ");
 	/* A lone text, such as a query, needs no name. */
 	if (__builtin_popcount(shown) == 1 && is_text(begin, __builtin_ctz(shown))) {
-		const struct value *text = &begin->values[__builtin_ctz(shown)];
-
-		escape_terminal(out, text->bytes, text->size);
-		buf_puts(out, text->truncated ? "..." : "");
+		put_lone_text(out, &begin->values[__builtin_ctz(shown)]);
 		end_arguments_text(out, begin, end);
 		return;
 	}
+	buf_puts(out, ": ");
 	arguments_text(out, begin, shown);
 	end_arguments_text(out, begin, end);
 	if (out->size == before + strlen(": "))

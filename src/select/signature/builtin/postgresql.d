@@ -381,7 +381,7 @@ provider postgresql {
 #pragma sdt skip postgresql:lock__holder when holder == null && may_hold == null
 
 #pragma sdt pair postgresql:lock__wait begin=lock__wait__start end=lock__wait__done \
-	fail=error__thrown error=error key=what holder=holder may_hold=may_hold
+	fail=error__thrown error=error key=what words=lock holder=holder may_hold=may_hold
 #pragma sdt pair postgresql:lwlock__wait begin=lwlock__wait__start end=lwlock__wait__done \
 	key=tranche
 
@@ -396,11 +396,12 @@ provider postgresql {
 #pragma sdt derive postgresql:sort__done where "in memory"
 #pragma sdt derive postgresql:sort__done space "{_space*8192:size}" when external
 #pragma sdt derive postgresql:sort__done space "{_space*1024:size}"
+#pragma sdt derive postgresql:sort__done spilled "{space}" when external
 #pragma sdt pair postgresql:sort begin=sort__start,sort__index,sort__batch end=sort__done \
 	key=kind,where
 /* The first write to a temporary file, also by a hash aggregate, which has no probe for its end. */
 #pragma sdt entry postgresql:sort__spill LogicalTapeSetCreate
 #pragma sdt pair postgresql:spill__to__disk begin=sort__spill \
-	until=sort__spill,sort__done,statement__status,process__end
+	until=sort__spill,sort__done,statement__status,process__end words=spilled
 
 #pragma sdt pair postgresql:checkpoint begin=checkpoint__start end=checkpoint__done key=flags
