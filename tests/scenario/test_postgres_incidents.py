@@ -70,8 +70,9 @@ class Locks(PostgresCase):
         def blame(start, calls):
             call, = self.row(start)[calls]
             return call.get("error"), call["woken_by"]["how"], call["woken_by"]["pid"]
-        self.assertEqual(blame("update acct set balance = b", "slowest"), ("55P03 lock_not_available", "holds", holder.pid))
-        self.assertEqual(blame("select pg_advisory_lock", "slowest"), ("55P03 lock_not_available", "holds", bystander.pid))
+        timeout = "55P03 lock_not_available"
+        self.assertEqual(blame("update acct set balance = b", "slowest"), (timeout, "holds", holder.pid))
+        self.assertEqual(blame("select pg_advisory_lock", "slowest"), (timeout, "holds", bystander.pid))
         self.assertEqual(blame("alter", "open"), (None, "holds", holder.pid))
         self.assertEqual(blame("table", "open"), (None, "may_hold", holder.pid))
         for trace in "sdt.evtr", "late.evtr":
@@ -138,7 +139,8 @@ class Failures(PostgresCase):
             "\\set n random(1, 6)\nBEGIN;\nSELECT refuse(:n);\nINSERT INTO log VALUES (:n);\nEND;\n")
         with self.recording():
             for protocol in "simple", "extended", "prepared":
-                self.server.client("pgbench", "-n", "-c", 3, "-t", 50, "-M", protocol, "-f", "script", "--random-seed=1")
+                self.server.client("pgbench", "-n", "-c", 3, "-t", 50, "-M", protocol, "-f", "script",
+                                   "--random-seed=1")
         counted = Counter()
         for row in self.rows():
             counted[row["key"][0].split()[0].rstrip(";").upper()] += row["count"]
@@ -168,7 +170,9 @@ class Work(PostgresCase):
         helper, = (part for part in row["helpers"] if part["name"] == "postgresql:parallel_worker")
         self.assertEqual(helper["count"], workers)
         self.assertGreater(sum(part["total_ns"] for part in row["helpers"]), 0.99e6 * scan_ms * workers)
-        self.assertEqual((row["count"], row["blockers"], self.rows("other")), (1, [], []))
+        self.assertEqual((row["count"], self.rows("other")), (1, []))
+        # The postmaster signals the leader as workers start and end, which may break a wait of another kind.
+        self.assertLessEqual({blocker["pid"] for blocker in row["blockers"]}, {self.server.pid})
 
     def test_a_sort_that_spills(self):
         with self.recording():
