@@ -130,7 +130,8 @@ static struct sdt_error *record(struct recorder *recorder)
 		return error_new(ERROR_FAILED, "interrupted before the recording began");
 	TRY(start(recorder, &sink));
 	if (recorder->settings->literals == LITERALS_MASK)
-		sink = masks_sink(&recorder->settings->masks, sink);
+		sink = masks_sink(&recorder->settings->masks, sink,
+				  output->notifier ? output->notifier : &say_notifier);
 	if (recording_status(recorder->recording).has_waits) {
 		TRY(wait_filter_new(sink, &recorder->wait_filter));
 		sink = wait_filter_sink(recorder->wait_filter);

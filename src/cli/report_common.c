@@ -169,8 +169,10 @@ struct sdt_error *analysis_sum(struct analysis *analysis, struct view_files file
 	TRY(sums_new(&analysis->options, &analysis->sums));
 	TRY(analysis_read(analysis, files, (struct trace_sink){ sums_put, NULL, analysis->sums }));
 	TRY(sums_finish(analysis->sums));
-	if (analysis->writer.json)
+	if (analysis->writer.json) {
 		analysis_say_losses(analysis);
+		sums_advise(analysis->sums);
+	}
 	return NULL;
 }
 

@@ -453,3 +453,21 @@ struct sdt_error *sums_take(struct sums *sums, uint64_t now_ns, size_t most, str
 		sums->sum->pairs.items[i]->mark = (*sum)->pairs.items[i]->mark;
 	return NULL;
 }
+
+void sums_advise(const struct sums *sums)
+{
+	const struct pair *pair;
+
+	for (size_t i = 0; (pair = calls_pair(sums->calls, i)); i++) {
+		AUTO(buf) advice = { 0 };
+
+		pair_advice(&advice, pair);
+		for (const char *line = buf_text(&advice); *line; line += *line == '\n') {
+			int size = (int)strcspn(line, "\n");
+
+			notify(sums->options->calls.notifier, NOTICE_WARNING, "%s: %.*s",
+			       pair->name, size, line);
+			line += size;
+		}
+	}
+}

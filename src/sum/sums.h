@@ -57,5 +57,8 @@ struct sdt_error *sums_finish(struct sums *sums);
  */
 struct sdt_error *sums_take(struct sums *sums, uint64_t now_ns, size_t most, struct sum **sum);
 
+/* For output that has no place for it: tells the notifier why the hits of pairs do not pair. */
+void sums_advise(const struct sums *sums);
+
 /* What counts and values are grouped by: --by, or else the probe. */
 const struct key *sums_hit_key(const struct sums *sums);

@@ -92,6 +92,7 @@ static struct sdt_error *finish(struct top *top, uint64_t time_ns)
 	    top->start_ns == coverage->header->start_ns)
 		error = error_first(end_interval(top), error);
 	top->end_ns = 0;
+	sums_advise(top->sums);
 	return error || !coverage->hits ? error : key_check(&top->options->sums.calls.by, "--by");
 }
 

@@ -52,7 +52,7 @@ void top_summary(struct buf *out, const struct top_interval *interval);
 void top_name(struct buf *out, const struct node *row);
 struct sdt_error *top_table(struct writer *writer, const struct top_interval *interval,
 			    size_t first, size_t count);
-/* So many of the calls that have run longest, and the greatest blockers. */
+/* Why hits do not pair, so many of the calls that have run longest, and the greatest blockers. */
 struct sdt_error *top_troubles(struct writer *writer, const struct top_interval *interval,
 			       size_t most);
 /* The whole interval, as text or as one JSON object for each row. */

@@ -113,6 +113,9 @@ struct sdt_error *top_troubles(struct writer *writer, const struct top_interval 
 	struct breakdown blame = interval->sum->calls->figures.parts;
 	uint64_t least_ns = (interval->end_ns - interval->start_ns) / 100;
 
+	node_each(pair, interval->sum->calls)
+		if (pair->first_child)
+			advice_lines(&writer->output.buf, pair->name->pair, pair->name->pair->name);
 	table_row(&table,
 		  (const char *[]){ "running", "tid", "behind", "time goes to", "call", NULL });
 	for (size_t i = 0; i < MIN(interval->running.count, most); i++)

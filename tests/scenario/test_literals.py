@@ -41,6 +41,10 @@ class Literals(KernelCase):
             self.assertIn("Literal", text)
             self.assertNotIn("S3cret", text)
 
+    def test_mask_says_if_it_knows_no_statement(self):
+        self.assertIn("no text is declared a statement", self.serve("record", *PROBES, "--literals", "mask").stderr)
+        self.assertNotIn("warning", self.serve("record", "--preset", "app.d", "--literals", "mask").stderr)
+
     def test_keep_keeps_it(self):
         for text in self.passed_on("--preset", "app.d", "--literals", "keep"):
             self.assertIn("S3cret2", text)

@@ -79,6 +79,14 @@ class Trouble(MadeUpCase):
         self.assertIn("began before the recording cannot be seen", text)
         self.assertNotIn("class_length", text)
 
+    def test_why_hits_do_not_pair_is_said_beside_json_too(self):
+        script = Script("q__start text:str", "q__done text:str")
+        for time, probe in enumerate(["q__start", "q__done"] * 2):
+            script.hit(time, probe, probe)
+        self.write(script)
+        self.assertRegex(self.sdt("why").stdout, r"(?s)app:q\n.*\n  Ends find no begin.* --match tid")
+        self.assertRegex(self.sdt("why", "--json").stderr, r"warning: app:q: Ends find no begin.* --match tid")
+
     def test_the_first_line_tells_of_all_losses(self):
         script = sampled(("q", ["f"]))
         script.add("lost_samples", script.time, script.time, 7)

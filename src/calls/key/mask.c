@@ -182,6 +182,12 @@ static struct sdt_error *pass_on(void *context, const struct trace_event *event)
 	AUTO(buf) line = { 0 };
 
 	TRY(masks_put(masks, event));
+	if (unlikely(masks->notifier) && event->type == TRACE_HIT && !masks->statements.count)
+		notify(masks->notifier, NOTICE_WARNING,
+		       "--literals: no text is declared a statement, so only passwords and the "
+		       "values in URLs are masked; declare one in a signature file, with a pair's "
+		       "'normalize'");
+	masks->notifier = event->type == TRACE_HIT ? NULL : masks->notifier;
 	if (event->type != TRACE_HEADER)
 		return next->put(next->context, mask_hit(masks, event));
 	mask_command_line(&line, event->header->command_line);
@@ -200,8 +206,10 @@ static struct sdt_error *flush(void *context)
 	return next->flush ? next->flush(next->context) : NULL;
 }
 
-struct trace_sink masks_sink(struct masks *masks, struct trace_sink next)
+struct trace_sink masks_sink(struct masks *masks, struct trace_sink next,
+			     const struct notifier *notifier)
 {
+	masks->notifier = notifier;
 	masks->next = next;
 	return (struct trace_sink){ pass_on, flush, masks };
 }

@@ -25,6 +25,7 @@ struct masks {
 	struct strings statements; /* the names of arguments */
 	struct arena arena;
 	struct trace_sink next;
+	const struct notifier *notifier; /* until the first hit */
 	/* The last result. */
 	struct trace_event event;
 	struct trace_header header;
@@ -49,4 +50,5 @@ const char *mask_key(struct masks *masks, const struct key *key, const char *byt
 void mask_command_line(struct buf *out, const char *line);
 
 /* Passes all events on masked, as "--literals mask" does. It calls masks_put() itself. */
-struct trace_sink masks_sink(struct masks *masks, struct trace_sink next);
+struct trace_sink masks_sink(struct masks *masks, struct trace_sink next,
+			     const struct notifier *notifier);

@@ -205,6 +205,22 @@ struct sdt_error *rows_table(struct writer *writer, const struct rows *rows,
 	return writer_table(writer, &table);
 }
 
+void advice_lines(struct buf *out, const struct pair *pair, const char *label)
+{
+	AUTO(buf) advice = { 0 };
+
+	pair_advice(&advice, pair);
+	for (const char *line = buf_text(&advice); *line; line += *line == '\n') {
+		size_t size = strcspn(line, "\n");
+
+		put_escaped(out, label);
+		buf_puts(out, *label ? ": " : "  ");
+		escape_terminal(out, line, size);
+		buf_putc(out, '\n');
+		line += size;
+	}
+}
+
 void rows_notes(struct writer *writer, const struct node *pair, bool with_running)
 {
 	const struct figures *figures = &pair->figures;
@@ -219,7 +235,6 @@ void rows_notes(struct writer *writer, const struct node *pair, bool with_runnin
 	};
 	struct buf *out = &writer->output.buf;
 	size_t start = out->size, cut = 0;
-	AUTO(buf) advice = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(untimed); i++)
 		if (untimed[i].count)
@@ -240,15 +255,7 @@ void rows_notes(struct writer *writer, const struct node *pair, bool with_runnin
 			   "  cut: %s key%s in \"...\", and may stand for several texts; record "
 			   "with a larger --max-string\n",
 			   format_count(cut).text, cut == 1 ? " ends" : "s end");
-	pair_advice(&advice, pair->name->pair);
-	for (const char *line = buf_text(&advice); *line; line += *line == '\n') {
-		size_t size = strcspn(line, "\n");
-
-		buf_puts(out, "  ");
-		escape_terminal(out, line, size);
-		buf_putc(out, '\n');
-		line += size;
-	}
+	advice_lines(out, pair->name->pair, "");
 }
 
 static void put_bar(const struct writer *writer, struct table *table, struct bar bar,

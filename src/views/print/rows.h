@@ -49,6 +49,8 @@ struct rows {
 
 struct sdt_error *rows_table(struct writer *writer, const struct rows *rows,
 			     const struct nodes *nodes);
+/* Why its hits do not pair, if so: each line after the label, or indented if that is "". */
+void advice_lines(struct buf *out, const struct pair *pair, const char *label);
 /* Lines on the calls of a pair that are not timed or not sure, and on what to do about it. */
 void rows_notes(struct writer *writer, const struct node *pair, bool with_running);
 struct sdt_error *rows_histogram(struct writer *writer, struct distribution *numbers,
