@@ -12,7 +12,7 @@ enum wire_type {
 	WIRE_SIZED = 2,
 };
 
-static size_t encode_varint(uint8_t *bytes, uint64_t number)
+static inline size_t encode_varint(uint8_t *bytes, uint64_t number)
 {
 	size_t size = 0;
 
@@ -22,22 +22,28 @@ static size_t encode_varint(uint8_t *bytes, uint64_t number)
 	return size;
 }
 
-static inline void put_varint(struct buf *out, uint64_t number)
+static inline void put_varints(struct buf *out, uint32_t tag, uint64_t number)
 {
-	if (buf_reserve(out, VARINT_SIZE_MAX))
-		out->size += encode_varint((uint8_t *)out->data + out->size, number);
+	uint8_t *start, *at;
+
+	if (!buf_reserve(out, 2 * (size_t)VARINT_SIZE_MAX))
+		return;
+	start = (uint8_t *)out->data + out->size;
+	at = start + encode_varint(start, tag);
+	out->size += (size_t)(at - start) + encode_varint(at, number);
 }
 
 void protobuf_number(struct buf *out, uint32_t field, uint64_t number)
 {
-	put_varint(out, field << 3 | WIRE_VARINT);
-	put_varint(out, number);
+	put_varints(out, field << 3 | WIRE_VARINT, number);
 }
 
 void protobuf_fixed64(struct buf *out, uint32_t field, uint64_t bits)
 {
 	bits = htole64(bits);
-	put_varint(out, field << 3 | WIRE_FIXED64);
+	if (buf_reserve(out, VARINT_SIZE_MAX))
+		out->size +=
+			encode_varint((uint8_t *)out->data + out->size, field << 3 | WIRE_FIXED64);
 	buf_put(out, &bits, sizeof(bits));
 }
 
@@ -72,8 +78,7 @@ void protobuf_text(struct buf *out, uint32_t field, const char *text, size_t siz
 /* One byte is kept for the size; the contents move if that turns out too few. */
 size_t protobuf_open(struct buf *out, uint32_t field)
 {
-	put_varint(out, field << 3 | WIRE_SIZED);
-	buf_putc(out, 0);
+	put_varints(out, field << 3 | WIRE_SIZED, 0);
 	return out->size;
 }
 
@@ -84,8 +89,11 @@ void protobuf_close(struct buf *out, size_t start)
 
 	if (out->failed || !buf_reserve(out, more))
 		return;
-	if (more)
-		memmove(out->data + start + more, out->data + start, size);
+	if (likely(!more)) {
+		out->data[start - 1] = (char)size;
+		return;
+	}
+	memmove(out->data + start + more, out->data + start, size);
 	memcpy(out->data + start - 1, bytes, more + 1);
 	out->size += more;
 }
