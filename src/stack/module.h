@@ -9,7 +9,7 @@
 #include "base/stamp.h"
 #include "stack/image.h"
 
-/* The kernel's code in each process. sdt reads its own copy, which is the same. */
+/* The kernel's code in each process. sdt reads its own copy, which is that of all 64-bit ones. */
 #define VDSO "[vdso]"
 
 #define OPEN_MODULES_MAX 128

@@ -118,7 +118,8 @@ struct sdt_error *unwinder_map(struct unwinder *unwinder, int32_t pid,
 {
 	struct space *space = intmap_get(&unwinder->spaces, (uint64_t)pid);
 	struct region region = { mapping->start, mapping->end, mapping->offset, NULL };
-	bool is_file = mapping_may_be_binary(mapping) || strcmp(mapping->path, VDSO) == 0;
+	bool is_file = mapping_may_be_binary(mapping) ||
+		       (strcmp(mapping->path, VDSO) == 0 && region.start > UINT32_MAX);
 	struct jit *jit;
 
 	/* The kernel's pages for uprobes hold no JIT's code, and have no frame pointer to follow.
@@ -211,6 +212,9 @@ static struct sdt_error *describe(struct walk *walk, struct place *place)
 		TRY(modules_find(&walk->unwinder->modules, region->module, walk->pid, &mapping,
 				 walk->state.set, pc - walk->after_call, &point));
 	}
+	/* A loader first maps all of a file as code, and the kernel does not tell of the rest. */
+	if (!point && region && region->module && region->module->image)
+		place->region = NULL;
 	if (!point)
 		return describe_jit(walk, place);
 	place->frame = (struct trace_frame){ point->address + walk->after_call, point->function,

@@ -56,9 +56,11 @@ class Samples(SampleCase):
         self.assert_most(self.sample("kernel", 150),
                          lambda each: each["in_kernel"] and "read_zeros" in names(each), 0.6)
 
-    def test_the_vdso_is_unwound(self):
+    def test_the_vdso_is_a_binary_like_another(self):
         samples = [each for each in self.sample("clock", 200) if each["stack"][0]["binary"] == "[vdso]"]
-        self.assert_most(samples, lambda each: "read_clock" in names(each))
+        # That of arm64 has names, but no call frame information.
+        known = "read_clock" if platform.machine() == "x86_64" else "__kernel_clock_gettime"
+        self.assert_most(samples, lambda each: known in names(each))
 
     def test_a_stack_goes_on_past_a_page_that_was_never_touched(self):
         self.assert_most(self.sample("hole", 150),
