@@ -188,6 +188,7 @@ struct sdt_error *top_print(struct writer *writer, struct top_interval *interval
 	if (interval->rows.count > shown)
 		buf_printf(out, "... and %zu more keys; --json has all\n",
 			   interval->rows.count - shown);
+	intmap_release(&writer->told); /* each interval is read by itself */
 	TRY(top_troubles(writer, interval, PIPE_RUNNING));
 	buf_putc(out, '\n');
 	return output_buffer_flush(&writer->output);

@@ -56,7 +56,6 @@ def leave_on(bench: Bench) -> Iterator[Line]:
 
 
 def preset(bench: Bench) -> Iterator[Line]:
-    bench.env["LD_LIBRARY_PATH"] = str(programs.libstdcxx().parent)
     server = programs.Postgres(bench, fsync="on").start()
     server.client("pgbench", "-iq", "-s", 4)
 
@@ -65,13 +64,14 @@ def preset(bench: Bench) -> Iterator[Line]:
         report = server.client("pgbench", "-n", "-c", 4, "-t", bench.size(500)).stdout
         return float(re.search(r"^tps = ([\d.]+)", report, re.M)[1])
 
-    def recorded() -> float:
-        with watching(bench, "record", server.pid):
+    def recorded(*flags: str) -> float:
+        with watching(bench, "record", server.pid, *flags):
             return throughput()
 
-    runs = bench.interleave(60, {"preset": recorded, "untraced": throughput})
-    yield at_least("TPC-B throughput under PostgreSQL's preset", "tps", runs["preset"],
-                   "untraced", runs["untraced"], 0.9)
+    runs = bench.interleave(60, {"preset": recorded, "slow": lambda: recorded("--slower-than", "1s"),
+                                 "untraced": throughput})
+    for name, run in ("PostgreSQL's preset", "preset"), ("that preset with `--slower-than`", "slow"):
+        yield at_least(f"TPC-B throughput under {name}", "tps", runs[run], "untraced", runs["untraced"], 0.9)
 
 
 ROWS: list[Callable[[Bench], Iterator[Line]]] = [top, leave_on, preset]

@@ -12,8 +12,6 @@ TPCB = ("BEGIN", "UPDATE pgbench_accounts", "SELECT abalance", "UPDATE pgbench_t
 class PostgresPreset(KernelCase):
     def setUp(self):
         super().setUp()
-        # The server uses libstdc++, which has a preset too.
-        self.env["LD_LIBRARY_PATH"] = str(programs.libstdcxx().parent)
         self.server = programs.Postgres(self, shared_preload_libraries="pg_stat_statements").start()
         self.server.client("pgbench", "-iq")
         self.server.psql("create extension pg_stat_statements")
