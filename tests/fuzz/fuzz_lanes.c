@@ -19,7 +19,10 @@ static const struct access number = { &in_register, .size = 4, .is_signed = true
 		&in_register, &no_offset, 1                                                        \
 	}
 
-static struct wanted_argument arguments[] = {
+static const struct {
+	enum value_type type;
+	struct reading reading;
+} kinds[] = {
 	{ .type = TYPE_S32, .reading = { READ_NUMBER, { &in_register, .size = 4 } } },
 	{ .type = TYPE_U64, .reading = { READ_NUMBER, { &unavailable, .size = 8 } } },
 	{ .type = TYPE_STR, .reading = { READ_TEXT, POINTER, 1 } },
@@ -28,6 +31,7 @@ static struct wanted_argument arguments[] = {
 	{ .type = TYPE_STR, .reading = { READ_TEXT, { &in_register }, 1, 8 } },
 };
 
+static struct wanted_argument *arguments;
 static struct plans plans;
 static struct wide_texts texts;
 
@@ -35,12 +39,16 @@ static void prepare(void)
 {
 	static struct binary binary = { .pointer_size = 8 };
 	static struct site place;
-	static struct wanted_site wanted = { &binary, &place, .arguments = arguments,
-					     .argument_count = ARRAY_SIZE(arguments) };
+	static struct wanted_site wanted = { &binary, &place, .argument_count = ARRAY_SIZE(kinds) };
 	static struct jump_site plan;
 	static struct armed_site site = { &wanted, .plan = &plan, .is_armed = true };
 	struct sdt_error *error;
 
+	wanted.arguments = arguments = calloc(ARRAY_SIZE(kinds), sizeof(*arguments));
+	assert(arguments);
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		arguments[i] = (struct wanted_argument){ .type = kinds[i].type,
+							 .reading = kinds[i].reading };
 	binary.arch = fetch_runs_arch(ARCH_AARCH64) ? ARCH_AARCH64 : ARCH_X86_64;
 	plans_size_lanes(&plans, 4 * KIB, 64);
 	error = fetch_plan_make(&site, 64, &(struct fetch_room){ .size = 2 * KIB }, &plans.arena,
@@ -84,7 +92,7 @@ static void read_hits(void)
 
 		assert(record->time_ns >= last_ns);
 		last_ns = record->time_ns;
-		for (size_t i = 0; site && i < ARRAY_SIZE(arguments); i++)
+		for (size_t i = 0; site && i < ARRAY_SIZE(kinds); i++)
 			check_value(&arguments[i], &values[i], record);
 	}
 	lanes_release(&lanes);

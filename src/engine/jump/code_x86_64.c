@@ -224,7 +224,7 @@ static bool put_moved(struct patch *patch, const ZydisDecodedInstruction *instru
 	moved = patch->stub_bytes + patch->stub_size;
 	stub_put(patch, patch->before, instruction->length);
 	if (is_call(instruction))
-		moved[instruction->raw.modrm.offset] ^= (2 ^ 4) << 3; /* from ff /2 to ff /4 */
+		moved[instruction->raw.modrm.offset] ^= 0x30; /* from ff /2 to ff /4 */
 	if (instruction->attributes & ZYDIS_ATTRIB_IS_RELATIVE)
 		fits &= write_distance(moved + instruction->raw.disp.offset,
 				       next + instruction->raw.disp.value - patch->stub -

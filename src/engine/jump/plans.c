@@ -130,24 +130,16 @@ const char *plans_describe(const struct armed_site *site)
 }
 
 /* Linux lets a process attach a segment that is already marked for removal. */
-static struct sdt_error *make_segment(size_t size, uid_t user, mode_t mode, int *id, void **memory)
+static void *make_segment(size_t size, uid_t user, mode_t mode, int *id)
 {
 	struct shmid_ds status = { .shm_perm = { .uid = user, .gid = getegid(), .mode = mode } };
-	int errnum;
+	void *memory;
 
-	*id = shmget(IPC_PRIVATE, size, 0600);
-	*memory = *id < 0 ? NULL : shmat(*id, NULL, 0);
-	errnum = errno;
-	if (*id >= 0)
-		shmctl(*id, IPC_RMID, NULL);
-	if ((intptr_t)*memory == -1)
-		*memory = NULL;
-	if (*memory && shmctl(*id, IPC_SET, &status) == 0)
+	if ((*id = shmget(IPC_PRIVATE, size, 0600)) < 0)
 		return NULL;
-	return error_hint(error_system(*memory ? errno : errnum,
-				       "cannot share %s of memory with the command",
-				       format_size(size).text),
-			  "give a smaller --buffer-size, or raise the limits in 'ipcs -lm'");
+	memory = shmat(*id, NULL, 0);
+	shmctl(*id, IPC_RMID, NULL);
+	return (intptr_t)memory == -1 || shmctl(*id, IPC_SET, &status) < 0 ? NULL : memory;
 }
 
 /* Every process of this kernel has the same vDSO. */
@@ -178,8 +170,13 @@ struct sdt_error *plans_share(struct plans *plans, uid_t user)
 	uint64_t token = 0;
 	int id, lanes_id;
 
-	TRY(make_segment(lanes_end(hits), user, 0600, &lanes_id, (void **)&plans->state));
-	TRY(make_segment(JUMP_PLANS_SIZE, user, 0400, &id, (void **)&plans->shared));
+	plans->state = make_segment(lanes_end(hits), user, 0600, &lanes_id);
+	plans->shared = plans->state ? make_segment(JUMP_PLANS_SIZE, user, 0400, &id) : NULL;
+	if (!plans->shared)
+		return error_hint(
+			error_system(errno, "cannot share %s of memory with the command",
+				     format_size(lanes_end(hits) + JUMP_PLANS_SIZE).text),
+			"give a smaller --buffer-size, or raise the limits in 'ipcs -lm'");
 	if (getrandom(&token, sizeof(token), 0) < 0)
 		return error_system(errno, "cannot get a random number");
 	shared = plans->shared;
@@ -200,15 +197,21 @@ struct sdt_error *plans_share(struct plans *plans, uid_t user)
 	return NULL;
 }
 
-static struct sdt_error *allocate(struct plans *plans, size_t size, void **memory)
+static void *allocate(struct plans *plans, size_t size)
 {
+	void *memory = (char *)plans->shared + plans->used;
+
 	if (size > JUMP_PLANS_SIZE - plans->used)
-		return error_hint(error_new(ERROR_LIMIT, "the jump engine's plans take over %s",
-					    format_size(JUMP_PLANS_SIZE).text),
-				  "select fewer probes");
-	*memory = (char *)plans->shared + plans->used;
+		return NULL;
 	plans->used += (uint32_t)(size + 7) & ~7U;
-	return NULL;
+	return memory;
+}
+
+static struct sdt_error *no_room(void)
+{
+	return error_hint(error_new(ERROR_LIMIT, "the jump engine's plans take over %s",
+				    format_size(JUMP_PLANS_SIZE).text),
+			  "select fewer probes");
 }
 
 static struct sdt_error *publish_plan(struct plans *plans, const struct patcher *patcher,
@@ -219,7 +222,8 @@ static struct sdt_error *publish_plan(struct plans *plans, const struct patcher 
 	struct binary_plan *plan;
 
 	TRY(patcher_write(patcher, &bytes));
-	TRY(allocate(plans, bytes.size, (void **)&plan));
+	if (!(plan = allocate(plans, bytes.size)))
+		return no_room();
 	memcpy(plan, bytes.data, bytes.size);
 	plan->key = *key;
 	plan->older = plans->newest_plan;
@@ -236,7 +240,8 @@ static struct sdt_error *publish_fetches(struct plans *plans, uint32_t number)
 	const size_t size = plan->fetches.entry_count * sizeof(struct fetch_entry);
 
 	plans->shared->sites[number] = plans->used;
-	TRY(allocate(plans, sizeof(*plan->shared) + size, (void **)&plan->shared));
+	if (!(plan->shared = allocate(plans, sizeof(*plan->shared) + size)))
+		return no_room();
 	*plan->shared = (struct site_fetches){ plan->fetches.record_size, true,
 					       site->wanted->argument_count };
 	memcpy(plan->shared->entries, plan->fetches.entries, size);

@@ -105,8 +105,9 @@ struct jump_plans {
 struct lane {
 	uint64_t written; /* bytes since the start */
 	int32_t writer;	  /* a thread's id, or 0 */
-	uint64_t read __attribute__((aligned(128)));
-};
+	char apart[116];  /* sdt and the writer keep to cache lines of their own */
+	uint64_t read;
+} __attribute__((aligned(128)));
 
 /* It stands before each record, whose first word is its time. The next frame starts on a word. */
 struct frame {
@@ -132,10 +133,11 @@ enum loss_cause {
 struct jump_state {
 	uint32_t is_full[LANE_USES];
 	uint32_t is_unanswered; /* a process has waited for sdt in vain, so no other does */
+	char apart[116];	/* each hit reads what is above */
 	struct shared_loss {
 		uint64_t count, since_ns;
-	} losses[LOSS_CAUSES] __attribute__((aligned(128)));
-};
+	} losses[LOSS_CAUSES];
+} __attribute__((aligned(128)));
 
 enum note_kind {
 	NOTE_THREAD,	  /* it is new, or has a new name */

@@ -3,6 +3,7 @@
  * passes the call on as it came. Hits depend on none of them, except after vfork() and clone(),
  * and under seccomp.
  */
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): one macro serves several */
 #include <dlfcn.h>
 #include <linux/prctl.h>
 #include <linux/seccomp.h>
@@ -227,3 +228,4 @@ EXPORTED const char *__asan_default_options(void)
 {
 	return "verify_asan_link_order=0";
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
