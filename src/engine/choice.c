@@ -24,7 +24,7 @@ const char *engine_flag_needing_bpf(const struct engine_facts *facts)
 
 const char *engine_flag_needing_uprobes(const struct engine_facts *facts)
 {
-	return flag_needing_kernel(facts) ?: facts->stacks ? "--stack" : NULL;
+	return flag_needing_kernel(facts) ?: facts->stacks ? "--stacks" : NULL;
 }
 
 static struct engine_choice tracefs_because(const char *reason, const char *cost)

@@ -10,25 +10,22 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static const struct operand in_register = { .size = 8, .fetch = { FETCH_CONSTANT } };
+static const struct operand constant = { .size = 8, .fetch.kind = FETCH_CONSTANT };
 static const struct operand unavailable = { .size = 8, .fetch.reason = "a reason" };
 static const int64_t no_offset;
-static const struct access number = { &in_register, .size = 4, .is_signed = true };
-#define POINTER                                                                                    \
-	{                                                                                          \
-		&in_register, &no_offset, 1                                                        \
-	}
+static const struct access number = { &constant, .size = 4, .is_signed = true };
+#define POINTER .at = { &constant, &no_offset, .depth = 1 }
 
 static const struct {
 	enum value_type type;
 	struct reading reading;
 } kinds[] = {
-	{ .type = TYPE_S32, .reading = { READ_NUMBER, { &in_register, .size = 4 } } },
-	{ .type = TYPE_U64, .reading = { READ_NUMBER, { &unavailable, .size = 8 } } },
-	{ .type = TYPE_STR, .reading = { READ_TEXT, POINTER, 1 } },
-	{ .type = TYPE_STR16, .reading = { READ_TEXT, POINTER, 2 } },
-	{ .type = TYPE_ARRAY | TYPE_U32, .reading = { READ_RUN, POINTER, 4, 0, &number } },
-	{ .type = TYPE_STR, .reading = { READ_TEXT, { &in_register }, 1, 8 } },
+	{ TYPE_S32, { READ_NUMBER, .at = { &constant, .size = 4 } } },
+	{ TYPE_U64, { READ_NUMBER, .at = { &unavailable, .size = 8 } } },
+	{ TYPE_STR, { READ_TEXT, POINTER, .unit = 1 } },
+	{ TYPE_STR16, { READ_TEXT, POINTER, .unit = 2 } },
+	{ TYPE_ARRAY | TYPE_U32, { READ_RUN, POINTER, .unit = 4, .counter = &number } },
+	{ TYPE_STR, { READ_TEXT, .at.operand = &constant, .unit = 1, .count = 8 } },
 };
 
 static struct wanted_argument *arguments;

@@ -57,6 +57,14 @@ class Behaviour(JumpCase):
         self.assertEqual(done.stdout, "0 1\n1 2\n2 3\n3 4\n")
         self.assertEqual([hit["probe"] for hit in self.hits()], ["throws:direct", "throws:indirect"] * 2)
 
+    def test_the_first_instruction_of_a_function_still_does_its_work(self):
+        (self.folder / "entries.d").write_text(
+            "provider entries { probe start(); probe call(); };\n#pragma sdt record entries:*\n"
+            "#pragma sdt entry entries:call with_variable with_jump with_zero_test with_bit_test with_load\n")
+        done = self.sdt("record", "--preset", "entries.d", "--", build("jump/entries.c", "-rdynamic"))
+        self.assertEqual(done.stdout, "47 41 49 44 80\n")
+        self.assertEqual(sum(hit["probe"] == "entries:call" for hit in self.hits()), 12, done.stderr)
+
     @on_x86_64
     def test_programs_with_sanitizers_run(self):
         for sanitizer in "address", "thread":
@@ -163,7 +171,7 @@ class Refusals(JumpCase):
 
     def test_what_needs_uprobes(self):
         self.assertRegex(self.refused("--off-cpu", "--", build("ticker.c"), 1, 1), "--off-cpu .*root")
-        self.assertRegex(self.refused("-g", "--", build("ticker.c"), 1, 1), "--stack .*root")
+        self.assertRegex(self.refused("-g", "--", build("ticker.c"), 1, 1), "--stacks .*root")
         self.assertIn("sudo", self.refused("-p", os.getpid(), status=1))
         self.assertIn("only a command", self.refused("--engine", "jump", "-p", os.getpid(), status=2))
 

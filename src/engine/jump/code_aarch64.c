@@ -13,38 +13,78 @@ static bool is_landing_pad(uint32_t instruction)
 	return (instruction & ~0xc0U) == 0xd503241f || (instruction & ~0x40U) == 0xd503233f;
 }
 
-/* What functions start with: arithmetic other than adr and adrp, and accesses to the stack. */
-static bool is_movable(uint32_t instruction)
-{
-	bool is_access = (instruction & 0x2a000000) == 0x28000000;
-
-	return instruction == NOP || (instruction & 0x0e000000) == 0x0a000000 ||
-	       ((instruction & 0x1c000000) == 0x10000000 && instruction & 0x03000000) ||
-	       (is_access && (instruction >> 5 & 31) == 31);
-}
-
 static bool make_branch(int64_t from, int64_t to, uint32_t *branch)
 {
 	*branch = 0x14000000 | ((uint32_t)((to - from) / 4) & 0x03ffffff);
 	return llabs(to - from) < BRANCH_REACH;
 }
 
-static bool make_stub(const struct patch_site *site, struct patch *patch)
+/* The signed field of that many bits from bit `low` on. */
+static int64_t field_of(uint32_t instruction, int low, int bits)
 {
-	uint32_t jump, code[] = {
+	return (int32_t)(instruction << (32 - low - bits)) >> (32 - bits);
+}
+
+static bool is_adrp(uint32_t instruction)
+{
+	return (instruction & 0x9f000000) == 0x90000000;
+}
+
+/* Of the distance in b, cbz, cbnz, tbz and tbnz; or 0. */
+static int branch_bits(uint32_t instruction)
+{
+	if ((instruction & 0xfc000000) == 0x14000000)
+		return 26;
+	if ((instruction & 0x7c000000) == 0x34000000)
+		return instruction & 0x02000000 ? 14 : 19;
+	return 0;
+}
+
+/* What functions start with: those, arithmetic but for adr, and plain loads and stores. */
+static bool is_movable(uint32_t instruction)
+{
+	return instruction == NOP || is_adrp(instruction) || branch_bits(instruction) ||
+	       (instruction & 0x0e000000) == 0x0a000000 ||
+	       ((instruction & 0x1c000000) == 0x10000000 && instruction & 0x03000000) ||
+	       (instruction & 0x2a000000) == 0x28000000;
+}
+
+/* Three instructions at `to` that do what the one at `from` did, and go on after that. */
+static bool move(uint32_t instruction, int64_t from, int64_t to, uint32_t *code)
+{
+	const int bits = branch_bits(instruction), low = bits == 26 ? 0 : 5;
+
+	code[0] = instruction;
+	code[2] = NOP;
+	if (is_adrp(instruction)) {
+		int64_t pages = field_of(instruction, 5, 19) * 4 + (instruction >> 29 & 3) +
+				(from >> 12) - (to >> 12);
+
+		code[0] = (instruction & 0x9f00001f) | ((uint32_t)pages & 3) << 29 |
+			  ((uint32_t)pages >> 2 & 0x7ffff) << 5;
+		if (llabs(pages) >= 1 << 20)
+			return false;
+	} else if (bits) {
+		code[0] = (instruction & ~(((1U << bits) - 1) << low)) | 2U << low;
+		if (!make_branch(to + 8, from + 4 * field_of(instruction, low, bits), &code[2]))
+			return false;
+	}
+	return make_branch(to + 4, from + 4, &code[1]);
+}
+
+static bool make_stub(const struct patch_site *site, uint32_t instruction, struct patch *patch)
+{
+	const int64_t start = patch->stub + (int64_t)sizeof(struct stub_head);
+	uint32_t jump, code[8] = {
 		0xa9bf7bf0, /* stp x16, x30, [sp, -16]! */
 		0x58ffff70, /* ldr x16, entry */
 		0xd63f0200, /* blr x16 */
 		0xa8c17bf0, /* ldp x16, x30, [sp], 16 */
-		0,	    /* the instruction that was there */
-		0,	    /* the branch back */
 	};
-	const int64_t start = patch->stub + (int64_t)sizeof(struct stub_head);
 
 	if (!make_branch(patch->address, start, &jump) ||
-	    !make_branch(start + 20, patch->address + 4, &code[5]))
+	    !move(instruction, patch->address, start + 16, &code[4]))
 		return false;
-	memcpy(&code[4], patch->before, 4);
 	memcpy(patch->after, &jump, 4);
 	patch->stub_size = 0;
 	stub_put_head(patch, site);
@@ -79,7 +119,7 @@ struct sdt_error *code_patch(struct patcher *patcher, const struct cluster *clus
 		if (i % TRIES == 0 && patches->count)
 			patch.stub = patches->items[patches->count - 1].stub +
 				     patches->items[patches->count - 1].stub_size;
-		if (make_stub(cluster->sites, &patch) &&
+		if (make_stub(cluster->sites, instruction, &patch) &&
 		    stub_has_place(patcher, &patch, i >= TRIES))
 			return vec_push(&patcher->patches, patch);
 	}
