@@ -70,19 +70,21 @@ class Programs(JumpCase):
             self.skipTest("needs root")
         server = programs.Postgres(self, log_statement="all")
         server.start(public_sdt(), "record", "-e", "postgresql:*", "--")
-        server.client("pgbench", "-i", "-q", "-I", "dtGp")
+        server.client("pgbench", "-i", "-q", "-I", "dtp")
+        server.psql("insert into pgbench_branches values (1, 0)",
+                    "insert into pgbench_tellers select n, 1, 0 from generate_series(1, 10) n")
         server.client("pgbench", "-c", 4, "-C", "-t", 20, "-n")
-        sums = server.psql("select sum(abalance) from pgbench_accounts", "select sum(bbalance) from pgbench_branches",
+        sums = server.psql("select sum(tbalance) from pgbench_tellers", "select sum(bbalance) from pgbench_branches",
                            "select sum(delta) from pgbench_history").stdout.split()
         self.assertEqual(len(set(sums)), 1)
         server.stop()
         log = server.log.read_text()
         self.assertIn(f"at {len(self.sdt_json('list', server.binary))} sites", log)
         self.assertNotIn("sdt: warning: a site", log)
+        self.assertEqual(self.info()["lost"], 0)
         hits = self.sdt_json("show", "-e", "postgresql:query__start")
         self.assertEqual(sorted((str(hit["pid"]), hit["args"]["query"]) for hit in hits if hit["type"] == "hit"),
                          sorted(re.findall(r"^(\d+) LOG:  statement: (.*)$", log, re.M)))
-        self.assertEqual(self.info()["lost"], 0)
 
     def test_a_preset_goes_on_without_waits(self):
         if os.geteuid() != 0:

@@ -194,7 +194,9 @@ struct sdt_error *selection_take(struct selection *selection, struct binary *ope
 
 	if (selection->signatures)
 		TRY(signatures_prepare(selection->signatures, binary));
-	for (struct site *site = binary->sites; site < binary->sites + binary->site_count; site++) {
+	for (size_t i = 0; i < binary->site_count; i++) {
+		struct site *site = &binary->sites[i];
+
 		TRY(probe_names_add(&selection->log.found, site->provider, site->name));
 		is_sought = is_sought || is_sought_in(selection, source, binary, site);
 	}
