@@ -20,7 +20,8 @@ TESTS = Path(__file__).resolve().parent
 
 def enter_own_mount_namespace() -> None:
     """Start again where tracefs can be mounted without anyone else seeing it."""
-    if os.geteuid() != 0 or os.environ.get("SDT_TEST_NAMESPACE"):
+    if os.environ.get("SDT_TEST_NAMESPACE") or subprocess.run(["unshare", "--mount", "true"],
+                                                              capture_output=True).returncode:
         return
     os.environ["SDT_TEST_NAMESPACE"] = "1"
     mount = 'mountpoint -q /sys/kernel/tracing || mount -t tracefs tracefs /sys/kernel/tracing; exec "$@"'

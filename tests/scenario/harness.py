@@ -55,6 +55,16 @@ def need(*programs):
 
 
 @functools.cache
+def has_namespaces():
+    return not subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode
+
+
+def need_namespaces():
+    if not has_namespaces():
+        raise unittest.SkipTest("needs root with the right to make namespaces, which a container lacks")
+
+
+@functools.cache
 def build(source, *flags, cc="gcc"):
     """Compiles tests/fixtures/SOURCE at -O2 unless the flags say otherwise.
 

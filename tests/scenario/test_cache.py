@@ -9,7 +9,7 @@ import unittest
 import zlib
 
 from elf_notes import readelf_sites
-from harness import SDT, Case, build, json_lines
+from harness import SDT, Case, build, json_lines, need_namespaces
 from programs import NOBODY
 
 as_root = unittest.skipUnless(os.geteuid() == 0, "needs root")
@@ -141,6 +141,7 @@ class Trust(CacheCase):
 
     @as_root
     def test_sudo_with_the_users_home_takes_only_hints_from_it(self):
+        need_namespaces()
         home, roots_home = self.folder / "home", self.folder / "root"
         home.mkdir()
         roots_home.mkdir()

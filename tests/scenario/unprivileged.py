@@ -4,11 +4,11 @@ import os
 import shutil
 from pathlib import Path
 
-from harness import BUILD, SDT, TRACEFS, Case, KernelCase, run_folder
+from harness import BUILD, SDT, TRACEFS, Case, KernelCase, has_namespaces, need_namespaces, run_folder
 from programs import NOBODY
 
-AS_NOBODY = ["unshare", "--mount", "sh", "-c", f'umount -q -l {TRACEFS}; exec "$@"', "sh",
-             "setpriv", f"--reuid={NOBODY['user']}", f"--regid={NOBODY['group']}", "--clear-groups"]
+NO_TRACEFS = ["unshare", "--mount", "sh", "-c", f'umount -q -l {TRACEFS}; exec "$@"', "sh"]
+AS_NOBODY = ["setpriv", f"--reuid={NOBODY['user']}", f"--regid={NOBODY['group']}", "--clear-groups"]
 
 
 @functools.cache
@@ -34,7 +34,9 @@ class JumpCase(Case):
         at = words.index(str(SDT)) if str(SDT) in words[:-1] else None
         if at is None or words[at + 1] not in ("record", "trace", "top", "doctor") or "bpf" in words:
             return words
-        prefix = AS_NOBODY if os.geteuid() == 0 else []
+        if "unshare" in words[:at]:
+            need_namespaces()
+        prefix = NO_TRACEFS * has_namespaces() + AS_NOBODY * (os.geteuid() == 0)
         return [*words[:at], *prefix, str(public_sdt()), *words[at + 1:]]
 
 
