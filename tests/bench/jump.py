@@ -93,7 +93,7 @@ def jump_hit(bench: Bench) -> Lines:
 
 def jump_flood(bench: Bench) -> Lines:
     """Every core fires in bursts that add up to the rate, and the trace goes to a file."""
-    milliseconds = bench.size(3000, 50)
+    milliseconds = bench.size(1500, 50)
     with jump(bench, INTS, bench.fresh("jump.evtr")) as (workload, run):
         fired, nanoseconds = workload.ask("paced", milliseconds)
     bench.assertEqual(run.hits + run.lost, fired)

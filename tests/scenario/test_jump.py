@@ -59,7 +59,8 @@ class Behaviour(JumpCase):
 
     def test_the_first_instruction_of_a_function_still_does_its_work(self):
         (self.folder / "entries.d").write_text(
-            "provider entries { probe start(); probe call(); };\n#pragma sdt preset entries\n#pragma sdt record entries:*\n"
+            "provider entries { probe start(); probe call(); };\n"
+            "#pragma sdt preset entries\n#pragma sdt record entries:*\n"
             "#pragma sdt entry entries:call with_variable with_jump with_zero_test with_bit_test with_load\n")
         done = self.sdt("record", "--preset", "entries.d", "--", build("jump/entries.c", "-rdynamic"))
         self.assertEqual(done.stdout, "47 41 49 44 80\n")
