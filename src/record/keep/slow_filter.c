@@ -115,8 +115,9 @@ static struct sdt_error *end_held(struct slow_filter *filter, const struct call 
 	if (is_unended && call->is_undecided && call->is_outermost && facts->selected)
 		TRY(turn_slow(filter, call));
 	call->is_slow &= facts->selected && (is_slow || is_unended);
-	/* A call that failed earlier is told only now. */
-	if (facts->end && facts->end->time_ns == filter->event->time_ns)
+	/* For a call that failed earlier, this is the event that shows it, and a reader needs it
+	 * too. */
+	if (facts->end)
 		TRY(add_touch(filter, (struct touch){ call, TOUCH_ENDS }));
 	if (!is_slow && !(call_is_timed(facts) && facts->selected))
 		return NULL;
