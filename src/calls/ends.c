@@ -113,6 +113,18 @@ static bool ends_pair(const struct site_roles *roles, const struct pair_entry *e
 	return role;
 }
 
+/* So that what lies in a call that overlaps is in the marked call around it. */
+static struct sdt_error *lift_overlapping(struct thread *thread)
+{
+	struct tracked_call *call = thread->top, *next;
+
+	for (size_t depth = 0; call && depth < SEARCH_DEPTH_MAX; call = next, depth++) {
+		next = tracked(call->open.around);
+		TRY(call->open.call.overlaps ? stack_lift(call, NULL) : NULL);
+	}
+	return NULL;
+}
+
 /* A status call fails at once, unless its work is done, nothing is open in it and no error is told.
  */
 static struct sdt_error *put_failing_end(struct thread *thread, const struct site_roles *roles,
@@ -126,6 +138,7 @@ static struct sdt_error *put_failing_end(struct thread *thread, const struct sit
 		return status->is_done && !status->above && !has_error
 			       ? NULL
 			       : end_call(status, CALL_FAILED, hit);
+	TRY(lift_overlapping(thread));
 	for (struct lane *lane = LIST_FIRST(&thread->busy_lanes); lane;
 	     lane = LIST_NEXT(lane, in_busy)) {
 		struct tracked_call *call = TAILQ_FIRST(&lane->calls);
@@ -211,6 +224,10 @@ struct sdt_error *ends_put_hit(struct calls *calls, struct thread *thread,
 struct sdt_error *ends_put_loss(struct calls *calls, struct thread *thread)
 {
 	thread->clean_from_ns = calls->clean_from_ns;
+	thread->doubtful_id = calls->last_id;
+	for (struct lane *lane = LIST_FIRST(&thread->busy_lanes); lane;
+	     lane = LIST_NEXT(lane, in_busy))
+		lane->doubtful = lane->count;
 	thread->history.known_from_ns = MAX(thread->history.known_from_ns, calls->clean_from_ns);
 	for (struct tracked_call *call = thread->top, *next; call; call = next) {
 		next = tracked(call->open.around);

@@ -56,9 +56,9 @@ struct sdt_error *route_begin(struct tracked_call *call)
 
 	call->route.tid = call->thread->tid;
 	call->route.gap_since_ns = call->begin.time_ns;
-	if (other) {
+	if (lane_company(call->lane) > 1) {
 		call->route.has_company = other->route.has_company = true;
-		TRY(call->lane->count == 2 ? change_company(other, false) : NULL);
+		TRY(lane_company(call->lane) == 2 ? change_company(other, false) : NULL);
 	}
 	return mark(&call->route, call->thread, call->begin.time_ns);
 }
@@ -67,7 +67,11 @@ struct sdt_error *route_leave_lane(struct tracked_call *call)
 {
 	struct tracked_call *first = TAILQ_FIRST(&call->lane->calls);
 
-	if (call->lane->count != 2)
+	if (call->open.call.id <= call->thread->doubtful_id) {
+		call->lane->doubtful--;
+		return NULL;
+	}
+	if (lane_company(call->lane) != 2)
 		return NULL;
 	return change_company(first == call ? TAILQ_NEXT(first, in_lane) : first, true);
 }
@@ -86,7 +90,7 @@ static struct sdt_error *add_gap(struct shares *shares, const struct tracked_cal
 	vec_each(share, &route->gap)
 		TRY(shares_add(shares, share));
 	return add_since_mark(shares, route, thread, now_ns,
-			      thread == call->thread ? call->lane->count > 1
+			      thread == call->thread ? lane_company(call->lane) > 1
 						     : thread->request_id != call->open.call.id);
 }
 

@@ -406,6 +406,10 @@ struct sdt_error *settle_failure(struct tracked_call *call)
 	struct call *facts = &call->open.call;
 	bool is_remembered = is_main_call(call);
 
+	while (call->above && !call->above->failure &&
+	       call->above->begin.time_ns < failure->end->time_ns &&
+	       !call->above->open.call.overlaps)
+		TRY(stack_lift(call->above, NULL));
 	facts->outcome = failure->outcome;
 	facts->end = failure->end;
 	facts->error = failure->error;

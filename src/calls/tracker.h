@@ -94,6 +94,7 @@ struct lane {
 	struct pair_entry *entry;
 	struct call_queue calls; /* newest first */
 	size_t count;
+	size_t doubtful; /* its oldest calls, which were open during a loss */
 	LIST_ENTRY(lane) in_busy;
 	uint64_t covered_ns; /* by its calls that have ended */
 	uint64_t taken_hash; /* of its last call that another thread ended */
@@ -120,6 +121,7 @@ struct thread {
 	struct tracked_call *early;	 /* its last hit of a begin whose end has no site yet */
 	uint64_t clock_ns;		 /* of its last begin or end */
 	uint64_t clean_from_ns;		 /* that of the tracker, as its stack last saw it */
+	uint64_t doubtful_id;		 /* that of the newest call then */
 	uint64_t request_id;		 /* of the open request whose part it ran last, or 0 */
 	bool has_marks;			 /* perhaps; see ends.c */
 	int32_t served_tid;		 /* of the thread that it helps, or 0 */
@@ -245,10 +247,15 @@ static inline bool nests_by_stack(const struct tracked_call *call)
 	return call->role->entry->declared->recursive && call->begin.hit.stack_pointer;
 }
 
+static inline size_t lane_company(const struct lane *lane)
+{
+	return lane->count - lane->doubtful;
+}
+
 /* Whether its calls are open together without lying in each other. */
 static inline bool lane_is_shared(const struct lane *lane)
 {
-	return lane->count > 1 && lane->entry->habits.interleaves &&
+	return lane_company(lane) > 1 && lane->entry->habits.interleaves &&
 	       !lane->entry->declared->recursive;
 }
 

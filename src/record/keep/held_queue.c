@@ -325,7 +325,7 @@ static void decide(struct held_queue *queue, struct held_call *call)
 	struct held_call *parent = call->parent;
 
 	call->is_kept =
-		call->is_slow || call->is_undecided ||
+		call->is_slow || call->is_undecided || call->has_slow_survivor ||
 		(queue->options->before_ns && call->begin_ns <= queue->window_end_ns && !parent);
 	if (!call->is_kept && parent && takes_event(queue, parent)) {
 		call->is_kept = true;
@@ -339,7 +339,7 @@ static void report_part(struct held_queue *queue, struct held_call *call)
 {
 	struct pair_count *count = &queue->pairs.items[call->pair->index];
 
-	if (call->parent && call->parent->is_slow && !call->parent->open)
+	if (call->parent && call->parent->is_slow && call->parent->is_timed)
 		return;
 	count->slow++;
 	count->reports_inner = true;
@@ -414,11 +414,19 @@ static struct sdt_error *release_oldest(struct held_queue *queue)
 	return error;
 }
 
+static bool awaits_survivor(const struct held_event *held)
+{
+	touches_each(touch, held) if (touch->how == TOUCH_BEGINS &&
+				      touch->call->undecided_survivors) return true;
+	return false;
+}
+
 struct sdt_error *held_queue_release_before(struct held_queue *queue, uint64_t time_ns,
 					    uint64_t age_ns)
 {
 	while (!TAILQ_EMPTY(&queue->events) && time_ns > age_ns &&
-	       TAILQ_FIRST(&queue->events)->event.time_ns < time_ns - age_ns)
+	       TAILQ_FIRST(&queue->events)->event.time_ns < time_ns - age_ns &&
+	       !awaits_survivor(TAILQ_FIRST(&queue->events)))
 		TRY(release_oldest(queue));
 	return NULL;
 }

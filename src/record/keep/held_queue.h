@@ -17,8 +17,12 @@ struct held_call {
 	struct open_call *open;	  /* NULL once it has ended */
 	struct held_call *parent; /* see calls_parent_of() */
 	struct held_call *unit;	  /* the slow call for whose sake it is kept, or NULL */
-	uint32_t kept_events;	  /* for its own sake */
-	bool is_outermost, is_undecided, is_slow, is_kept;
+	/* A call that it outlived is kept if it is, or a reader would take it for a parent. */
+	struct held_call *outlived;
+	uint32_t undecided_survivors;
+	bool has_slow_survivor;
+	uint32_t kept_events; /* for its own sake */
+	bool is_outermost, is_undecided, is_slow, is_timed, is_kept;
 	bool is_parked;		       /* with its begin */
 	const struct call *unreported; /* it is slow, but so may be its parent */
 	TAILQ_ENTRY(held_call) undecided;

@@ -15,12 +15,14 @@ struct slow_filter {
 	struct slow_filter_options options;
 	struct calls_options calls_options;
 	struct calls *calls;
+	bool has_failed; /* a call, at the event at hand, which may so fail those around it too */
 	bool has_checked_pairs, has_said_threshold;
 
 	struct held_queue queue;
 	uint64_t omitted_ns;		   /* when the trace was last told */
 	TAILQ_HEAD(, held_call) undecided; /* oldest first */
 	VEC(struct touch) touches;	   /* of the event at hand */
+	VEC(struct held_call *) survivors; /* of the call that is ending */
 	const struct trace_event *event;
 };
 
@@ -29,6 +31,11 @@ static void decide(struct slow_filter *filter, struct held_call *call)
 	if (call->is_undecided)
 		TAILQ_REMOVE(&filter->undecided, call, undecided);
 	call->is_undecided = false;
+	if (!call->outlived)
+		return;
+	call->outlived->undecided_survivors--;
+	call->outlived->has_slow_survivor |= call->is_slow;
+	held_call_unref(&filter->queue, TAKE(call->outlived));
 }
 
 static struct sdt_error *turn_slow(struct slow_filter *filter, struct held_call *call)
@@ -49,9 +56,9 @@ static struct sdt_error *advance(struct slow_filter *filter)
 	for (struct held_call *oldest;
 	     (oldest = TAILQ_FIRST(&filter->undecided)) &&
 	     now_ns - MIN(oldest->begin_ns, now_ns) > options->slower_than_ns;) {
-		decide(filter, oldest);
 		if (!calls_lost_since(filter->calls, oldest->begin_ns))
 			TRY(turn_slow(filter, oldest));
+		decide(filter, oldest);
 	}
 	TRY(held_queue_release_before(&filter->queue, now_ns,
 				      options->slower_than_ns + options->before_ns));
@@ -77,10 +84,21 @@ static struct sdt_error *set_pair(struct slow_filter *filter, struct held_call *
 	return NULL;
 }
 
+/* A call of another pair around it may have missed its end. While that is young, it costs little.
+ */
+static const struct open_call *parent_of(const struct open_call *open)
+{
+	const struct open_call *parent = calls_parent_of(open), *around = open->around;
+
+	if (parent || !around || around->call.pair == open->call.pair || around->call.overlaps)
+		return parent;
+	return ((const struct held_call *)around->user)->is_undecided ? around : NULL;
+}
+
 static struct sdt_error *on_begin(void *context, struct open_call *open,
 				  const struct trace_event *hit)
 {
-	const struct open_call *parent = calls_parent_of(open);
+	const struct open_call *parent = parent_of(open);
 	struct slow_filter *filter = context;
 	struct held_call *call;
 
@@ -109,6 +127,8 @@ static struct sdt_error *end_held(struct slow_filter *filter, const struct call 
 
 	TRY(set_pair(filter, call, facts->pair));
 	count = &filter->queue.pairs.items[facts->pair->index];
+	filter->has_failed |= facts->outcome == CALL_FAILED && facts->has_own_end;
+	call->is_timed = call_is_timed(facts);
 	call->duration_ns = facts->duration_ns;
 	call->holder_tid = calls_holder_of(call->open);
 	call->transaction = calls_transaction_of(filter->calls, &facts->begin->thread);
@@ -121,13 +141,34 @@ static struct sdt_error *end_held(struct slow_filter *filter, const struct call 
 		TRY(add_touch(filter, (struct touch){ call, TOUCH_ENDS }));
 	if (!is_slow && !(call_is_timed(facts) && facts->selected))
 		return NULL;
-	++*(facts->is_enclosed ? &count->inner : &count->outermost);
-	if (is_slow && facts->is_enclosed)
+	++*(call->is_outermost ? &count->outermost : &count->inner);
+	if (is_slow && !call->is_outermost)
 		return call_keep(facts, &call->unreported);
 	count->slow += is_slow;
 	if (is_slow)
 		filter->options.report(filter->options.context, facts);
 	return NULL;
+}
+
+static struct sdt_error *on_pass_on(void *context, struct open_call *open, struct open_call *heir)
+{
+	struct slow_filter *filter = context;
+
+	(void)heir;
+	return open->call.overlaps ? NULL : vec_push(&filter->survivors, open->user);
+}
+
+static void note_survivors(struct slow_filter *filter, struct held_call *call)
+{
+	vec_each(each, &filter->survivors) {
+		struct held_call *survivor = *each;
+
+		if (survivor != call && survivor->is_undecided && !survivor->outlived) {
+			survivor->outlived = held_call_ref(call);
+			call->undecided_survivors++;
+		}
+	}
+	filter->survivors.count = 0;
 }
 
 static void let_go(struct slow_filter *filter, struct open_call *open)
@@ -143,6 +184,7 @@ static struct sdt_error *on_end(void *context, struct open_call *open)
 {
 	if (!open->user)
 		return NULL;
+	note_survivors(context, open->user);
 	TRY(end_held(context, &open->call, open->user));
 	let_go(context, open);
 	return NULL;
@@ -157,9 +199,10 @@ static struct sdt_error *enqueue(struct slow_filter *filter, const struct trace_
 {
 	bool is_of_thread = event->type == TRACE_HIT || event->type == TRACE_WAIT ||
 			    event->type == TRACE_SAMPLE;
-	const struct open_call *around = is_of_thread && !filter->touches.count
-						 ? calls_innermost(filter->calls, &event->thread)
-						 : NULL;
+	const struct open_call *around =
+		is_of_thread && (!filter->touches.count || filter->has_failed)
+			? calls_innermost(filter->calls, &event->thread)
+			: NULL;
 	size_t count;
 
 	if (around)
@@ -210,6 +253,8 @@ static struct sdt_error *start(struct slow_filter *filter, const struct trace_ev
 static struct sdt_error *take(struct slow_filter *filter, const struct trace_event *event)
 {
 	filter->event = event;
+	filter->has_failed = false;
+	filter->survivors.count = 0;
 	slow_filter_set_time(filter, event->time_ns);
 	/* A loss comes first, so that the calls that it has cut do not turn slow. */
 	if (event->type != TRACE_HEADER && event->type != TRACE_LOST)
@@ -252,9 +297,11 @@ struct sdt_error *slow_filter_new(const struct slow_filter_options *options, str
 				  struct slow_filter **filter)
 {
 	AUTO_PTR(slow_filter) made = calloc(1, sizeof(*made));
-	const struct calls_consumer consumer = {
-		.begin = on_begin, .end = on_end, .discard = on_discard, .context = made
-	};
+	const struct calls_consumer consumer = { .begin = on_begin,
+						 .end = on_end,
+						 .pass_on = on_pass_on,
+						 .discard = on_discard,
+						 .context = made };
 
 	TRY_ALLOC(made);
 	made->options = *options;
@@ -275,6 +322,7 @@ void slow_filter_free(struct slow_filter *filter)
 	calls_options_release(&filter->calls_options);
 	vec_free(&filter->queue.pairs);
 	vec_free(&filter->touches);
+	vec_free(&filter->survivors);
 	free(filter);
 }
 

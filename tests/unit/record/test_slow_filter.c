@@ -33,7 +33,7 @@ struct run {
 	struct notifier notifier;
 	struct slow_filter *filter;
 	struct seen_hit hits[EVENTS_MAX];
-	size_t hit_count, reported, warnings;
+	size_t hit_count, reported, reported_inner, warnings;
 	uint64_t omitted, lost, unknown_ns;
 	uint32_t stack_pointer;
 };
@@ -57,8 +57,8 @@ static struct sdt_error *collect(void *context, const struct trace_event *event)
 
 static void count_report(void *context, const struct call *call)
 {
-	(void)call;
-	((struct run *)context)->reported++;
+	((struct run *)context)->reported += !call->depth;
+	((struct run *)context)->reported_inner += call->depth > 0;
 }
 
 static void count_warning(void *context, enum notice_level level, const char *text)
@@ -213,7 +213,8 @@ TEST(a_begin_without_an_end_keeps_no_fast_call_of_its_pair)
 	finish(run, 100000);
 	assert_int_equal(run->hit_count, 3);
 	assert_int_equal(hits_with(run, 5), 2);
-	assert_int_equal(run->reported, 2);
+	assert_int_equal(run->reported, 1);
+	assert_int_equal(run->reported_inner, 1);
 	assert_int_equal(run->omitted, 7);
 	assert_int_equal(run->unknown_ns, (40010 - 20000) + (90010 - 60000));
 }
