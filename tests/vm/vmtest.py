@@ -47,12 +47,12 @@ GUESTS = {"6.1-amd64": ("boot/vmlinuz-6.1.*", AMD64), "6.12-amd64": ("boot/vmlin
           "newest-amd64": ("usr/lib/modules/*+deb13-*/vmlinuz", AMD64), "6.1-arm64": ("boot/vmlinuz-6.1.*", ARM64)}
 
 
-def cross_build(architecture, root, build):
+def cross_build(architecture, root, build, target):
     """Links against the guest's own libraries, so the host may be of any kind."""
     env = {**os.environ, "PKG_CONFIG_SYSROOT_DIR": str(root),
            "PKG_CONFIG_LIBDIR": f"{root}/usr/lib/{architecture.triple}/pkgconfig:{root}/usr/share/pkgconfig"}
     env.pop("MAKEFLAGS", None)
-    subprocess.run(["make", "-s", f"-j{os.cpu_count()}", "-C", ROOT, "test-programs", f"BUILD={build}",
+    subprocess.run(["make", "-s", f"-j{os.cpu_count()}", "-C", ROOT, target, f"BUILD={build}",
                     f"CC=clang --target={architecture.triple} --sysroot={root}", "LDFLAGS=-fuse-ld=lld"],
                    env=env, check=True)
 
@@ -98,7 +98,9 @@ def run_guest(name, options):
         return False, f"{qemu} is not installed; see docs/development.md"
     root, disk = rootfs.prepare(options.folder, architecture.name)
     build, archive = options.folder / f"build-{architecture.name}", options.folder / f"{name}.tar"
-    cross_build(architecture, root, build)
+    units = [str(source.relative_to(ROOT / "tests")) for source in ROOT.glob("tests/unit/**/test_*.c")]
+    needs_units = any(word in unit for word in options.words for unit in units)
+    cross_build(architecture, root, build, "test-programs" if needs_units else build / "sdt")
     pack(archive, build, options.command or shlex.join(["python3", "-B", "tests/run.py", *options.words]))
     kernel, = root.glob(image)
     passed, totals = False, "no totals"
