@@ -387,6 +387,14 @@ static struct sdt_error *write_wanted(struct held_queue *queue, struct held_thre
 	return write_held(queue, thread, held, 0);
 }
 
+/* Else calls that interleave would each keep the one before, back to the start. */
+static void forget_parents(struct held_queue *queue, const struct held_event *held)
+{
+	touches_each(touch, held) if (touch->how == TOUCH_ENDS ||
+				      !(touch->call->is_slow || touch->call->is_undecided))
+		held_call_unref(queue, TAKE(touch->call->parent));
+}
+
 static struct sdt_error *release_oldest(struct held_queue *queue)
 {
 	struct held_event *held = TAILQ_FIRST(&queue->events);
@@ -394,14 +402,17 @@ static struct sdt_error *release_oldest(struct held_queue *queue)
 	struct held_thread *thread = thread_of(queue, event->thread.tid);
 	struct sdt_error *error = NULL;
 	/* The first thread's id lasts until its process exits. */
-	bool is_last = event->type ==
-		       (event->thread.tid == event->thread.pid ? TRACE_EXIT : TRACE_THREAD_END);
+	bool wanted,
+		is_last = event->type ==
+			  (event->thread.tid == event->thread.pid ? TRACE_EXIT : TRACE_THREAD_END);
 
 	if (!thread && held->touch_count && event->thread.tid >= 0)
 		TRY(add_thread(queue, &event->thread, &thread));
 	TAILQ_REMOVE(&queue->events, held, link);
 	queue->bytes -= held->size;
-	if (is_wanted(queue, thread, held) || ends_kept_call(thread, event)) {
+	wanted = is_wanted(queue, thread, held) || ends_kept_call(thread, event);
+	forget_parents(queue, held);
+	if (wanted) {
 		error = write_wanted(queue, thread, held);
 		free_event(queue, held);
 	} else {
