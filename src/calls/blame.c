@@ -9,6 +9,8 @@
 
 /* Of a longer transaction, so many of the last calls are kept, and the first ones. */
 #define TRANSACTION_LAST_CALLS 16
+/* A shorter part holds up no other request to speak of. */
+#define OCCUPATION_MIN_NS 1000000
 
 struct sdt_error *blame_remember(struct thread *thread, const struct call *call)
 {
@@ -157,6 +159,13 @@ static void remember_wait(struct thread *thread, const struct woken_wait *wait)
 	waits[count] = wait;
 }
 
+static struct sdt_error *add_blocker(struct breakdown *parts, const struct woken_wait *wait)
+{
+	return breakdown_add_blocker(parts, &(struct blocker){ woken_wait_head(wait)->thread, 1,
+							       wait->duration_ns, 1,
+							       wait->duration_ns, wait });
+}
+
 static struct sdt_error *charge(struct thread *thread, const struct woken_wait *times,
 				const struct chain *chain, struct call *facts)
 {
@@ -165,11 +174,7 @@ static struct sdt_error *charge(struct thread *thread, const struct woken_wait *
 	TRY(make_wait(times, chain, &wait));
 	remember_wait(thread, wait);
 	wait_offer(&facts->longest_wait, wait);
-	if (!chain->count)
-		return NULL;
-	return breakdown_add_blocker(
-		&facts->parts, &(struct blocker){ woken_wait_head(wait)->thread, 1,
-						  wait->duration_ns, 1, wait->duration_ns, wait });
+	return chain->count ? add_blocker(&facts->parts, wait) : NULL;
 }
 
 /* The wait of the waker that another thread ended, and that covers over half of the given time. */
@@ -270,4 +275,44 @@ struct sdt_error *blame_holder(struct tracked_call *call, uint64_t now_ns, bool 
 	}
 	times.syscall = facts->longest_wait ? facts->longest_wait->syscall : NULL;
 	return chain.count ? charge(call->thread, &times, &chain, facts) : NULL;
+}
+
+/* A long part counts as recent while the requests that piled up behind it may be worked off. */
+struct sdt_error *blame_note_part(struct thread *thread, const struct call *part,
+				  const struct call *request)
+{
+	struct occupation *last = &thread->occupation;
+	uint64_t last_ns = last->until_ns - last->since_ns, since_ns = part->begin->time_ns;
+
+	if (part->duration_ns < OCCUPATION_MIN_NS ||
+	    (part->duration_ns < last_ns && since_ns < last->until_ns + last_ns))
+		return NULL;
+	call_drop(last->request);
+	*last = (struct occupation){ NULL, part->begin->thread, since_ns,
+				     since_ns + part->duration_ns };
+	return call_keep_bare(request, &last->request);
+}
+
+struct sdt_error *blame_request(const struct thread *thread, const struct call *waiting,
+				const struct woken_wait *times, struct breakdown *parts,
+				const struct woken_wait **longest_wait)
+{
+	const struct occupation *last = &thread->occupation;
+	struct woken_wait behind = { MAX(times->since_ns, last->since_ns), .pair = times->pair };
+	const struct woken_wait *wait;
+	struct sdt_error *error;
+	struct chain chain;
+
+	behind.duration_ns = last->until_ns - MIN(behind.since_ns, last->until_ns);
+	if (!last->request || last->request->id == waiting->id ||
+	    behind.duration_ns <= times->duration_ns / 4)
+		return NULL;
+	chain.count = 1;
+	chain.wakers[0] = (struct waker){ last->ids, BLAME_HOLDS, .time_ns = last->until_ns,
+					  .call = last->request };
+	TRY(make_wait(&behind, &chain, &wait));
+	wait_offer(longest_wait, wait);
+	error = add_blocker(parts, wait);
+	woken_wait_drop(wait);
+	return error;
 }

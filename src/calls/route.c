@@ -94,6 +94,24 @@ static struct sdt_error *add_gap(struct shares *shares, const struct tracked_cal
 						     : thread->request_id != call->open.call.id);
 }
 
+/* For the gap that ends now in the thread. */
+static struct sdt_error *blame_gap(const struct tracked_call *call, const struct thread *thread,
+				   uint64_t now_ns, struct breakdown *parts,
+				   const struct woken_wait **longest_wait)
+{
+	const struct route *route = &call->route;
+
+	if (!thread || thread->occupation.until_ns <= route->gap_since_ns ||
+	    now_ns < route->gap_since_ns)
+		return NULL;
+	return blame_request(
+		thread, &call->open.call,
+		&(struct woken_wait){ route->gap_since_ns, now_ns - route->gap_since_ns,
+				      .pair = thread->tid == route->tid ? &shared_part
+									: &queued_part },
+		parts, longest_wait);
+}
+
 static void leave_thread(const struct tracked_call *request)
 {
 	struct thread *thread = thread_find(request->owner, request->route.tid);
@@ -120,6 +138,8 @@ struct sdt_error *route_begin_part(struct tracked_call *request, struct tracked_
 		TRY(add_gap(&route->gaps, request, thread->tid == route->tid ? thread : NULL,
 			    part->begin.time_ns));
 	if (is_in_gap) {
+		TRY(blame_gap(request, thread, part->begin.time_ns, &route->parts,
+			      &route->longest_wait));
 		route->gap.count = 0;
 		route->gap_since_ns = part->begin.time_ns;
 	}
@@ -179,6 +199,8 @@ struct sdt_error *route_end_part(struct tracked_call *part)
 		return wants_parts ? add_helper(&request->open.call, facts) : NULL;
 	if (wants_parts)
 		TRY(parts_give(&route->parts, &route->longest_wait, facts, facts->pair));
+	if (wants_parts && thread && (route->has_moved || route->has_company))
+		TRY(blame_note_part(thread, facts, &request->open.call));
 	if (!LIST_EMPTY(&route->open_parts))
 		return NULL;
 	route->covered_ns += end_ns - route->gap_since_ns;
@@ -238,5 +260,8 @@ struct sdt_error *route_fill(const struct tracked_call *call, int32_t tid,
 							.ns = facts->duration_ns }));
 	else if (is_in_gap)
 		TRY(add_gap(shares, call, thread, now_ns));
+	if (is_in_gap)
+		TRY(blame_gap(call, thread_find(call->owner, tid), now_ns, &facts->parts,
+			      &facts->longest_wait));
 	return shares_complete(shares, facts->duration_ns);
 }

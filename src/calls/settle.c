@@ -293,7 +293,7 @@ static struct sdt_error *tell(struct tracked_call *call, bool is_remembered)
 
 		TRY(stack_pass_on(call));
 		call->open.around = around ? &around->open : NULL;
-	} else {
+	} else if (call->lane) {
 		call->lane->covered_ns += facts->unnested_ns;
 	}
 	note_habits(call);

@@ -50,6 +50,7 @@ static void thread_free(struct thread *thread)
 	if (thread->early)
 		tracked_free(thread->early);
 	context_drop(thread->context);
+	call_drop(thread->occupation.request);
 	vec_free(&thread->wait_totals);
 	for (size_t i = 0; i < RECENT_WAITS_MAX; i++)
 		woken_wait_drop(thread->longest_waits[i]);

@@ -140,6 +140,11 @@ struct thread {
 		uint64_t since_ns, until_ns, total_ns, call_id;
 		const char *syscall;
 	} unwoken; /* the last run of waits that no thread ended */
+	struct occupation {
+		const struct call *request; /* or NULL */
+		struct trace_thread ids;
+		uint64_t since_ns, until_ns;
+	} occupation; /* the longest of its recent parts of requests */
 	struct history {
 		VEC(const struct call *) calls; /* its last outermost ones, newest first */
 		uint64_t transaction;
@@ -322,6 +327,24 @@ struct sdt_error *shares_complete(struct shares *shares, uint64_t total_ns);
 /* Makes it the longest if it is longer than that. Accepts NULL. */
 void wait_offer(const struct woken_wait **longest, const struct woken_wait *wait);
 
+/* blame.c: who held up a wait, and what that thread was doing. */
+
+/* `times` has all but the wakers. `waker` may be NO_THREAD. */
+struct sdt_error *blame_waker(struct tracked_call *call, const struct woken_wait *times,
+			      const struct trace_thread *waker, uint64_t now_ns);
+/* For a call that names a holder, if no thread has woken it: blames that holder in `facts`. */
+struct sdt_error *blame_holder(struct tracked_call *call, uint64_t now_ns, bool goes_on,
+			       struct call *facts);
+/* Adds a call that has ended to its thread's history. */
+struct sdt_error *blame_remember(struct thread *thread, const struct call *call);
+/* Notes that a part which has ended has kept its thread from other requests. */
+struct sdt_error *blame_note_part(struct thread *thread, const struct call *part,
+				  const struct call *request);
+/* Blames the request that took much of the thread's time from `times->since_ns` on, if one did. */
+struct sdt_error *blame_request(const struct thread *thread, const struct call *waiting,
+				const struct woken_wait *times, struct breakdown *parts,
+				const struct woken_wait **longest_wait);
+
 /* route.c: requests and their parts. */
 
 /* For a call that has just entered its lane, and for the others there. */
@@ -340,17 +363,6 @@ void route_end(struct tracked_call *request);
  */
 struct sdt_error *route_fill(const struct tracked_call *call, int32_t tid,
 			     const struct call *open_parts, struct call *facts);
-
-/* blame.c: who held up a wait, and what that thread was doing. */
-
-/* `times` has all but the wakers. `waker` may be NO_THREAD. */
-struct sdt_error *blame_waker(struct tracked_call *call, const struct woken_wait *times,
-			      const struct trace_thread *waker, uint64_t now_ns);
-/* For a call that names a holder, if no thread has woken it: blames that holder in `facts`. */
-struct sdt_error *blame_holder(struct tracked_call *call, uint64_t now_ns, bool goes_on,
-			       struct call *facts);
-/* Adds a call that has ended to its thread's history. */
-struct sdt_error *blame_remember(struct thread *thread, const struct call *call);
 
 /* waits.c: waits and samples. */
 

@@ -91,6 +91,9 @@ class Requests(ServerCase):
             self.assert_lasted(calls[number]["duration_ns"], "request__start", "request__done", number)
             self.assertNotIn("s:work", parts_of(calls[number]))
             self.assertGreater(parts_of(calls[number])["shared"], 100 * MS)
+            behind = calls[number]["woken_by"]
+            self.assertEqual((behind["how"], behind["call"]["args"]), ("holds", {"id": 2}))
+            self.assert_lasted(behind["wait_ns"], "work__start", "work__done", 2)
         self.assertEqual(parts_of(calls[3])["self"], 0)
         self.assertGreater(parts_of(calls[1])["self"], 30 * MS)
 
@@ -177,6 +180,15 @@ class Blame(ServerCase):
 
 
 class Advice(ReportCase):
+    def test_a_queued_request_names_the_one_that_held_the_worker(self):
+        worker = {"tid": 11}
+        self.play(["job__start id:u32 kind:str", "job__done id:u32", "work__start id:u32", "work__done id:u32"],
+                  (1, "job__start", 1, "export"), (2, "work__start", 1, worker), (3, "job__start", 2, "ping"),
+                  (90 * MS, "work__done", 1, worker), (90 * MS, "job__done", 1, worker),
+                  (91 * MS, "work__start", 2, worker), (92 * MS, "work__done", 2, worker),
+                  (92 * MS, "job__done", 2, worker))
+        self.assertRegex(self.sdt("why").stdout, r'queued\n +90.0 ms of it behind pid 10 tid 11 .*in job: .*"export"')
+
     def test_texts_that_differ_are_named_with_the_argument_that_agrees(self):
         self.play(["t__start json:str name:str", "t__done json:str name:str"], (0, "t__start", "{1}", "a"),
                   (100, "t__start", "{2}", "b"), (110, "t__done", "{3}", "a"), (160, "t__done", "{4}", "b"))

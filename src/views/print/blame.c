@@ -14,6 +14,12 @@ static const struct {
 	[BLAME_MAY_HOLD] = { "may_hold", "may be held", "for a lock that may be held by" },
 };
 
+/* What it waited for was the thread itself. */
+static bool is_behind_request(const struct woken_wait *wait)
+{
+	return wait->pair == &queued_part || wait->pair == &shared_part;
+}
+
 struct buf *open_timed_line(struct writer *writer, size_t indent, uint64_t ns)
 {
 	struct buf *out = writer_open_line(writer, indent);
@@ -112,6 +118,9 @@ void chain_lines(struct writer *writer, const struct woken_wait *wait)
 		if (!i && waker->how == BLAME_WOKE)
 			buf_printf(out, "woken after %s by ",
 				   format_duration(wait->duration_ns).text);
+		else if (is_behind_request(wait))
+			buf_printf(out, "%s of it behind ",
+				   format_duration(wait->duration_ns).text);
 		else if (!i)
 			buf_printf(out, "%s by ", hows[waker->how].held);
 		else if (i + 1 == wait->waker_count && wait->left_out)
@@ -144,7 +153,9 @@ void blocker_lines(struct writer *writer, const struct breakdown *parts, size_t 
 			continue;
 		out = open_timed_line(writer, 0, blocker->ns);
 		buf_printf(out, "%s wait%s %s ", format_count(blocker->waits).text,
-			   plural(blocker->waits), hows[woken_wait_head(wait)->how].of_waits);
+			   plural(blocker->waits),
+			   is_behind_request(wait) ? "behind"
+						   : hows[woken_wait_head(wait)->how].of_waits);
 		waker_text(out, wait, woken_wait_head(wait));
 		writer_close_line(writer);
 		if (count <= most_in_full)
