@@ -35,7 +35,7 @@ static struct sdt_error *list_rows(struct top_interval *interval)
 		node_each(row, probe)
 			TRY(vec_push(&interval->rows, row));
 	node_each(thread, sum->threads)
-		if (thread->figures.hits >= HOT_SAMPLES_MIN)
+		if (hot_tells(&thread->figures.parts))
 			TRY(vec_push(&interval->rows, thread));
 	TRY(nodes_rank(&interval->rows, ORDER_BUSY, SIZE_MAX));
 	return sum_longest(sum, LIST_RUNNING, TOP_RUNNING_MAX, &interval->running);

@@ -39,7 +39,7 @@ static struct sdt_error *put_table(struct writer *writer, const struct sums *sum
 	if (!count && !has_notes(sums->sum, pair))
 		return NULL;
 	vec_each(key, &keys)
-		if (hot_samples(&(*key)->figures.parts) >= HOT_SAMPLES_MIN)
+		if (hot_tells(&(*key)->figures.parts))
 			TRY(vec_push(sampled, *key));
 	TRY(nodes_rank(&keys, ORDER_BUSY, writer->top));
 	writer_title(writer, pair->name->pair->name);
@@ -144,7 +144,7 @@ static struct sdt_error *put_hot(struct writer *writer, const struct sums *sums,
 	struct buf *out = &writer->output.buf;
 
 	node_each(thread, sums->sum->threads)
-		if (thread->figures.hits >= HOT_SAMPLES_MIN)
+		if (hot_tells(&thread->figures.parts))
 			TRY(vec_push(rows, thread));
 	if (!rows->count)
 		return NULL;

@@ -115,6 +115,12 @@ class KeysThatAreAlike(MadeUpCase):
             for text in self.on_a_terminal(*words, "--by", "text"), self.sdt(*words, "--by", "text").stdout:
                 self.assertRegex(text, r"SELECT é.* \[\.\.\.\] .{0,20}WHERE id = 1.*\n.*WHERE mail = 1")
 
+    def test_a_long_line_is_broken_and_keeps_its_end(self):
+        self.write(sampled((f"{self.COLUMNS}FROM t WHERE id = 1", ())))
+        text = self.on_a_terminal("why")
+        self.assertRegex(text, r"q: SELECT é.*,\n {15}é.* \[\.\.\.\] .*WHERE id = 1\n")
+        self.assertLessEqual(max(map(len, text.split("\n"))), 100)
+
     def test_a_text_that_was_cut_is_not_taken_for_a_whole_one(self):
         self.write(sampled((Cut("a"), ()), ("a", ()), ("a...", ())))
         text = self.sdt("why", "--by", "text", "--slowest", 0).stdout

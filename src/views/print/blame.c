@@ -42,12 +42,14 @@ void context_line(struct writer *writer, size_t indent, const struct context *co
 void waker_text(struct buf *out, const struct woken_wait *wait, const struct waker *waker)
 {
 	bool was_idle = !waker->call || waker->idle_ns > wait->duration_ns / 10;
+	bool began_idle = waker->before_count && waker->before[0]->began_before;
 
 	thread_text(out, &waker->thread, true);
 	if (was_idle)
 		buf_puts(out, waker->in_transaction ? ", idle in a transaction" : ", in no call");
 	if (was_idle && waker->idle_ns)
-		buf_printf(out, " for %s", format_duration(waker->idle_ns).text);
+		buf_printf(out, " for %s%s", began_idle ? "at least " : "",
+			   format_duration(waker->idle_ns).text);
 	if (waker->call) {
 		buf_puts(out, was_idle ? ", then in " : ", in ");
 		call_words(out, waker->call);
@@ -143,13 +145,15 @@ void chain_lines(struct writer *writer, const struct woken_wait *wait)
 void blocker_lines(struct writer *writer, const struct breakdown *parts, size_t most,
 		   size_t most_in_full)
 {
-	size_t count = 0;
+	size_t count = 0, shown = 0;
 
 	vec_each(blocker, &parts->blockers) {
 		const struct woken_wait *wait = blocker->longest;
 		struct buf *out;
 
-		if (blocker->thread.tid < 0 || count++ >= most)
+		if (blocker->thread.tid < 0)
+			continue;
+		if (count++ >= most || (shown && blocker->ns < parts->blockers.items->ns / 20))
 			continue;
 		out = open_timed_line(writer, 0, blocker->ns);
 		buf_printf(out, "%s wait%s %s ", format_count(blocker->waits).text,
@@ -158,14 +162,14 @@ void blocker_lines(struct writer *writer, const struct breakdown *parts, size_t 
 						   : hows[woken_wait_head(wait)->how].of_waits);
 		waker_text(out, wait, woken_wait_head(wait));
 		writer_close_line(writer);
-		if (count <= most_in_full)
+		if (shown++ < most_in_full)
 			put_earlier_calls(writer, woken_wait_head(wait), DETAIL_INDENT - 2);
 		else
 			context_line(writer, DETAIL_INDENT, woken_wait_head(wait)->context);
 	}
-	if (count > most)
+	if (count > shown)
 		buf_printf(&writer->output.buf, "  and %s more; --json lists them by key\n",
-			   format_count(count - most).text);
+			   format_count(count - shown).text);
 }
 
 static void put_wakers_call(struct buf *out, const struct call *call)

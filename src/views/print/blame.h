@@ -15,7 +15,8 @@ void context_line(struct writer *writer, size_t indent, const struct context *co
 void waker_text(struct buf *out, const struct woken_wait *wait, const struct waker *waker);
 /* Lines for each waker and for the earlier calls of the last; or else for what ended the wait. */
 void chain_lines(struct writer *writer, const struct woken_wait *wait);
-/* A line for each of the first blockers, with the earlier calls of so many of them. */
+/* A line for each of the first blockers that have a twentieth of the greatest one's time, with
+ * the earlier calls of so many of them. */
 void blocker_lines(struct writer *writer, const struct breakdown *parts, size_t most,
 		   size_t most_in_full);
 

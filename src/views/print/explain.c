@@ -109,7 +109,7 @@ static void put_beside(struct writer *writer, const struct breakdown *parts, boo
 		parts_text(out, &parts->helpers, has_waits, 0);
 		writer_close_line(writer);
 	}
-	if (hot_samples(parts) >= HOT_SAMPLES_MIN) {
+	if (hot_tells(parts)) {
 		buf_printf(writer_open_line(writer, DETAIL_INDENT),
 			   "hot, of %s samples: ", format_count(hot_samples(parts)).text);
 		hot_text(out, parts, HOT_SHOWN);

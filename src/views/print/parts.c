@@ -226,6 +226,14 @@ uint64_t hot_samples(const struct breakdown *parts)
 	return samples;
 }
 
+bool hot_tells(const struct breakdown *parts)
+{
+	vec_each(hot, &parts->hot)
+		if (hot->samples >= HOT_FUNCTION_SAMPLES_MIN)
+			return hot_samples(parts) >= HOT_SAMPLES_MIN;
+	return false;
+}
+
 void hot_name(struct buf *out, const struct hot_function *function)
 {
 	const struct trace_frame *frame = &function->frame;
@@ -273,14 +281,14 @@ void hot_text(struct buf *out, const struct breakdown *parts, size_t most)
 {
 	uint64_t samples = hot_samples(parts);
 	AUTO(hottest) list = { 0 };
-	AUTO_PTR(sdt_error) error =
-		find_hottest(parts, samples < HOT_SAMPLES_MIN ? 0 : most, &list);
+	AUTO_PTR(sdt_error) error = find_hottest(parts, hot_tells(parts) ? most : 0, &list);
 
 	out->failed |= error != NULL;
 	vec_each(hot, &list) {
 		double percent = 100 * (double)hot->samples / (double)samples;
 
-		if (hot > list.items && (percent < HOT_PERCENT_MIN || hot->samples < 3))
+		if (hot > list.items &&
+		    (percent < HOT_PERCENT_MIN || hot->samples < HOT_FUNCTION_SAMPLES_MIN))
 			break;
 		buf_puts(out, hot > list.items ? ", " : "");
 		hot_name(out, hot->function);

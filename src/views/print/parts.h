@@ -3,8 +3,9 @@
 
 #include "calls/calls.h"
 
-/* Fewer samples say too little to be shown as text. */
+/* Fewer samples, in all and of a function, say too little to be shown as text. */
 #define HOT_SAMPLES_MIN 10
+#define HOT_FUNCTION_SAMPLES_MIN 5
 
 /* What time is put down to: an inner pair, or the call's own time or one state of it. */
 struct cause {
@@ -38,6 +39,8 @@ struct sdt_error *parts_json(struct buf *out, const struct breakdown *parts,
 			     const struct trace_header *header);
 
 uint64_t hot_samples(const struct breakdown *parts);
+/* Whether it has enough to name a function. */
+bool hot_tells(const struct breakdown *parts);
 void hot_name(struct buf *out, const struct hot_function *function);
 /* Such as "md5_calc 62%, memcpy 11%", with at most so many functions; nothing for few samples. */
 void hot_text(struct buf *out, const struct breakdown *parts, size_t most);

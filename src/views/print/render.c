@@ -16,11 +16,23 @@ bool text_is_plain(const struct value *value)
 	return value->size;
 }
 
+/* What describes the thread, such as a database, stands in brackets after the statement. */
+static void open_part(struct buf *out, const struct key *key, uint8_t part)
+{
+	buf_puts(out, !part ? "" : key->verbatim >> part & 1 ? " [" : ", ");
+}
+
+static void close_part(struct buf *out, const struct key *key, uint8_t part)
+{
+	buf_puts(out, part && key->verbatim >> part & 1 ? "]" : "");
+}
+
 void key_names_text(struct buf *out, const struct key *key)
 {
 	for (uint8_t i = 0; i < key->count; i++) {
-		buf_puts(out, i ? ", " : "");
+		open_part(out, key, i);
 		put_escaped(out, key->names[i]);
+		close_part(out, key, i);
 	}
 }
 
@@ -30,7 +42,7 @@ void key_text(struct buf *out, const struct key *key, const char *bytes)
 		struct key_part part;
 
 		bytes = key_decode(bytes, &part);
-		buf_puts(out, i ? ", " : "");
+		open_part(out, key, i);
 		if (part.absent) {
 			buf_puts(out, "(none)");
 		} else if (part.label.size) {
@@ -42,6 +54,7 @@ void key_text(struct buf *out, const struct key *key, const char *bytes)
 		} else {
 			print_value_text(out, part.type, &part.value);
 		}
+		close_part(out, key, i);
 	}
 }
 

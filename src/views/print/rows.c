@@ -91,9 +91,11 @@ static double number_in(enum column column, struct figures *figures)
 	case COLUMN_SPAN_LOSS:
 		return (double)figures->spanning_loss;
 	case COLUMN_HELPERS:
-		return (double)shares_total_ns(&figures->parts.helpers);
+		return figures->parts.helpers.count
+			       ? (double)shares_total_ns(&figures->parts.helpers)
+			       : NAN;
 	case COLUMN_HOT:
-		return hot_samples(&figures->parts) >= HOT_SAMPLES_MIN;
+		return hot_tells(&figures->parts);
 	case COLUMN_P50:
 	case COLUMN_P99:
 		return times->count ? distribution_percentile(times, column == COLUMN_P50 ? 50 : 99)

@@ -11,6 +11,7 @@
 #define CUT_MARK "..."
 #define GAP_MARK " [...] "
 
+#define BREAK_INDENT 15
 #define LAST_CELL_MIN 20
 /* Without a width, keys that share more than this are shown where they differ. */
 #define SHARED_START_MAX 200
@@ -83,12 +84,46 @@ struct buf *writer_open_line(struct writer *writer, size_t indent)
 	return &writer->output.buf;
 }
 
+static struct word open_line(struct writer *writer)
+{
+	struct buf *out = &writer->output.buf;
+
+	return (struct word){ buf_text(out) + writer->line,
+			      out->failed ? 0 : out->size - writer->line };
+}
+
+/* Breaks the open line at its last comma that fits, or else at a blank. The rest is then open. */
+static void break_line(struct writer *writer)
+{
+	struct word line = open_line(writer);
+	size_t end = fit(line, writer->width - 1), comma = end, blank = end;
+	struct buf *out = &writer->output.buf;
+
+	while (comma > end / 2 && memcmp(line.text + comma - 1, ", ", 2) != 0)
+		comma--;
+	while (blank > end / 2 && line.text[blank] != ' ')
+		blank--;
+	end = comma > end / 2 ? comma : blank > end / 2 ? blank : 0;
+	if (!end || !buf_reserve(out, BREAK_INDENT))
+		return;
+	writer->line += end + 1;
+	out->data[writer->line - 1] = '\n';
+	memmove(out->data + writer->line + BREAK_INDENT, out->data + writer->line,
+		out->size - writer->line);
+	memset(out->data + writer->line, ' ', BREAK_INDENT);
+	out->size += BREAK_INDENT;
+}
+
 void writer_close_line(struct writer *writer)
 {
 	struct buf *out = &writer->output.buf;
-	struct word line = { buf_text(out) + writer->line, out->size - writer->line };
-	size_t width = writer->width, columns = width && !out->failed ? columns_of(line) : 0;
+	size_t width = writer->width, columns;
+	struct word line;
 
+	if (width >= 4 * BREAK_INDENT && columns_of(open_line(writer)) > width)
+		break_line(writer);
+	line = open_line(writer);
+	columns = width ? columns_of(line) : 0;
 	if (columns > width && width >= 4 * strlen(GAP_MARK)) {
 		size_t head = fit(line, width - width / 4 - strlen(GAP_MARK) - 1);
 		size_t tail = fit(line, columns - width / 4 + 1);

@@ -20,7 +20,8 @@ void writer_release(struct writer *writer);
 
 /* An empty line, and a line with the title, which it escapes. */
 void writer_title(struct writer *writer, const char *title);
-/* A line that is too long loses its middle, since statements often differ at their ends. */
+/* A line that is too long is broken once. Then it loses its middle, as statements end differently.
+ */
 struct buf *writer_open_line(struct writer *writer, size_t indent);
 void writer_close_line(struct writer *writer);
 /* A line for the rows that a table leaves out, if there are any. */
