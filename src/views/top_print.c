@@ -102,14 +102,16 @@ static void put_running(struct table *table, const struct slow_call *slow, bool 
 	table_cell(table, table->cells.size > table->start ? "" : "-");
 	parts_text(&table->cells, &call->parts.shares, has_waits, RUNNING_PARTS_WIDTH);
 	table_cell(table, "");
-	call_words(&table->cells, call);
+	call_brief_arguments(&table->cells, call, "", false);
+	if (table->cells.size == table->start)
+		pair_words(&table->cells, call->pair);
 	table_end_row(table, "");
 }
 
 struct sdt_error *top_troubles(struct writer *writer, const struct top_interval *interval,
 			       size_t most)
 {
-	AUTO(table) table = { .has_heading = true, .has_keys = true, .left = 1 << 3 };
+	AUTO(table) table = { .has_heading = true, .left = 1 << 3 };
 	struct breakdown blame = interval->sum->calls->figures.parts;
 	uint64_t least_ns = (interval->end_ns - interval->start_ns) / 100;
 

@@ -176,7 +176,7 @@ class OnATerminal(TopCase):
         self.open()
         long_path = "/many/" + "é漢x" * 20
         tell(self.service, "stick 0 0 /stuck")
-        self.see(r"RUNNING +TID +BEHIND +TIME GOES TO +CALL\n.* disk \d+%.* request: /stuck")
+        self.see(r"RUNNING +TID +BEHIND +TIME GOES TO +CALL\n.* disk \d+%.* /stuck")
 
         def both_in_one_interval():
             tell(self.service, "call 1 30000 /slow")

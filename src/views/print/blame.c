@@ -41,7 +41,8 @@ void context_line(struct writer *writer, size_t indent, const struct context *co
 
 void waker_text(struct buf *out, const struct woken_wait *wait, const struct waker *waker)
 {
-	bool was_idle = !waker->call || waker->idle_ns > wait->duration_ns / 10;
+	bool was_idle =
+		waker->idle_ns > wait->duration_ns / 10 || (!waker->call && !waker->before_count);
 	bool began_idle = waker->before_count && waker->before[0]->began_before;
 
 	thread_text(out, &waker->thread, true);
@@ -53,6 +54,8 @@ void waker_text(struct buf *out, const struct woken_wait *wait, const struct wak
 	if (waker->call) {
 		buf_puts(out, was_idle ? ", then in " : ", in ");
 		call_words(out, waker->call);
+	} else if (!was_idle) {
+		buf_puts(out, ", between calls");
 	}
 }
 

@@ -81,7 +81,6 @@ static bool is_text(const struct trace_hit *hit, int index)
 
 static void put_lone_text(struct buf *out, const struct value *text)
 {
-	buf_puts(out, ": ");
 	escape_terminal(out, text->bytes, text->size);
 	buf_puts(out, text->truncated ? "..." : "");
 }
@@ -99,14 +98,16 @@ static bool put_declared_words(struct buf *out, const struct pair *pair,
 	return false;
 }
 
-void call_brief_arguments(struct buf *out, const struct call *call, bool only_key)
+void call_brief_arguments(struct buf *out, const struct call *call, const char *before,
+			  bool only_key)
 {
 	const struct trace_hit *begin = &call->begin->hit;
 	const struct trace_hit *end = call->error ? NULL : own_end(call);
 	const struct key *key = call->pair->key;
 	uint32_t shown = telling_arguments(begin->site), of_key = 0;
-	size_t before = out->size;
+	size_t start = out->size;
 
+	buf_puts(out, before);
 	if (put_declared_words(out, call->pair, call->begin) ||
 	    put_declared_words(out, call->pair, call->end))
 		return;
@@ -123,17 +124,16 @@ void call_brief_arguments(struct buf *out, const struct call *call, bool only_ke
 		end_arguments_text(out, begin, end);
 		return;
 	}
-	buf_puts(out, ": ");
 	arguments_text(out, begin, shown);
 	end_arguments_text(out, begin, end);
-	if (out->size == before + strlen(": "))
-		out->size = before;
+	if (out->size == start + strlen(before))
+		out->size = start;
 }
 
 void call_words(struct buf *out, const struct call *call)
 {
 	pair_words(out, call->pair);
-	call_brief_arguments(out, call, false);
+	call_brief_arguments(out, call, ": ", false);
 }
 
 void call_json(struct buf *out, const struct call *call)

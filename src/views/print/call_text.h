@@ -15,9 +15,10 @@ void context_json(struct buf *out, const struct context *context);
 void pair_words(struct buf *out, const struct pair *pair);
 /* name=value for each argument of the begin, and for those that the end adds or changes. */
 void call_arguments(struct buf *out, const struct call *call);
-/* ": " and the arguments that tell a person something, if there are any; or only those of its key.
+/* A text and the arguments that tell a person something, if there are any; or those of its key.
  */
-void call_brief_arguments(struct buf *out, const struct call *call, bool only_key);
+void call_brief_arguments(struct buf *out, const struct call *call, const char *before,
+			  bool only_key);
 /* Its pair's words and those arguments, as in "query: commit". */
 void call_words(struct buf *out, const struct call *call);
 /*

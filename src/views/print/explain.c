@@ -51,7 +51,7 @@ static void put_cause(struct writer *writer, const struct cause *cause, bool has
 		buf_printf(out, ", %s calls, the longest %s", format_count(cause->calls).text,
 			   format_duration(cause->longest->duration_ns).text);
 	if (cause->longest)
-		call_brief_arguments(out, cause->longest, true);
+		call_brief_arguments(out, cause->longest, ": ", true);
 	writer_close_line(writer);
 	if (cause->pair && cause->pair != &queued_part && has_waits)
 		put_states(writer, cause);
