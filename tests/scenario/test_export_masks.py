@@ -15,19 +15,19 @@ class ExportMasks(test_export.ExportCase):
     def setUp(self):
         super().setUp()
         script = Script()
-        script.add("pair", "app:q", "app:start", "app:done", "", "", "text", 1)
-        for site in "start text:str", "done text:str", "get url:str":
+        script.add("pair", "app:q", "app:start", "app:done", "", "", "text", 1, "", "", "context", "client")
+        for site in "start text:str client:str", "done text:str", "get url:str":
             script.site(site)
         first, second, commit = "select 'hush1'", "select 'hush2'", "commit /* hush3 */"
-        script.hit(100, "start", first)
-        script.hit(200, "start", second)
+        script.hit(100, "start", first, "db://me:hush7@host")
+        script.hit(200, "start", second, "")
         script.hit(300, "get", "/login?token=hush4")
-        script.hit(400, "start", commit, pid=20)
+        script.hit(400, "start", commit, "db://me:hush8@host", pid=20)
         script.add("blocked", 500, 10, 10, 310, "futex", 20, 20)
         script.hit(600, "done", commit, pid=20)
         script.hit(700, "done", first)
         script.hit(1000, "done", second)
-        script.hit(1100, "start", "insert into t values ('hush5')")
+        script.hit(1100, "start", "insert into t values ('hush5')", "")
         self.write(script, end=2000, off_cpu=True)
 
     def secrets(self, words):
@@ -40,6 +40,9 @@ class ExportMasks(test_export.ExportCase):
             self.assertGreaterEqual(kept, {b"hush1", b"hush2", b"hush3"}, words)
             self.assertEqual(self.secrets(f"{words} --literals mask"), set(), words)
             self.assertEqual(self.secrets(words), set() if "html" in words else kept, words)
+
+    def test_what_describes_a_thread_is_masked_too(self):
+        self.assertIn(rb'thread\tclient=\"db://me:?@host', self.export("html"))
 
     def test_the_filter_is_masked_too(self):
         self.assertEqual(self.secrets("""html --filter text!="hush6" """), set())

@@ -19,7 +19,7 @@ class PageFigures(PageCase):
         self.assertEqual([page.texts(place) for place in (
             "#facts dd", ".latency dd", ".histogram td:nth-child(3)", ".slowest .code", ".wide .code")], [
             ["5", "0", "1.00 ms", "2"], ["2", "600 µs", "100 µs", "500 µs", "500 µs", "0"], ["1", "0", "1"],
-            [f'text="outer" id={2**64 - 1}', 'text="inner" id=2'], ["outer", "inner"]])
+            [f'q: text="outer" id={2**64 - 1}', 'q: text="inner" id=2'], ["outer", "inner"]])
         for time, row, tip in ((0.15, 1, 'app:q 100 µs at 0.000100 s\ntext="inner" id=2'), (0.3, 1, None),
                                (0.999, 2, "app:note at 0.001000 s\n")):
             self.assertEqual(self.tip(time, row), tip)

@@ -85,7 +85,8 @@ class PageFinding(PageCase):
         self.assertEqual((self.colour(60, 0, 1), unmarked), ([0x10, 0x15, 0x1f], [127, 168, 238]))
         self.assertEqual((self.text("#panel .took"), page.texts("#panel pre")), ("40.0 ms", [UPDATE, "end.rows = 1"]))
         self.assertEqual(page.each("#panel .part", "it.innerText.replaceAll('\\n', '|')"), [
-            "app:lock|30.0 ms · 75%|blocked in futex 29.0 ms, on CPU 1.00 ms", "self|10.0 ms · 25%|on CPU 10.0 ms"])
+            "app:lock|30.0 ms · 75%|lock mode=7(Exclusive)|blocked in futex 29.0 ms, on CPU 1.00 ms",
+            "self|10.0 ms · 25%|on CPU 10.0 ms"])
         page.click("#panel .copy")
         self.assertEqual((page.clipboard(), page.texts("#panel .copy")[0]), (UPDATE, "copied"))
         page.click("#panel .part button")

@@ -48,6 +48,7 @@ struct sdt_error *page_list(struct page_data *data, const char *member, const st
 
 /* Writes data->text as a string, and empties it. */
 void page_put_text(struct page_data *data, const char *before);
-/* Appends to data->text, masked. Without a wait, only the waker's thread is known. */
+/* Each appends to data->text, masked. Without a wait, only the waker's thread is known. */
 void page_waker_text(struct page_data *data, const struct woken_wait *wait,
 		     const struct waker *waker);
+void page_context_text(struct page_data *data, const struct context *context);

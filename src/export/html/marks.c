@@ -1,4 +1,5 @@
 #include "base/units.h"
+#include "calls/key/secrets.h"
 #include "export/html/data.h"
 #include "trace/records.h"
 #include "views/print/blame.h"
@@ -137,6 +138,15 @@ static struct sdt_error *put_wakers(struct page_data *data, const struct woken_w
 	return NULL;
 }
 
+void page_context_text(struct page_data *data, const struct context *context)
+{
+	size_t start = data->text.size;
+
+	context_text(&data->text, context);
+	if (data->export->masks_literals)
+		secrets_remove(&data->text, start, data->export->masks->secret_words);
+}
+
 static void note_wait(struct buf *out, const struct woken_wait *wait)
 {
 	if (wait->is_deadlock)
@@ -164,7 +174,7 @@ static void note_call(struct page_data *data, const struct call *call)
 		buf_puts(out, "guessed\tIts begin and its end may not belong together.\n");
 	if (call->context) {
 		buf_puts(out, "thread\t");
-		context_text(out, call->context);
+		page_context_text(data, call->context);
 		buf_putc(out, '\n');
 	}
 	if (hot_samples(parts) >= HOT_SAMPLES_MIN) {

@@ -80,7 +80,7 @@ static struct sdt_error *put_calls(struct page_data *data, const char *member,
 
 		json_open_item(out);
 		put_place(data, call);
-		call_arguments(&data->text, call);
+		call_words(&data->text, call);
 		page_put_text(data, ",\"text\":");
 		json_text(out, ",\"badge\":",
 			  call->outcome == CALL_FAILED	 ? "failed"
@@ -195,7 +195,7 @@ static void put_blocker(struct page_data *data, const struct blocker *blocker)
 		call_words(&data->text, export_masked_call(data->export, head->before[i]));
 	}
 	page_put_text(data, ",\"text\":");
-	context_text(&data->text, head->context);
+	page_context_text(data, head->context);
 	page_put_text(data, ",\"context\":");
 	if (linked) {
 		buf_puts(out, ",\"call\":{");

@@ -54,12 +54,14 @@ function copyable(title, text) {
 }
 
 /**
- * Texts get a box each, and the short values share one.
+ * Texts get a box each, and the short values share one. Those that describe the thread stand in its note.
  * @param {number} mark
  */
 function argumentBoxes(mark) {
   const line = argumentsOf(mark),
-    all = splitArguments(line);
+    described = textOf(trace.notes, marks.notes[mark]),
+    found = splitArguments(line),
+    all = found.filter(({ name, value }) => !described.includes(`${name}="${value}"`));
   const values = all
     .filter(({ isText }) => !isText)
     .map(({ name, value, ofEnd }) => `${ofEnd ? "end." : ""}${name} = ${value}`);
@@ -69,7 +71,7 @@ function argumentBoxes(mark) {
       .map(({ name, value, ofEnd, isCut }) =>
         copyable(`${ofEnd ? "end." : ""}${name}${isCut ? " (cut short when it was recorded)" : ""}`, value),
       ),
-    ...(values.length || (line && !all.length) ? [copyable("arguments", values.join("\n") || line)] : []),
+    ...(values.length || (line && !found.length) ? [copyable("arguments", values.join("\n") || line)] : []),
   ];
 }
 
@@ -87,18 +89,16 @@ function partLines(mark) {
     .sort((a, b) => b.total - a.total)
     .map(({ name, states, total }) => {
       const longest = states.find((part) => part.tid),
+        inner = longest ? findCall({ ...longest, kind: name }) : -1,
         colour = colourOf(name === "self" ? kindOf(mark) : name);
       return div(
         "part",
-        div(
-          "bar",
-          markLink(longest ? findCall({ ...longest, kind: name }) : -1, name),
-          span("time", `${duration(total)} · ${percent(total, whole)}`),
-        ),
+        div("bar", markLink(inner, name), span("time", `${duration(total)} · ${percent(total, whole)}`)),
         meter(
           states.map((part) => [part.state && part.state !== "on CPU" ? colourOf(part.state) : colour, part.total]),
           whole,
         ),
+        inner < 0 ? "" : code(caption(inner)),
         div(
           "quiet",
           name === "queued"

@@ -78,7 +78,7 @@ function textTest(text) {
   );
   const state = STATE_WORDS.indexOf(text.toLowerCase());
   const has = (/** @type {Uint8Array} */ found, /** @type {number} */ number) => number >= 0 && found[number] > 0;
-  // Captions and frames name a call by its pair and its key together, as in "gc 2".
+  // Frames name a call by its pair and its key together, as in "gc 2".
   const [, pair, key] = /^(.+?):? (\S+)$/.exec(text) || [];
   const keyNumber = trace.keys.indexOf(key),
     namedKinds = trace.kinds.map((kind) => keyNumber >= 0 && patternFor(pair).test(kind));

@@ -109,7 +109,7 @@ function histogram({ kind, histogram: bars }) {
 
 /** @param {string} className @param {string} title @param {ListedCall[]} calls */
 function callsTable(className, title, calls) {
-  return table({ className, heading: [title, "at", "tid", "arguments"] }, calls, (call) =>
+  return table({ className, heading: [title, "at", "tid", "call"] }, calls, (call) =>
     tableRow(
       [duration(call.duration), seconds(call.start), idText(call.tid), code(call.text, call.badge)],
       showCall(call),

@@ -6,14 +6,14 @@ const ROW = 18,
   CAPTION_MAX = 400;
 
 /**
- * The texts among a mark's arguments say most in little room. Without any, its kind and key do.
+ * The texts among a mark's arguments say most in little room. Without any, its kind and numbers do.
  * @param {number} mark
  */
 function caption(mark) {
   const [, quoted = "", cut = ""] = /"((?:[^"\\]|\\.)*)"?(\.\.\.)?/.exec(argumentsOf(mark)) || [];
   const text = quoted.length > CAPTION_MAX ? `${quoted.slice(0, CAPTION_MAX)}…` : quoted + cut;
-  const kindAndKey = `${shortKind(kindOf(mark))} ${trace.keys[marks.key[mark]] || argumentsOf(mark).slice(0, CAPTION_MAX)}`;
-  return `${STATE_WORDS[marks.state[mark]]} ${text || kindAndKey}`.trim();
+  const plain = `${shortKind(kindOf(mark))} ${argumentsOf(mark).slice(0, CAPTION_MAX)}`;
+  return `${STATE_WORDS[marks.state[mark]]} ${text || plain}`.trim();
 }
 
 class Timeline {

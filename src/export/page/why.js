@@ -31,7 +31,8 @@ function keysTable() {
     .filter((row) => row.failed)
     .sort((a, b) => b.failed - a.failed)
     .slice(0, FIRST_KEYS);
-  const heading = ["calls", ...outcomes, "total", "max", "where the time went", "call"];
+  const [first] = trace.pairs.filter((pair) => keys.length && pair.kind === keys[0].kind);
+  const heading = ["calls", ...outcomes, "total", "max", "where the time went", (first && first.by) || "call"];
   return table(
     { className: "keys", heading, first: FIRST_KEYS + failing.length, total },
     [...new Set([...keys.slice(0, FIRST_KEYS), ...failing, ...keys])],
@@ -56,7 +57,7 @@ function keysTable() {
 /** @param {string} className @param {string} title @param {ListedCall[]} calls */
 function explainedCalls(className, title, calls) {
   return table(
-    { className, heading: [title, "tid", "where the time went", "arguments"], first: FIRST_CALLS },
+    { className, heading: [title, "tid", "where the time went", "call"], first: FIRST_CALLS },
     calls,
     (call) =>
       tableRow(
@@ -64,7 +65,7 @@ function explainedCalls(className, title, calls) {
           duration(call.duration),
           idText(call.tid),
           causesCell(call, call.kind),
-          withHot(code(call.text || call.kind, call.badge), call),
+          withHot(code(call.text, call.badge), call),
         ],
         showCall(call),
       ),
@@ -78,7 +79,7 @@ function errorsTable() {
     { className: "errors", heading: ["failed", "slowest", "error"], first: FIRST_CALLS, total },
     errors.sort((a, b) => b.hits - a.hits),
     ({ kind, key, hits, slowest: [call] }) =>
-      tableRow([count(hits), duration(call.duration), code(`${key}, in ${shortKind(kind)} ${call.text}`)], () =>
+      tableRow([count(hits), duration(call.duration), code(`${key}, in ${call.text}`)], () =>
         selectRow({ kind, error: key }),
       ),
   );
