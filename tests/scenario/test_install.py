@@ -35,6 +35,11 @@ class Files(Installing, Case):
         self.make("uninstall", f"DESTDIR={stage}", "PREFIX=/opt/x")
         self.assertEqual([path for path in stage.rglob("*") if not path.is_dir()], [other])
 
+    def test_the_jump_engine_finds_its_library(self):
+        self.install()
+        self.assertRegex(self.execute(self.prefix / "bin/sdt", "record", "--engine", "jump", "-e", "python:import*",
+                                      "--", python(), "-c", "").stderr, r"sdt: [1-9]\d+ hits, 0 lost")
+
     def test_each_man_page_is_valid_and_says_all_that_the_help_says(self):
         need("mandoc")
         self.install()

@@ -4,7 +4,7 @@ import shutil
 import signal
 
 from elf_notes import on_x86_64
-from harness import SDT, SLOWNESS, Case, build, tell, wait_for
+from harness import SDT, SLOWNESS, Case, build, need_namespaces, tell, wait_for
 from unprivileged import JumpCase, public_sdt
 
 HIT = "state:hit(n,text:str)"
@@ -49,6 +49,7 @@ class Behaviour(JumpCase):
     def test_a_program_that_confines_itself_lives_and_its_hits_are_counted(self):
         self.record_state("seccomp")
         self.assertEqual([hit["args"]["text"] for hit in self.hits()], ["free"])
+        self.assertTrue(any("confines itself" in event.get("text", "") for event in self.events()))
         self.assertEqual([(loss["count"], "seccomp" in loss["reason"]) for loss in self.losses()], [(5, True)])
 
     def test_an_exception_passes_a_call_that_was_moved(self):
@@ -195,6 +196,12 @@ class Refusals(JumpCase):
         self.assertRegex(done.stdout, r"^\w+ +app:free .* a jump")
         self.assertIn("none of the selected sites", self.sdt("record", "-e", "app:stuck", "--", "./stuck",
                                                              status=125).stderr)
+
+    def test_hits_in_another_pid_namespace_are_counted(self):
+        need_namespaces()
+        self.execute(public_sdt(), "record", "--engine", "jump", "-e", "ticker:tick", "-b", build("ticker.c"), "--",
+                     "unshare", "--pid", "--fork", build("ticker.c"), 2, 5)
+        self.assertEqual((self.info()["hits"], self.info()["lost"]), (0, 10))
 
     def test_doctor_says_that_this_engine_works(self):
         self.assertRegex(self.sdt("doctor", status=1).stdout, r"(?m)^ok +jump ")

@@ -148,7 +148,8 @@ enum note_kind {
 	NOTE_UNPATCHED,	  /* with a file; `number` is an enum patch_failure */
 	NOTE_EXEC_BEGINS, /* with a path; in the process `other` */
 	NOTE_EXEC_FAILED,
-	NOTE_REAPED, /* `number` is the status of the child `other` */
+	NOTE_CONFINED, /* it is the last of its process */
+	NOTE_REAPED,   /* `number` is the status of the child `other` */
 };
 
 enum patch_failure {

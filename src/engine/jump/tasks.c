@@ -48,7 +48,7 @@ struct jump_tasks {
 
 	struct intmap known; /* by tid */
 	struct strmap warned;
-	bool has_command_ended, has_lost;
+	bool has_command_ended, has_lost, has_confined;
 };
 
 static struct jump_tasks *own(const struct task_events *events)
@@ -221,6 +221,16 @@ static void take_note(struct jump_tasks *tasks, const struct lane_record *record
 	case NOTE_EXEC_FAILED:
 		process = intmap_get(&tasks->known, (uint64_t)note->pid);
 		take_exec(process, note->time_ns, NULL);
+		break;
+	case NOTE_CONFINED:
+		if (!tasks->has_confined)
+			notify(tasks->plans->notifier, NOTICE_WARNING,
+			       "process %" PRId32
+			       " (%s) confines itself, as with seccomp: the jump "
+			       "engine counts its hits as lost, and misses the programs that it "
+			       "starts",
+			       note->pid, note->comm);
+		tasks->has_confined = true;
 		break;
 	case NOTE_REAPED:
 		end_thread(tasks, note->other, note->number & 0xffff, record->time_ns);

@@ -77,7 +77,7 @@ static const char *describe(const struct dl_phdr_info *object, struct note_file 
 {
 	const char *path = object->dlpi_name;
 	struct stat status;
-	long fd, length = -1;
+	long fd, failure, length = -1;
 
 	if (!*path) /* the program, which may have been started as an argument of the loader */
 		path = getauxval(AT_BASE) ? "/proc/self/exe" : (const char *)getauxval(AT_EXECFN);
@@ -85,9 +85,11 @@ static const char *describe(const struct dl_phdr_info *object, struct note_file 
 		return NULL;
 	fd = SYSCALL(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	*has_probes = fd < 0 || may_have_probes(fd);
+	failure = fd < 0 ? SYSCALL(SYS_newfstatat, AT_FDCWD, path, &status)
+			 : SYSCALL(SYS_fstat, fd, &status);
 	if (fd >= 0)
 		SYSCALL(SYS_close, fd);
-	if (SYSCALL(SYS_newfstatat, AT_FDCWD, path, &status) < 0)
+	if (failure)
 		return NULL;
 	file->key = (struct plan_key){ status.st_dev, status.st_ino, (uint64_t)status.st_size,
 				       (uint64_t)status.st_ctim.tv_sec * 1000000000 +
@@ -370,8 +372,8 @@ __attribute__((constructor)) static void join(int count, char **words, char **en
 		library.clock = (__typeof__(library.clock))(vdso + library.plans->clock_offset);
 	if (&__rseq_size && __rseq_size)
 		library.cpu_offset = __rseq_offset + (ptrdiff_t)sizeof(uint32_t);
-	/* An emulator may check in another order. */
-	if (TRY_PAGE(8) == -EFAULT && TRY_PAGE((uintptr_t)&library) == -EINVAL)
+	/* An emulator may check in another order, and valgrind, which hides the vDSO, complains. */
+	if (vdso && TRY_PAGE(8) == -EFAULT && TRY_PAGE((uintptr_t)&library) == -EINVAL)
 		library.has_one_thread = &__libc_single_threaded;
 #if defined(__aarch64__)
 	has_sve = getauxval(AT_HWCAP) & HWCAP_SVE_;

@@ -85,6 +85,8 @@ void *before_clone(const long *arguments)
 /* The program's filter may kill it for a system call of ours, so there are none from now on. */
 static void confine(void)
 {
+	if (identify())
+		send_note(&(struct note){ .kind = NOTE_CONFINED }, NULL, NULL);
 	STORE(library.is_confined, true);
 	if (library.plans)
 		renew_epoch();
