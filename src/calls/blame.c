@@ -5,7 +5,7 @@
  * wait has its own chain of wakers already, so a chain grows by copying. A wait outside any call,
  * such as an idle server's for its client, continues no chain: that thread is the one to blame.
  */
-#include "calls/tracker.h"
+#include "calls/threads.h"
 
 /* Of a longer transaction, so many of the last calls are kept, and the first ones. */
 #define TRANSACTION_LAST_CALLS 16

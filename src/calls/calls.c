@@ -1,6 +1,6 @@
 /* Takes the events of a trace, and begins calls. */
 #include "base/units.h"
-#include "calls/tracker.h"
+#include "calls/threads.h"
 
 void calls_options_release(struct calls_options *options)
 {

@@ -1,5 +1,5 @@
 /* --by and --filter see the arguments of the calls around a call or a hit, after its own. */
-#include "calls/tracker.h"
+#include "calls/threads.h"
 
 /* A begin, an end and the begins of so many different probes around them. */
 #define FILTER_HITS_MAX 8

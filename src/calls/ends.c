@@ -9,7 +9,7 @@
  * ROLLBACK that will end well. So the innermost of each other pair is marked. It is whole if its
  * own end comes, and has failed if its thread begins another call of its pair first, or ends.
  */
-#include "calls/tracker.h"
+#include "calls/threads.h"
 
 /* No site is an end of more pairs than there are rules, unless a trace declares that many. */
 #define ENDS_AT_ONCE_MAX 16

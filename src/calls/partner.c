@@ -8,7 +8,7 @@
  * Then it looks in its process, for an equal begin. Workers of one program tend to use the same
  * ids, so only with --match, and only if its process has begun no such call, does it look further.
  */
-#include "calls/tracker.h"
+#include "calls/threads.h"
 
 /* With more begins open in a thread than this, an end looks for an equal one by a hash first. */
 #define UNHASHED_BEGINS_MAX 8

@@ -6,7 +6,7 @@
  * Whether a call is a request is known only at its end, so every call keeps a route. That costs
  * nothing until a part begins, or a second call of its pair does.
  */
-#include "calls/tracker.h"
+#include "calls/threads.h"
 
 static struct sdt_error *mark(struct route *route, const struct thread *thread, uint64_t now_ns)
 {

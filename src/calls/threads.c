@@ -1,6 +1,5 @@
-/* The threads that have begun or ended calls, and their processes. */
+#include "calls/threads.h"
 #include "calls/hit_copy.h"
-#include "calls/tracker.h"
 
 /*
  * With this many threads or more, idle ones are forgotten now and then, because older traces do not

@@ -1,5 +1,5 @@
 /* Waits and samples go to the newest open call of their thread. */
-#include "calls/tracker.h"
+#include "calls/threads.h"
 
 /* Linux has fewer. Further names count as not known. */
 #define SYSCALLS_MAX 1024
