@@ -26,7 +26,7 @@ static void check(const struct declarations *declared, bool is_whole)
 		AUTO(specs) specs = { 0 };
 		struct sdt_error *error = specs_parse(&specs, pair->begin);
 
-		assert(!error && (*pair->ends || *pair->done));
+		assert(!error && (*pair->ends || *pair->done || *pair->until));
 	}
 	assert(!is_whole || declared->further.count == declared->further_symbols.count);
 }

@@ -1,5 +1,6 @@
 """Presets, and the enums, pairs and further arguments of signature files, on real programs."""
 import re
+import shutil
 from collections import Counter
 
 import programs
@@ -89,6 +90,18 @@ class Choosing(ShopCase):
         self.record("--signatures", "shop.d", text=fallback)
         self.assertEqual(self.probes(), {"paid"})
 
+    def test_a_launcher_leads_to_the_file_that_it_runs(self):
+        shutil.copy("/bin/true", self.folder / "starter")
+        shutil.copy(build("shop.c"), self.folder / "server")
+        for line, is_found in ("", False), ('#pragma sdt runs start* "serv*"', True):
+            (self.folder / "shop.d").write_text(MANUAL + line)
+            said = self.sdt("record", "--signatures", "shop.d", "--", "./starter", status=None).stderr
+            self.assertEqual("using the preset shop" in said, is_found, said)
+
+    def test_the_users_secret_words_reach_the_trace(self):
+        self.record("--preset", "shop.d", text=MANUAL + '#pragma sdt secret "PIN CODE" "TOKEN"')
+        self.assertRegex(self.sdt("show", "--raw").stdout, "words=.?PIN CODE,TOKEN,.*PASSWORD")
+
     def test_a_wrong_name_or_file_is_explained(self):
         self.assertRegex(self.record("--preset", "postgres", status=2), "the presets are .*postgresql")
         self.assertIn("declares no preset", self.record("--preset", "shop.d", text="provider shop {};", status=2))
@@ -129,6 +142,12 @@ class Mistakes(ShopCase):
         for wrong in "shop:order__faild", "shpo:order__failed":
             said = self.record("--preset", "shop.d", text=self.BARE.replace("shop:order__failed", wrong), status=None)
             self.assertRegex(said, f"shop.d:2: .*'{wrong}'.*\n.*did you mean 'shop:order__failed'")
+
+    def test_a_file_of_the_first_release_has_none(self):
+        said = self.sdt("record", "--dry-run", "--preset", ROOT / "tests/samples/signatures-0.1.d", "--",
+                        programs.postgres_bin() / "postgres")
+        self.assertIn("transaction__abort", said.stdout)
+        self.assertNotIn("warning", said.stderr)
 
     def test_the_probes_of_another_version_are_no_mistake(self):
         self.record("--preset", "shop.d", text=MANUAL + (
