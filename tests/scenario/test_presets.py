@@ -35,7 +35,7 @@ class Choosing(ShopCase):
         self.assertIn("using the preset shop: orders and their locks", self.record("--preset", "shop.d"))
         self.assertEqual(self.probes(), self.PRESET)
         self.assertEqual(self.counts("shop:order__start"), {"tea": 2, "coffee": 1})
-        self.assertEqual(self.counts("shop:lock__start"), {"SHARED": 1, "5": 1})
+        self.assertEqual(self.counts("shop:lock__start"), {"SHARED": 1, "EXCLUSIVE": 1, "5": 1})
         self.assertEqual([row["key_label"] for row in self.sdt_json("report") if row.get("failed")], ["EXCLUSIVE"])
 
     def test_a_preset_among_the_signatures_chooses_itself(self):
