@@ -40,9 +40,9 @@ enum value_type {
 	/* These say how to read an argument. Its values then have value_type_of_values(). */
 	TYPE_STR16,
 	TYPE_STR32,
+	TYPE_TYPENAME, /* a mangled one of C++ */
 	TYPE_IP4,
 	TYPE_IP6,
-	TYPE_TYPENAME, /* a mangled one of C++ */
 	TYPE_ERRNO,
 	TYPE_BE16,
 	TYPE_BE32,

@@ -103,13 +103,13 @@ static struct sdt_error *peek_value(const struct peek *peek, const struct binary
 				    struct value *value)
 {
 	const struct reading *reading = &argument->reading;
-	const char *reason = "sdt reads no wide text at the start";
+	const char *reason = "at the start, sdt reads no type that it converts to text";
 	uint64_t bits = 0, size = 0;
 
 	if (reading->kind == READ_NUMBER) {
 		reason = read_number(peek, binary, &reading->at, &bits);
 		value_from_number(&reading->at, argument->type, bits, value);
-	} else if (argument->type != TYPE_STR16 && argument->type != TYPE_STR32) {
+	} else if (value_type_of_values(argument->type) == argument->type) {
 		uint32_t limit = reading_limit(reading, peek->max_string);
 		AUTO_FREE char *bytes = malloc(limit + reading->unit);
 
