@@ -36,8 +36,8 @@ class Choosing(ShopCase):
         self.assertEqual(self.probes(), self.PRESET)
         self.assertEqual(self.counts("shop:order__start"), {"tea": 2, "coffee": 1})
         self.assertEqual(self.counts("shop:lock__start"), {"SHARED": 1, "EXCLUSIVE": 1, "5": 1})
-        self.assertCountEqual([row.get("key_label", row["key"]) for row in self.sdt_json("report") if row.get("failed")],
-                              ["coffee", "EXCLUSIVE"])
+        failed = [row.get("key_label", row["key"]) for row in self.sdt_json("report") if row.get("failed")]
+        self.assertCountEqual(failed, ["coffee", "EXCLUSIVE"])
 
     def test_a_preset_among_the_signatures_chooses_itself(self):
         self.assertIn("using the preset shop", self.record("--signatures", "shop.d"))
