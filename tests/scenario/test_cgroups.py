@@ -49,6 +49,10 @@ class CgroupCase(KernelCase):
         tell(process, "sem")
         return process
 
+    def has_gaps(self):
+        """Where BPF has to arm the whole file, a process is recorded from the moment that it enters."""
+        return SPARES_OTHERS or self.engine == "tracefs"
+
     def await_covered(self, process):
         """A process that enters is armed, or put on the list of a tracefs instance, a moment later."""
         def is_listed(instance):
@@ -75,7 +79,7 @@ class Members(CgroupCase):
         tell(self.await_covered(visitor), 2)
         self.move(visitor, self.slice / "app2")
         tell(visitor, 4)
-        self.assertIn("the first hits of 1 process may be missing", self.finish(recorder))
+        self.assertEqual("the first hits of 1 process may be missing" in self.finish(recorder), self.has_gaps())
         self.assertEqual([pid for pid, _ in self.ticks()], [first.pid, below.pid, visitor.pid, visitor.pid])
 
     def test_an_outsider_counts_in_no_buffer_rate_loss_or_cost(self):
@@ -101,8 +105,10 @@ class Members(CgroupCase):
         self.execute(*self.inside(app), self.binary, 1, 50)
         self.execute(build("clone_into.c"), app, self.binary, 1, 50)
         recorder.send_signal(signal.SIGCONT)
-        self.assertIn("the first hits of 2 processes may be missing", self.finish(recorder))
-        self.assertEqual(len(self.hits()), 10)
+        said, hits = ("the first hits of 2 processes may be missing", 10) if self.has_gaps() else \
+            ("50 hits are left out", 60)
+        self.assertIn(said, self.finish(recorder))
+        self.assertEqual(len(self.hits()), hits)
 
     def test_a_thread_that_is_moved_alone_takes_no_other_along(self):
         pool, inside = self.make("pool"), self.make("pool/inside")
@@ -165,16 +171,20 @@ class Members(CgroupCase):
         mount.mkdir()
         self.execute("mount", "-t", "cgroup", "-o", "none,name=systemd", "none", mount)
         self.addCleanup(self.execute, "umount", mount)
-        app = mount / self.slice.name
+        unit = f"sdttest{os.getpid()}.service"
+        app = mount / unit
         app.mkdir()
         self.addCleanup(app.rmdir)
-        member, namesake = self.ticker(app), self.ticker()
-        recorder = self.start_recorder(*TICK, "--cgroup", app)
-        self.move(namesake, self.slice)
-        tell(member, 1)
-        tell(namesake, 1)
-        self.finish(recorder)
-        self.assertEqual(self.ticks(), [(member.pid, 0)])
+        member, namesake = self.ticker(app), self.ticker(self.make(unit))
+        # For --unit, the test's own mount of version 2 is then the only one, and not where systemd has its own.
+        hidden = "unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /sys/fs/cgroup && exec "$@"', "sh"
+        for target, prefix in (("--cgroup", app), ()), (("--unit", unit), hidden):
+            recorder = self.start_recorder(*TICK, *target, prefix=prefix)
+            self.move(namesake, self.slice / unit)
+            tell(member, 1)
+            tell(namesake, 1)
+            self.finish(recorder)
+            self.assertEqual([pid for pid, _ in self.ticks()], [member.pid])
 
 
 @both_engines
