@@ -9,6 +9,7 @@
  * ROLLBACK that will end well. So the innermost of each other pair is marked. It is whole if its
  * own end comes, and has failed if its thread begins another call of its pair first, or ends.
  */
+#include "calls/facts.h"
 #include "calls/threads.h"
 
 /* No site is an end of more pairs than there are rules, unless a trace declares that many. */
@@ -145,7 +146,7 @@ static struct sdt_error *put_failing_end(struct thread *thread, const struct sit
 
 		thread->has_marks = true;
 		if (!call->failure && !call->open.call.overlaps && !ends_pair(roles, lane->entry))
-			TRY(settle_copy(call, CALL_FAILED, hit, hit->time_ns, &call->failure));
+			TRY(facts_copy(call, CALL_FAILED, hit, hit->time_ns, &call->failure));
 	}
 	return NULL;
 }

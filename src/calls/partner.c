@@ -8,6 +8,7 @@
  * Then it looks in its process, for an equal begin. Workers of one program tend to use the same
  * ids, so only with --match, and only if its process has begun no such call, does it look further.
  */
+#include "calls/identity.h"
 #include "calls/threads.h"
 
 /* With more begins open in a thread than this, an end looks for an equal one by a hash first. */
@@ -16,194 +17,12 @@
 #define SAME_FRAME_BYTES 8192
 #define RECURSION_BYTES 65536
 
-/* A hit, seen as one of a pair. */
-struct side {
-	const struct role_arguments *arguments;
-	const struct trace_event *hit;
-};
-
-static inline struct side begin_of(const struct tracked_call *call)
-{
-	return (struct side){ &call->role->arguments, &call->begin };
-}
-
-static inline unsigned int first_of(argument_set set)
-{
-	return (unsigned int)__builtin_ctz(set);
-}
-
-static inline const struct value *value_of(struct side side, unsigned int argument)
-{
-	return &side.hit->hit.values[side.arguments->at[argument]];
-}
-
-/*
- * A missing value agrees with anything, unless --match names it. An empty text may be memory that
- * could not be read.
- */
-static inline bool values_differ(const struct value *a, const struct value *b, bool is_buffer,
-				 bool is_matched)
-{
-	if (a->state != VALUE_PRESENT || b->state != VALUE_PRESENT)
-		return is_matched;
-	if (!is_buffer)
-		return a->u != b->u;
-	if (!a->size || !b->size)
-		return false;
-	if (a->size != b->size && !(a->size < b->size ? a : b)->truncated)
-		return true;
-	return memcmp(a->bytes, b->bytes, MIN(a->size, b->size)) != 0;
-}
-
-/* The shared arguments in which the call's begin and the other hit differ. */
-static inline argument_set differences(const struct tracked_call *call, struct side other)
-{
-	const struct pair_entry *entry = call->role->entry;
-	argument_set differing = 0;
-
-	for (argument_set left = call->role->arguments.set & other.arguments->set; left;
-	     left &= left - 1) {
-		unsigned int i = first_of(left);
-
-		if (values_differ(value_of(begin_of(call), i), value_of(other, i),
-				  entry->buffers >> i & 1, entry->is_matched))
-			differing |= 1U << i;
-	}
-	return differing;
-}
-
 static bool has_cut_text(struct side side)
 {
 	for (argument_set left = side.arguments->set; left; left &= left - 1)
 		if (value_of(side, first_of(left))->truncated)
 			return true;
 	return false;
-}
-
-static uint64_t mix(uint64_t first, uint64_t second)
-{
-	return hash_bytes((uint64_t[]){ first, second }, 2 * sizeof(uint64_t)) | 1;
-}
-
-/* 0 unless the hit has a value for all of its pair's identity. */
-static uint64_t hash_identity(struct side side)
-{
-	const struct pair_entry *entry = side.arguments->entry;
-	uint64_t hash = entry->pair.index;
-
-	if (!entry->identity || (side.arguments->set & entry->identity) != entry->identity)
-		return 0;
-	for (argument_set left = entry->identity; left; left &= left - 1) {
-		const struct value *value = value_of(side, first_of(left));
-		bool is_buffer = entry->buffers >> first_of(left) & 1;
-
-		if (value->state != VALUE_PRESENT || (is_buffer && !value->size))
-			return 0;
-		hash = mix(hash, is_buffer ? hash_bytes(value->bytes, value->size) : value->u);
-	}
-	return hash;
-}
-
-/* It is odd, and that for any process is even. */
-static uint64_t hash_in_process(uint64_t hash, uint64_t serial)
-{
-	return hash ^ serial << 1;
-}
-
-static struct sdt_error *add_to_bucket(struct tracked_call *call, enum bucket_scope scope,
-				       uint64_t hash)
-{
-	struct tracked_call *older = intmap_get(&call->owner->buckets, hash);
-
-	TRY(intmap_put(&call->owner->buckets, hash, call));
-	call->buckets[scope] = (struct bucket_link){ hash, NULL, older };
-	if (older)
-		older->buckets[scope].newer = call;
-	return NULL;
-}
-
-struct sdt_error *partner_offer(struct tracked_call *call)
-{
-	struct pair_entry *entry = call->role->entry;
-
-	TAILQ_INSERT_TAIL(&entry->unhashed, call, in_unhashed);
-	entry->open_count++;
-	call->process_serial = call->thread ? call->thread->process->serial : 0;
-	return unlikely(entry->crosses_processes) && call->thread
-		       ? intmap_put(&call->thread->process->matched_pairs, entry->pair.index, entry)
-		       : NULL;
-}
-
-void partner_withdraw(struct tracked_call *call)
-{
-	struct intmap *buckets = &call->owner->buckets;
-
-	call->role->entry->open_count--;
-	if (likely(!call->is_hashed)) {
-		TAILQ_REMOVE(&call->role->entry->unhashed, call, in_unhashed);
-		return;
-	}
-	for (enum bucket_scope scope = 0; scope < BUCKET_SCOPES; scope++) {
-		const struct bucket_link *link = &call->buckets[scope];
-
-		if (link->older)
-			link->older->buckets[scope].newer = link->newer;
-		if (link->newer)
-			link->newer->buckets[scope].older = link->older;
-		else if (link->older) /* Replacing a value takes no memory. */
-			error_free(intmap_put(buckets, link->hash, link->older));
-		else if (link->hash)
-			intmap_remove(buckets, link->hash);
-	}
-}
-
-/* Begins are hashed only when there is need, and oldest first, so that buckets keep their order. */
-static struct sdt_error *hash_open_calls(struct pair_entry *entry)
-{
-	for (struct tracked_call *call; (call = TAILQ_FIRST(&entry->unhashed));) {
-		uint64_t hash = hash_identity(begin_of(call));
-
-		TAILQ_REMOVE(&entry->unhashed, call, in_unhashed);
-		call->is_hashed = true;
-		memset(call->buckets, 0, sizeof(call->buckets));
-		if (hash)
-			TRY(add_to_bucket(call, BUCKET_OWN_PROCESS,
-					  hash_in_process(hash, call->process_serial)));
-		if (hash && entry->crosses_processes)
-			TRY(add_to_bucket(call, BUCKET_ANY_PROCESS, hash & ~1ULL));
-	}
-	return NULL;
-}
-
-/* Open calls that may fit a hit, newest first. */
-struct candidates {
-	struct tracked_call *calls[SEARCH_DEPTH_MAX];
-	size_t count;
-	uint64_t hash; /* of the hit's identity, or 0 */
-};
-
-static struct sdt_error *find_equal(struct calls *calls, const struct process *process,
-				    struct side side, struct candidates *found)
-{
-	struct pair_entry *entry = side.arguments->entry;
-	enum bucket_scope scope = BUCKET_OWN_PROCESS;
-	struct tracked_call *call;
-
-	found->count = 0;
-	found->hash = hash_identity(side);
-	if (!found->hash)
-		return NULL;
-	TRY(hash_open_calls(entry));
-	if (entry->crosses_processes && !intmap_get(&process->matched_pairs, entry->pair.index))
-		scope = BUCKET_ANY_PROCESS;
-	call = intmap_get(&calls->buckets, scope == BUCKET_ANY_PROCESS
-						   ? found->hash & ~1ULL
-						   : hash_in_process(found->hash, process->serial));
-	for (size_t depth = 0; call && depth < SEARCH_DEPTH_MAX;
-	     call = call->buckets[scope].older, depth++)
-		if (call->role->entry == entry && !(differences(call, side) & entry->identity))
-			found->calls[found->count++] = call;
-	return NULL;
 }
 
 /* How far the stack has grown from one hit to another, or 0 if that is not known. */
@@ -357,7 +176,7 @@ static struct sdt_error *search(struct calls *calls, struct thread *thread, stru
 
 	*partner = NULL;
 	if (is_hashed) {
-		TRY(find_equal(calls, thread->process, end, &equal));
+		TRY(identity_find(calls, thread->process, end, &equal));
 		*partner = choose_closest(&equal, lane, end, &differing);
 	}
 	if (!*partner && !(is_hashed && equal.hash && entry->has_given_identity)) {
@@ -369,7 +188,7 @@ static struct sdt_error *search(struct calls *calls, struct thread *thread, stru
 			 !(differing & entry->named)))
 		return NULL;
 	if (!is_hashed)
-		TRY(find_equal(calls, thread->process, end, &equal));
+		TRY(identity_find(calls, thread->process, end, &equal));
 	other = entry->has_given_identity || !has_cut_text(end) ? choose_in_process(&equal, lane)
 								: NULL;
 	if (*partner) {
@@ -436,7 +255,7 @@ struct sdt_error *partner_find_request(struct tracked_call *call, struct tracked
 		}
 		if (!carried->entry->open_count)
 			continue;
-		TRY(find_equal(calls, call->thread->process, side, &equal));
+		TRY(identity_find(calls, call->thread->process, side, &equal));
 		for (size_t i = 0; i < equal.count; i++)
 			if ((equal.count == 1 || equal.calls[i]->thread == call->thread) &&
 			    is_nearer(call, equal.calls[i], *request))

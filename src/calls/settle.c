@@ -1,225 +1,9 @@
 /*
- * The facts of a call. Its parts come from its thread's stack if it nests there, and else from its
- * route. Either way the call around it gets what the stack has, which is what its thread did.
+ * Ends a call: settles its facts, tells the consumer and frees it. Wherever its own parts come
+ * from, the call around it gets what the stack has, which is what its thread did.
  */
-#include "calls/tracker.h"
-
-/* An open part's own open parts are followed so deep. */
-#define PARTS_DEPTH_MAX 4
-/* A wait that goes on is told within this time. Until then, nobody knows of it. */
-#define WAIT_NOTICE_NS (250 * 1000 * 1000)
-
-static bool is_mostly_handed_over(const struct pair_entry *entry)
-{
-	return entry->habits.moved * 2 > entry->habits.timed;
-}
-
-/* The thread in which its time ends, or 0 if that is not known. */
-static int32_t last_thread(const struct tracked_call *call, const struct call *facts)
-{
-	if (facts->end)
-		return facts->end->thread.tid;
-	return is_mostly_handed_over(call->role->entry) ? 0 : call->route.tid;
-}
-
-static inline bool has_moved(const struct tracked_call *call, const struct call *facts)
-{
-	return !call->thread || last_thread(call, facts) != call->thread->tid;
-}
-
-static inline bool goes_by_route(const struct tracked_call *call, const struct call *facts)
-{
-	const struct pair_entry *entry = call->role->entry;
-
-	return facts->overlaps || has_moved(call, facts) ||
-	       (call->route.has_company && entry->habits.interleaves &&
-		!entry->declared->recursive) ||
-	       (call->route.has_moved && entry->has_given_identity);
-}
-
-/* All facts but the time inside it. */
-static inline void set_outcome(const struct tracked_call *call, struct call *facts,
-			       enum call_outcome outcome, const struct trace_event *end,
-			       uint64_t now_ns)
-{
-	const struct thread *thread = call->thread;
-	uint64_t until_ns = end ? end->time_ns : call->outlived_ns ? call->outlived_ns : now_ns;
-	uint8_t error =
-		end ? call->owner->pairs.sites.items[end->hit.site->id]->error : NO_ARGUMENT;
-
-	if (unlikely(call->begin.time_ns < call->owner->clean_from_ns)) {
-		end = facts->has_own_end ? end : NULL;
-		outcome = CALL_SPANS_LOSS;
-		until_ns = 0;
-	}
-	facts->outcome = outcome;
-	facts->end = end;
-	facts->duration_ns = until_ns - MIN(call->begin.time_ns, until_ns);
-	if (unlikely(error != NO_ARGUMENT) && outcome == CALL_FAILED &&
-	    end->hit.site->arguments[error].type == TYPE_STR &&
-	    end->hit.values[error].state == VALUE_PRESENT)
-		facts->error = &end->hit.values[error];
-	facts->context = thread ? thread->context : NULL;
-	facts->is_enclosed = call_is_enclosed(call) && (call->request || !has_moved(call, facts));
-}
-
-static void set_self_time(struct call *facts, uint64_t inner_ns)
-{
-	/* Only events out of the order of their times can make the inner calls too long. */
-	if (unlikely(inner_ns > facts->duration_ns)) {
-		inner_ns = 0;
-		breakdown_clear(&facts->parts);
-	}
-	facts->self_ns = facts->duration_ns - inner_ns;
-}
-
-/* The time since its thread's last begin or end, which no call has got yet. */
-static struct sdt_error *add_pending(const struct tracked_call *call, struct call *facts,
-				     uint64_t now_ns, uint64_t *own_ns)
-{
-	const struct thread *thread = call->thread;
-	uint64_t known_ns = MAX(thread->clock_ns, thread->waited_until_ns);
-
-	*own_ns += now_ns - MIN(thread->clock_ns, now_ns);
-	if (!call->owner->tracks_waits || now_ns <= known_ns ||
-	    (now_ns - known_ns > WAIT_NOTICE_NS && known_ns >= call->owner->waits_clean_from_ns))
-		return NULL;
-	return shares_add(&facts->parts.shares,
-			  &(struct share){ .state = SHARE_UNKNOWN, .ns = now_ns - known_ns });
-}
-
-static void facts_release(struct call *facts)
-{
-	breakdown_release(&facts->parts);
-	woken_wait_drop(facts->longest_wait);
-}
-
-#define AUTO_FACTS __attribute__((cleanup(facts_release))) struct call
-
-/* The call's facts as they stand, with parts of their own that are empty. */
-static struct call facts_of(const struct tracked_call *call)
-{
-	struct call facts = call->open.call;
-
-	facts.parts = (struct breakdown){ 0 };
-	facts.longest_wait = NULL;
-	facts.selected = false;
-	return facts;
-}
-
-/* Adds to `facts` what one call on the stack has got, as its own. */
-static struct sdt_error *add_own(struct tracked_call *call, struct call *facts, uint64_t now_ns,
-				 uint64_t *own_ns)
-{
-	*own_ns = call->own_ns;
-	TRY(parts_add(facts, &call->open.call.parts, call->open.call.longest_wait));
-	if (call->holder_tid && call->owner->options->wants_parts)
-		TRY(blame_holder(call, now_ns, facts->outcome == CALL_RUNNING, facts));
-	return call->above ? NULL : add_pending(call, facts, now_ns, own_ns);
-}
-
-/* The calls that are open in it count as its parts, but for those that have outlived another. */
-static struct sdt_error *fill_from_stack(struct tracked_call *call, struct call *facts)
-{
-	uint64_t now_ns = call->begin.time_ns + facts->duration_ns, inner_ns = call->inner_ns,
-		 own_ns;
-
-	TRY(add_own(call, facts, now_ns, &own_ns));
-	for (struct tracked_call *open = call->above; open; open = open->above) {
-		AUTO_FACTS inner = facts_of(open);
-
-		set_outcome(open, &inner, facts->outcome, facts->end, now_ns);
-		TRY(add_own(open, &inner, now_ns, &own_ns));
-		TRY(shares_complete(&inner.parts.shares, own_ns + open->inner_ns));
-		inner_ns += open->inner_ns;
-		if (open->outlived_ns || open->role->entry->is_transparent) {
-			TRY(parts_add(facts, &inner.parts, inner.longest_wait));
-			continue;
-		}
-		inner_ns += own_ns;
-		/* It fails too, and tells of its own waits. */
-		inner.selected = facts->outcome == CALL_FAILED;
-		TRY(parts_give(&facts->parts, &facts->longest_wait, &inner, inner.pair));
-	}
-	set_self_time(facts, inner_ns);
-	return shares_complete(&facts->parts.shares, facts->duration_ns);
-}
-
-static bool has_few_above(const struct tracked_call *call)
-{
-	for (size_t depth = 0; call && depth <= SEARCH_DEPTH_MAX; depth++)
-		call = call->above;
-	return !call;
-}
-
-static struct sdt_error *fill_open(struct tracked_call *call, struct call *facts,
-				   unsigned int depth);
-
-/* Who held up its thread stays known, and what was hot if the call was alone there. */
-static struct sdt_error *fill_from_route(struct tracked_call *call, struct call *facts,
-					 unsigned int depth)
-{
-	uint64_t now_ns = call->begin.time_ns + facts->duration_ns;
-	struct tracked_call *part = LIST_FIRST(&call->route.open_parts);
-	struct breakdown kept = { .helpers = call->open.call.parts.helpers };
-	bool has_stayed = !has_moved(call, facts) && !call->route.has_moved;
-	AUTO_FACTS open_parts = { 0 };
-
-	for (size_t i = 0; part && i < SEARCH_DEPTH_MAX >> depth && depth < PARTS_DEPTH_MAX;
-	     part = LIST_NEXT(part, in_request), i++) {
-		AUTO_FACTS inner = facts_of(part);
-
-		set_outcome(part, &inner, CALL_RUNNING, NULL, now_ns);
-		TRY(fill_open(part, &inner, depth + 1));
-		TRY(parts_give(&open_parts.parts, &open_parts.longest_wait, &inner, inner.pair));
-	}
-	TRY(route_fill(call, last_thread(call, facts), &open_parts, facts));
-	if (has_stayed)
-		kept.blockers = call->open.call.parts.blockers;
-	if (has_stayed && !call->route.has_company && !call->route.has_parts)
-		kept.hot = call->open.call.parts.hot;
-	TRY(parts_add(facts, &kept, NULL));
-	for (size_t i = 0; has_stayed && i < RECENT_WAITS_MAX; i++) {
-		const struct woken_wait *wait = call->thread->longest_waits[i];
-
-		if (wait && wait->since_ns >= call->begin.time_ns && wait->since_ns < now_ns)
-			wait_offer(&facts->longest_wait, wait);
-	}
-	return NULL;
-}
-
-/* Leaves the call as it is. */
-static struct sdt_error *fill_open(struct tracked_call *call, struct call *facts,
-				   unsigned int depth)
-{
-	if (facts->outcome == CALL_SPANS_LOSS)
-		return NULL;
-	TRY(waits_catch_up(call->owner, call->thread, call->begin.time_ns + facts->duration_ns));
-	facts->overlaps = goes_by_route(call, facts);
-	return facts->overlaps || !has_few_above(call) ? fill_from_route(call, facts, depth)
-						       : fill_from_stack(call, facts);
-}
-
-static void set_unnested_time(const struct tracked_call *call, struct call *facts)
-{
-	uint64_t nested_ns =
-		facts->overlaps ? 0 : call->lane->covered_ns - call->covered_at_begin_ns;
-
-	facts->unnested_ns = facts->duration_ns - MIN(nested_ns, facts->duration_ns);
-}
-
-struct sdt_error *settle_copy(struct tracked_call *call, enum call_outcome outcome,
-			      const struct trace_event *end, uint64_t now_ns,
-			      const struct call **kept)
-{
-	AUTO_FACTS facts = facts_of(call);
-
-	set_outcome(call, &facts, outcome, end, now_ns);
-	TRY(fill_open(call, &facts, 0));
-	set_unnested_time(call, &facts);
-	TRY(call_select(call, &facts));
-	return call_keep(&facts, kept);
-}
+#include "calls/facts.h"
+#include "calls/identity.h"
 
 static struct sdt_error *leave_thread(struct tracked_call *call)
 {
@@ -307,7 +91,7 @@ static struct sdt_error *tell(struct tracked_call *call, bool is_remembered)
 	if (call->route.has_parts || call->has_helpers)
 		route_end(call);
 	TRY(leave_thread(call));
-	partner_withdraw(call);
+	identity_withdraw(call);
 	TAILQ_REMOVE(&calls->open, call, by_age);
 	calls->open_bytes -= tracked_memory(call);
 	tracked_free(call);
@@ -363,7 +147,7 @@ static struct sdt_error *settle_apart(struct tracked_call *call, bool is_crossin
 	bool is_part = own->outcome == CALL_RUNNING ? !own->overlaps : call_is_timed(own);
 
 	facts.overlaps |= is_crossing;
-	TRY(fill_open(call, &facts, 0));
+	TRY(facts_fill(call, &facts, 0));
 	facts.overlaps |= !call->thread;
 	set_unnested_time(call, &facts);
 	return replace_parts(call, &facts, is_part && !has_moved(call, own));

@@ -258,9 +258,6 @@ struct sdt_error *partner_find(struct calls *calls, struct thread *thread, const
 struct sdt_error *partner_find_request(struct tracked_call *call, struct tracked_call **request);
 /* For two begins that cannot nest: if the older gets an end, they interleave. */
 void partner_note_twin(struct tracked_call *older, const struct tracked_call *call);
-/* These let an open call be found, and undo that. */
-struct sdt_error *partner_offer(struct tracked_call *call);
-void partner_withdraw(struct tracked_call *call);
 /* Whether the stack pointers or a declaration show that a begin of its pair lies in the call. */
 bool is_recursion(const struct tracked_call *outer, const struct trace_event *inner);
 
@@ -339,12 +336,8 @@ struct sdt_error *waits_put(struct calls *calls, struct thread *thread,
 struct sdt_error *waits_catch_up(struct calls *calls, struct thread *thread, uint64_t now_ns);
 struct sdt_error *waits_put_sample(struct calls *calls, const struct trace_event *sample);
 
-/* settle.c: the facts of a call. */
+/* settle.c: the end of a call. It builds on facts.h. */
 
-/* A kept copy of an open call, as if it ended so. `end` may be NULL. */
-struct sdt_error *settle_copy(struct tracked_call *call, enum call_outcome outcome,
-			      const struct trace_event *end, uint64_t now_ns,
-			      const struct call **kept);
 /* Ends a call, tells the consumer, and frees it. `end` may be NULL. */
 struct sdt_error *settle_call(struct tracked_call *call, enum call_outcome outcome,
 			      const struct trace_event *end);
