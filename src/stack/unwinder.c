@@ -312,7 +312,7 @@ struct sdt_error *unwinder_walk(struct unwinder *unwinder, int32_t pid,
 	walk.interpreter = python ? python->module : NULL;
 	TRY(walk_frames(&walk));
 	/* These are callers too, also where the native frames that run them were not reached. */
-	if (walk.interpreter)
+	if (walk.interpreter || !unwinder->python.count)
 		push_python(&walk, UINT64_MAX);
 	return NULL;
 }

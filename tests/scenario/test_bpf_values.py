@@ -152,7 +152,7 @@ class WholeStacks(KernelCase):
         self.sdt("record", "-g", "-e", "python:import__find__load__start", "--", programs.python(), "-c",
                  "import json, asyncio")
         for hit in self.assert_nearly_all_whole(100):
-            self.assertIn("Py_BytesMain", [frame["function"] for frame in hit["stack"]])
+            self.assertIn("__libc_start_main", [frame["function"] for frame in hit["stack"]])
 
     def test_postgres_locks(self):
         server = programs.Postgres(self).start()

@@ -39,8 +39,11 @@ class Python(SampleCase):
             self.assertEqual([name for name in names(hit) if name in ("fire", "größe", "call_back", "数える")],
                              ["fire", "größe", "call_back", "数える"])
             self.assertFalse(hit.get("stack_cut"))
+            # Before ARMv8.1, a page that a fork has not touched counts as not in memory.
+            may_lack = hit["pid"] != target.pid and os.uname().machine == "aarch64"
             self.assert_most([sample for sample in self.samples() if sample["tid"] == hit["tid"]],
-                             lambda sample: "spin" in names(sample) and "work" in names(sample), 0.6)
+                             lambda sample: {"spin", "work"} <= set(names(sample)) or
+                             (may_lack and "not in memory" in sample.get("stack_cut", "")), 0.6)
 
     def test_3_11(self):
         self.check(programs.python())

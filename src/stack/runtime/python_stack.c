@@ -103,6 +103,7 @@ struct sdt_error *python_calls_read(struct python_calls *calls, const void *byte
 
 	calls->count = 0;
 	calls->texts.size = 0;
+	calls->is_whole = true;
 	if (!take(&in, &stack, sizeof(stack)))
 		return NULL;
 	/* So the texts never move: a byte becomes at most two, and a frame's own has the rest. */
