@@ -69,7 +69,9 @@ class Programs(JumpCase):
         if os.geteuid() != 0:
             self.skipTest("needs root")
         server = programs.Postgres(self, log_statement="all")
-        server.start(public_sdt(), "record", "-e", "postgresql:*", "--")
+        # The hits take about 14 MiB, so none is lost even if sdt gets no CPU time meanwhile.
+        server.start(public_sdt(), "record", "--buffer-size", f"{128 * 1024 // os.cpu_count()}K", "-e", "postgresql:*",
+                     "--")
         server.client("pgbench", "-i", "-q", "-I", "dtp")
         server.psql("insert into pgbench_branches values (1, 0)",
                     "insert into pgbench_tellers select n, 1, 0 from generate_series(1, 10) n")
