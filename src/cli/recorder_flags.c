@@ -15,6 +15,7 @@ enum {
 	FLAG_UNIT,
 	FLAG_FOLLOW_LIBS,
 	FLAG_NO_REUSE,
+	FLAG_SKIP_UNPATCHABLE,
 	FLAG_BUFFER_SIZE,
 	FLAG_SIGNATURES,
 	FLAG_PRESET,
@@ -64,6 +65,8 @@ const struct flag recorder_flags[] = {
 	  "arm any binary that is loaded later, also with -b\nor -a, and wait for a probe that "
 	  "none has yet" },
 	{ FLAG_NO_REUSE, "no-reuse", NULL, "never hold an event that someone else made" },
+	{ FLAG_SKIP_UNPATCHABLE, "skip-unpatchable", NULL,
+	  "go on without the sites that the jump engine\ncannot patch" },
 	{ FLAG_BUFFER_SIZE, "buffer-size", "SIZE",
 	  "the kernel's buffer for each CPU (at most 16M\nby default, or 32M with -g)" },
 	{ FLAG_SIGNATURES, "signatures", "FILE",
@@ -222,6 +225,9 @@ struct sdt_error *recorder_take_flag(struct recorder_settings *settings, int id,
 		return NULL;
 	case FLAG_LITERALS:
 		return literals_parse(value, &settings->literals);
+	case FLAG_SKIP_UNPATCHABLE:
+		options->skip_unpatchable = true;
+		return NULL;
 	case FLAG_NO_REUSE:
 		options->no_reuse = true;
 		return NULL;

@@ -26,7 +26,7 @@ struct recording_options {
 	struct ids pids;
 	struct launch_options command;
 
-	bool follow_libs, no_reuse;
+	bool follow_libs, no_reuse, skip_unpatchable;
 	bool live; /* someone is watching: pass hits on within a moment */
 	uint64_t duration_ns, buffer_size, max_rate; /* 0 for none, or the default */
 	uint64_t pause_ns; /* what passing max_rate brings; 0 for the end of the recording */

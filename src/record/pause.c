@@ -37,6 +37,7 @@ static struct sdt_error *resume(struct pause *pause)
 {
 	uint64_t armed_ns;
 
+	TRY(sites_check_harm(pause->sites, 0));
 	for (size_t i = 0; i < pause->disarmed_sites; i++) {
 		struct armed_site *site = sites_all(pause->sites)[i];
 

@@ -163,9 +163,11 @@ struct sdt_error *recording_search(struct recording *recording)
 	search_mention_presets(&recording->search, recording->observer->notifier);
 	TRY(declared_pairs_init(&recording->pairs, recording->search.signatures));
 	TRY(open_engine(recording));
-	TRY(sites_new(recording->engine, recording->filter, recording->search.signatures, notifier,
-		      &recording->sites));
+	TRY(sites_new(recording->engine, target, recording->filter, recording->search.signatures,
+		      notifier, &recording->sites));
 	TRY(sites_take(recording->sites, &recording->search));
+	if (!recording->options->skip_unpatchable)
+		TRY(sites_check_refusals(recording->sites));
 	TRY(check_can_pause(recording));
 	TRY(check_match(recording));
 	TRY(state_plan(&recording->state, recording->sites, target, notifier));

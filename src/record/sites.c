@@ -3,33 +3,37 @@
 #include <inttypes.h>
 
 #include "base/units.h"
+#include "engine/patched.h"
 #include "select/spec/partners.h"
 
 #define SITES_ARMED_MAX 65535
 
 struct sites {
 	struct engine *engine;
+	const struct target *target;
 	struct filter *filter;
 	const struct signatures *signatures;
 	struct rules *rules;
 	VEC(struct shown_site *) shown;
 	const struct notifier *notifier;
 	VEC(struct armed_site *) list;
-	size_t armed_count;
+	size_t armed_count, refused_count;
 	bool filters_by_call;
 	size_t taken_sites, taken_entries; /* of the search's */
 	struct strmap warned;
 	struct arena arena;
 };
 
-struct sdt_error *sites_new(struct engine *engine, struct filter *filter,
-			    const struct signatures *signatures, const struct notifier *notifier,
-			    struct sites **sites)
+struct sdt_error *sites_new(struct engine *engine, const struct target *target,
+			    struct filter *filter, const struct signatures *signatures,
+			    const struct notifier *notifier, struct sites **sites)
 {
 	TRY_ALLOC(*sites = calloc(1, sizeof(**sites)));
-	**sites = (struct sites){
-		.engine = engine, .filter = filter, .signatures = signatures, .notifier = notifier
-	};
+	**sites = (struct sites){ .engine = engine,
+				  .target = target,
+				  .filter = filter,
+				  .signatures = signatures,
+				  .notifier = notifier };
 	return rules_new(signatures, notifier, &(*sites)->rules);
 }
 
@@ -119,10 +123,10 @@ static struct sdt_error *add(struct sites *sites, const struct armed_site *found
 	TRY(vec_reserve(&sites->list, sites->list.count + 1));
 	TRY(sites->engine->type->plan(sites->engine, site));
 	if (site->refusal) {
+		sites->refused_count += !site->is_implied;
 		notify(sites->notifier, NOTICE_WARNING,
-		       "a site of %s is not armed, at %#" PRIx64
-		       " in %s: %s; the engines of uprobes can arm it",
-		       site->trace.probe, site->trace.address, site->trace.binary, site->refusal);
+		       "a site of %s is not armed, at %#" PRIx64 " in %s: %s", site->trace.probe,
+		       site->trace.address, site->trace.binary, site->refusal);
 		return NULL;
 	}
 	TRY(sites_show(sites, site->wanted ? site->wanted->binary : NULL, &site->trace,
@@ -238,6 +242,27 @@ struct sdt_error *sites_take(struct sites *sites, const struct search *search)
 	return error;
 }
 
+struct sdt_error *sites_check_refusals(const struct sites *sites)
+{
+	if (!sites->refused_count)
+		return NULL;
+	return error_hint(
+		error_new(ERROR_FAILED, "the jump engine cannot patch %zu selected site%s",
+			  sites->refused_count, plural(sites->refused_count)),
+		"%srecord as root with --engine bpf or tracefs",
+		sites->list.count ? "add --skip-unpatchable to record the others, or " : "");
+}
+
+struct sdt_error *sites_check_harm(const struct sites *sites, size_t first)
+{
+	if (!sites->engine->type->sets_breakpoints)
+		return NULL;
+	return patched_check(sites->list.items + first, sites->list.count - first,
+			     sites->engine->spares_others && !target_is_whole_system(sites->target)
+				     ? sites->target->processes
+				     : NULL);
+}
+
 struct sdt_error *sites_arm(struct sites *sites, bool late)
 {
 	size_t count = sites->list.count - sites->armed_count;
@@ -245,8 +270,9 @@ struct sdt_error *sites_arm(struct sites *sites, bool late)
 
 	if (!count)
 		return NULL;
-	error = sites->engine->type->arm(sites->engine, sites->list.items + sites->armed_count,
-					 count);
+	error = sites_check_harm(sites, sites->armed_count)
+			?: sites->engine->type->arm(sites->engine,
+						    sites->list.items + sites->armed_count, count);
 	if (error)
 		sites->list.count = sites->armed_count;
 	for (uint64_t now = clock_ns(CLOCK_MONOTONIC); sites->armed_count < sites->list.count;) {

@@ -4,13 +4,14 @@
 #include "engine/engine.h"
 #include "record/rules/rules.h"
 #include "record/search.h"
+#include "record/target.h"
 
 struct sites;
 
 /* The filter and the signatures may be NULL. All must outlive the sites. */
-struct sdt_error *sites_new(struct engine *engine, struct filter *filter,
-			    const struct signatures *signatures, const struct notifier *notifier,
-			    struct sites **sites);
+struct sdt_error *sites_new(struct engine *engine, const struct target *target,
+			    struct filter *filter, const struct signatures *signatures,
+			    const struct notifier *notifier, struct sites **sites);
 void sites_free(struct sites *sites);
 DEFINE_AUTO_PTR(sites, sites_free)
 
@@ -19,6 +20,10 @@ DEFINE_AUTO_PTR(sites, sites_free)
  * give. The kernel is not touched.
  */
 struct sdt_error *sites_take(struct sites *sites, const struct search *search);
+/* Fails if the engine has refused a site that the user selected. */
+struct sdt_error *sites_check_refusals(const struct sites *sites);
+/* Fails if it would harm a process to arm the sites from that id on. */
+struct sdt_error *sites_check_harm(const struct sites *sites, size_t first);
 /* Arms the sites that were taken since the last call. If that fails, they are dropped. */
 struct sdt_error *sites_arm(struct sites *sites, bool late);
 

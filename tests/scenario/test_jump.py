@@ -4,7 +4,7 @@ import shutil
 import signal
 
 from elf_notes import on_x86_64
-from harness import SDT, SLOWNESS, Case, build, need_namespaces, tell, wait_for
+from harness import SDT, SLOWNESS, Case, KernelCase, build, need_namespaces, tell, wait_for
 from unprivileged import JumpCase, public_sdt
 
 HIT = "state:hit(n,text:str)"
@@ -36,11 +36,12 @@ class Behaviour(JumpCase):
         self.assertEqual(sum(hit["args"]["text"] == "afterwards" for hit in self.hits()), 1000)
         self.assertLessEqual({loss["reason"] for loss in self.losses()}, {"a signal handler jumped out of the hit"})
 
-    def test_a_text_that_is_being_unmapped_is_read_or_null(self):
-        self.record_state("unmaps")
-        hits = self.hits()
-        self.assertEqual(len(hits), 5000)
-        self.assertLessEqual({hit["args"]["text"] for hit in hits}, {"", None})
+    def test_a_text_that_is_being_taken_away_is_read_or_null(self):
+        for mode, count in ("unmaps", 5000), ("truncates", 20000):
+            self.record_state(mode)
+            hits = self.hits()
+            self.assertEqual(len(hits), count)
+            self.assertLessEqual({hit["args"]["text"] for hit in hits}, {"", None})
 
     def test_a_child_of_vfork_has_its_own_pid(self):
         said = self.record_state("vfork").splitlines()
@@ -106,6 +107,33 @@ class LateLibraries(JumpCase):
         library = build("plugin_work.c", "-shared", "-fPIC", "-nostartfiles")
         done = self.sdt("record", "-e", "plugin:work", "-b", library, "--", build("plugin_host.c"), library, input="\n")
         self.assertRegex(done.stderr, f"the hits of {library} are missed .* lacks the compiler's start files")
+
+
+class OtherWaysToStart(JumpCase):
+    WAYS = "execl", "execle", "execlp", "fexecve", "execveat", "system", "popen"
+
+    def record(self, *words):
+        """Gives what was printed, and the names that the trace says are not recorded."""
+        done = self.sdt("record", "-e", "ticker:tick", "-b", build("ticker.c"), "--", build("jump/starter.c"), *words)
+        notes = [event.get("text", "") for event in self.events()]
+        return done.stdout, [note.split("'")[1] for note in notes if "is not recorded" in note]
+
+    def test_a_child_is_recorded_or_named(self):
+        ticker = str(build("ticker.c"))
+        for way in self.WAYS:
+            with self.subTest(way):
+                self.assertEqual((self.record(way, ticker)[1], self.info()["hits"]), ([], 2))
+                said, missed = self.record(way, ticker, "cleared")
+                self.assertRegex(said, r"^0 \d+ \d+\n$")
+                self.assertEqual((missed, self.info()["hits"]), ([ticker], 0))
+
+    def test_a_start_that_fails_is_no_miss(self):
+        for way in self.WAYS:
+            self.assertEqual(self.record(way, "/absent"), ("failed\n", []), way)
+
+    def test_a_library_in_another_namespace_of_the_loader_is_named(self):
+        library = str(build("plugin_work.c", "-shared", "-fPIC", "-DAT_LOAD"))
+        self.assertEqual(self.record("dlmopen", library), ("", [library]))
 
 
 class Losses(JumpCase):
@@ -186,16 +214,19 @@ class Refusals(JumpCase):
         self.assertEqual(self.info()["hits"], 2)
 
     @on_x86_64
-    def test_a_site_without_a_safe_patch_is_named(self):
+    def test_a_site_without_a_safe_patch_is_refused_by_name(self):
         (self.folder / "stuck.c").write_text(
             "#include <sys/sdt.h>\nint main(void) { STAP_PROBE(app, free); __asm__(\".nops 32\");"
             '__asm__ volatile(STAP_PROBE_ASM(app, stuck,) "ret; .long 0" :::); }\n')
         self.execute("gcc", "-O2", "stuck.c", "-o", "stuck")
-        done = self.sdt("record", "-n", "-e", "app:*", "--", "./stuck")
-        self.assertRegex(done.stderr, r"a site of app:stuck is not armed, at 0x\w+ in \S+/stuck: no jump")
-        self.assertRegex(done.stdout, r"^\w+ +app:free .* a jump")
-        self.assertIn("none of the selected sites", self.sdt("record", "-e", "app:stuck", "--", "./stuck",
-                                                             status=125).stderr)
+        done = self.sdt("record", "-e", "app:*", "--", "./stuck", status=125)
+        self.assertRegex(done.stderr, r"a site of app:stuck is not armed, at 0x\w+ in \S+/stuck: no jump.*\n"
+                                      r".*cannot patch 1 selected site\n.*--skip-unpatchable.* as root")
+        self.assertFalse((self.folder / "sdt.evtr").exists())
+        for words in ("app:free",), ("app:*", "--skip-unpatchable"):
+            done = self.sdt("record", "-n", "-e", *words, "--", "./stuck")
+            self.assertRegex(done.stdout, r"^\w+ +app:free .* a jump.*\n$")
+        self.assertNotIn("--skip", self.sdt("record", "-e", "app:stuck", "--", "./stuck", status=125).stderr)
 
     def test_hits_in_another_pid_namespace_are_counted(self):
         need_namespaces()
@@ -205,6 +236,21 @@ class Refusals(JumpCase):
 
     def test_doctor_says_that_this_engine_works(self):
         self.assertRegex(self.sdt("doctor", status=1).stdout, r"(?m)^ok +jump ")
+
+
+class BesideUprobes(KernelCase):
+    def test_no_uprobe_is_put_on_a_patch(self):
+        ticker = build("ticker.c")
+        jumper = self.start_recorder("--engine", "jump", "-e", "ticker:tick", "--", ticker)
+        tell(jumper, 1)
+        for words in ("tracefs", "-b", ticker), ("bpf", "-b", ticker), ("bpf", "-b", ticker, "-p", jumper.pid):
+            done = self.sdt("record", "-o", "other.evtr", "-d", 1, "-e", "ticker:tick", "--engine", *words, status=1)
+            self.assertRegex(done.stderr, r"could crash process \d+, in which the jump engine has patched ticker:tick")
+        self.sdt("record", "-o", "other.evtr", "-d", 0.01, "-e", "ticker:pair", "--engine", "tracefs", "-b", ticker)
+        tell(jumper, 2)
+        jumper.stdin.close()
+        self.finish(jumper, sending=None)
+        self.assertEqual(self.info()["hits"], 3)
 
 
 class AsRoot(Case):

@@ -63,7 +63,7 @@ class Program:
 
 class RandomPrograms(KernelCase):
     def record(self, engine):
-        done = self.sdt("record", "--engine", engine, "-e", "random:*", "--", "./random")
+        done = self.sdt("record", "--engine", engine, "--skip-unpatchable", "-e", "random:*", "--", "./random")
         return done, [(hit["probe"], hit["args"]) for hit in self.hits()]
 
     def test_output_and_hits_are_the_same(self):

@@ -8,16 +8,16 @@
 #include <sys/uio.h>
 #include <sys/xattr.h>
 
+#include "engine/jump/shared.h"
 #include "probe-cache/elf/elf_file.h"
 #include "select/search/dynamic.h"
 
-#define LIBRARY "libsdt-jump.so"
 #define USE_UPROBES "record it as root, with --engine bpf or tracefs"
 
 /* Beside sdt, as it was built, or where it is installed. */
 static struct sdt_error *find_library(char **library)
 {
-	static const char *const places[] = { LIBRARY, "../lib/sdt/" LIBRARY };
+	static const char *const places[] = { JUMP_LIBRARY, "../lib/sdt/" JUMP_LIBRARY };
 	AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
 	const char *folder = dirname(program);
 	char path[PATH_MAX];
@@ -28,7 +28,8 @@ static struct sdt_error *find_library(char **library)
 	}
 	if (!*library)
 		return error_hint(error_new(ERROR_FAILED,
-					    "there is no " LIBRARY " in '%s' or in '%s/../lib/sdt'",
+					    "there is no " JUMP_LIBRARY
+					    " in '%s' or in '%s/../lib/sdt'",
 					    folder, folder),
 				  "copy it along with sdt, or run 'make install'");
 	if (strpbrk(*library, " :$"))

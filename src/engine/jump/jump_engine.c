@@ -290,7 +290,7 @@ static struct sdt_error *final_loss(struct engine *base, uint32_t cpu, struct en
 
 const struct engine_type jump_engine = {
 	.name = "jump",
-	.cost = { .base_ns = 50, .text_ns = 700 },
+	.cost = { .base_ns = 50, .text_ns = 1200 },
 	.default_max_string = DEFAULT_MAX_STRING_LONG,
 	.open = open_engine,
 	.plan = plan,

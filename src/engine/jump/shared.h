@@ -10,10 +10,11 @@
 
 #include "engine/fetch_tables.h"
 
+#define JUMP_LIBRARY "libsdt-jump.so"
 /* Three hex numbers with colons: the id of the plans, their token, and sdt's seccomp filters. */
 #define JUMP_VARIABLE "SDT_JUMP"
 /* Change it with anything in this file, so that a library of another build stays out. */
-#define JUMP_LAYOUT 1
+#define JUMP_LAYOUT 2
 #define JUMP_SITES_MAX 65536
 /* Only the pages that are written take memory. */
 #define JUMP_PLANS_SIZE (16U << 20)
@@ -146,6 +147,8 @@ enum note_kind {
 	NOTE_LOAD,	  /* with a file, which is patched */
 	NOTE_ASK,	  /* with a file, for which the thread awaits a plan */
 	NOTE_UNPATCHED,	  /* with a file; `number` is an enum patch_failure */
+	NOTE_DLMOPEN,	  /* with a path */
+	NOTE_LOST_SHELL,  /* with the command of a shell that will not load the library */
 	NOTE_EXEC_BEGINS, /* with a path; in the process `other` */
 	NOTE_EXEC_FAILED,
 	NOTE_CONFINED, /* it is the last of its process */

@@ -18,6 +18,9 @@
 #define EXEC_NS (5 * NS_PER_S)
 #define QUEUED_MAX 65536
 #define WARNED_MAX 10
+#define CLOSED_PROGRAM                                                                             \
+	"a program that is static or set-uid, or is started with another user, environment, "      \
+	"namespace or seccomp filter"
 
 struct queued {
 	STAILQ_ENTRY(queued) link;
@@ -93,20 +96,25 @@ static struct known *know(struct jump_tasks *tasks, int32_t pid, int32_t tid)
 	return known;
 }
 
+static void warn_of_missed(struct jump_tasks *tasks, const char *name, const char *relation,
+			   int32_t pid, const char *cause)
+{
+	if (tasks->warned.count == WARNED_MAX || strmap_get(&tasks->warned, name, strlen(name)))
+		return;
+	error_free(strmap_put(&tasks->warned, name, strlen(name), tasks));
+	notify(tasks->plans->notifier, NOTICE_WARNING,
+	       "'%s' (%s %" PRId32 ") is not recorded%s: the jump engine cannot enter %s", name,
+	       relation, pid,
+	       tasks->warned.count == WARNED_MAX ? ", and no more of its kind are named" : "",
+	       cause);
+}
+
 static void give_up_on_exec(struct jump_tasks *tasks, struct known *process)
 {
 	AUTO_FREE char *path = TAKE(process->awaited);
 
-	if (!path || tasks->has_lost || tasks->warned.count == WARNED_MAX ||
-	    strmap_get(&tasks->warned, path, strlen(path)))
-		return;
-	error_free(strmap_put(&tasks->warned, path, strlen(path), tasks));
-	notify(tasks->plans->notifier, NOTICE_WARNING,
-	       "'%s' (pid %" PRId32 ") is not recorded%s: the jump engine cannot enter a program "
-	       "that is static or set-uid, or is started with another user, environment, namespace "
-	       "or seccomp filter",
-	       path, process->pid,
-	       tasks->warned.count == WARNED_MAX ? ", and no more of its kind are named" : "");
+	if (path && !tasks->has_lost)
+		warn_of_missed(tasks, path, "pid", process->pid, CLOSED_PROGRAM);
 }
 
 /* With a status of -1, that is not known. */
@@ -193,6 +201,7 @@ static void take_note(struct jump_tasks *tasks, const struct lane_record *record
 	struct note *note = record->bytes;
 	struct task_event event = { .cpu = -1, note->pid, note->tid, record->time_ns };
 	struct task_event fork = { .cpu = -1, note->other, note->other_tid, record->time_ns };
+	char *path = (char *)(note + 1) + offsetof(struct note_file, path);
 	struct known *process;
 
 	switch ((enum note_kind)note->kind) {
@@ -214,9 +223,18 @@ static void take_note(struct jump_tasks *tasks, const struct lane_record *record
 	case NOTE_UNPATCHED:
 		take_file(tasks, event, note, record->size);
 		break;
+	case NOTE_DLMOPEN:
+		warn_of_missed(tasks, path, "in pid", note->pid, "a namespace of dlmopen()");
+		break;
+	case NOTE_LOST_SHELL:
+		/* The rest of a command may hold a secret. */
+		path += strspn(path, " \t\n");
+		path[strcspn(path, " \t\n=")] = '\0';
+		warn_of_missed(tasks, path, "a child of pid", note->pid, CLOSED_PROGRAM);
+		break;
 	case NOTE_EXEC_BEGINS:
 		process = know_process(tasks, event, note->other, false);
-		take_exec(process, note->time_ns, ((struct note_file *)(note + 1))->path);
+		take_exec(process, note->time_ns, path);
 		break;
 	case NOTE_EXEC_FAILED:
 		process = intmap_get(&tasks->known, (uint64_t)note->pid);

@@ -214,7 +214,8 @@ static int script_begin(void **state)
 	assert_ok(processes_new(&(struct processes_options){ .roots = &target->roots },
 				&(struct family){ &root, 1, 1 }, &target->processes));
 	assert_ok(selection_new(&script->specs, NULL, NULL, &silence, &script->search.selection));
-	assert_ok(sites_new(&script->engine, NULL, NULL, &silence, &script->sites));
+	assert_ok(
+		sites_new(&script->engine, &script->target, NULL, NULL, &silence, &script->sites));
 	add_site(script, "p:first", 0);
 	script->start_ns = clock_ns(CLOCK_MONOTONIC);
 	assert_ok(

@@ -238,5 +238,8 @@ end \name
 wrapper vfork
 wrapper clone
 wrapper syscall
+wrapper dlmopen
+wrapper system
+wrapper popen
 
 .section .note.GNU-stack, "", %progbits

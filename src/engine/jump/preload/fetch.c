@@ -1,5 +1,4 @@
 /* Reads a hit's arguments as the table of fetches says. The BPF program has the same rules. */
-#include <errno.h>
 #include <sys/uio.h>
 
 #include "engine/jump/preload/preload.h"
@@ -22,7 +21,10 @@ static inline uint64_t at_most(uint64_t number, uint64_t limit)
 	return number < limit ? number : limit;
 }
 
-/* Only the kernel can read an address that another thread may unmap at any moment. */
+/*
+ * Only the kernel can read safely: at any moment, a thread or a signal handler may unmap the page,
+ * or another process truncate its file.
+ */
 bool read_own_memory(int32_t tid, void *to, uint64_t address, uint32_t size)
 {
 	struct iovec local = { to, size }, remote = { (void *)(uintptr_t)address, size };
@@ -30,21 +32,13 @@ bool read_own_memory(int32_t tid, void *to, uint64_t address, uint32_t size)
 	return SYSCALL(SYS_process_vm_readv, tid, &local, 1, &remote, 1) == size;
 }
 
-/*
- * The stack is there for certain from the saved registers to the end of their page. And without
- * other threads, a page that can be read now still can a moment later: to ask takes a sixth of the
- * time that the kernel's copy does. An address with a tag could fault within its page.
- */
+/* The stack is there for certain from the saved registers to the end of their page. */
 static bool can_read_directly(const struct fetcher *fetcher, uint64_t address, uint32_t size)
 {
-	const char *has_one_thread = LOAD(library.has_one_thread);
 	uint64_t first = (uintptr_t)fetcher->registers;
 	uint64_t end = ((uintptr_t)&fetcher->registers[FETCH_SP] | (PAGE_BYTES - 1)) + 1;
 
-	if (address >= first && address < end && size <= end - address)
-		return true;
-	return has_one_thread && *has_one_thread && !(address >> 56) && address >= PAGE_BYTES &&
-	       size <= PAGE_BYTES - address % PAGE_BYTES && TRY_PAGE(address) == -EINVAL;
+	return address >= first && address < end && size <= end - address;
 }
 
 static bool read_memory(const struct fetcher *fetcher, void *to, uint64_t address, uint32_t size)

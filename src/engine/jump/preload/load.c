@@ -23,7 +23,6 @@
 #define HWCAP_SVE_ (1UL << 22)
 
 extern char **environ;
-extern char __libc_single_threaded __attribute__((weak));
 extern const ptrdiff_t __rseq_offset __attribute__((weak));
 extern const unsigned int __rseq_size __attribute__((weak));
 
@@ -372,9 +371,6 @@ __attribute__((constructor)) static void join(int count, char **words, char **en
 		library.clock = (__typeof__(library.clock))(vdso + library.plans->clock_offset);
 	if (&__rseq_size && __rseq_size)
 		library.cpu_offset = __rseq_offset + (ptrdiff_t)sizeof(uint32_t);
-	/* An emulator may check in another order, and valgrind, which hides the vDSO, complains. */
-	if (vdso && TRY_PAGE(8) == -EFAULT && TRY_PAGE((uintptr_t)&library) == -EINVAL)
-		library.has_one_thread = &__libc_single_threaded;
 #if defined(__aarch64__)
 	has_sve = getauxval(AT_HWCAP) & HWCAP_SVE_;
 #endif

@@ -36,8 +36,7 @@ struct library {
 	struct jump_state *state;
 	struct process *process;
 	int (*clock)(clockid_t clock, struct timespec *time); /* or NULL */
-	ptrdiff_t cpu_offset;	    /* of the CPU's number from the thread pointer, or 0 */
-	const char *has_one_thread; /* the C library's flag, or NULL if that cannot be relied on */
+	ptrdiff_t cpu_offset; /* of the CPU's number from the thread pointer, or 0 */
 	uint32_t last_epoch;
 	bool is_confined; /* any system call may kill the process */
 };
@@ -84,9 +83,6 @@ void send_note(struct note *note, const struct note_file *file, const char *path
 uint32_t fetch_arguments(const struct site_fetches *site, const uint64_t *registers, int32_t tid,
 			 struct hit_record *record);
 bool read_own_memory(int32_t tid, void *to, uint64_t address, uint32_t size);
-
-/* Gives -EINVAL if the page can be read, and -EFAULT if not. The kernel copies before it checks. */
-#define TRY_PAGE(address) SYSCALL(SYS_rt_sigprocmask, -1, (address) & ~7ULL, NULL, 8)
 
 /* wrappers.c */
 void find_wrapped(void);

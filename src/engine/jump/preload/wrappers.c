@@ -4,14 +4,20 @@
  * and under seccomp.
  */
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): one macro serves several */
+#include <alloca.h>
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <linux/prctl.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <spawn.h>
 #include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
+#include <sys/shm.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -20,7 +26,8 @@
 /* clang-format off */
 #define WRAPPED(X) \
 	X(fork) X(vfork) X(clone) X(syscall) X(prctl) X(pthread_setname_np) \
-	X(execve) X(execv) X(execvp) X(execvpe) X(posix_spawn) X(posix_spawnp) \
+	X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) \
+	X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(dlmopen) \
 	X(wait) X(waitpid) X(wait3) X(wait4) X(waitid)
 /* clang-format on */
 
@@ -47,6 +54,9 @@ void find_wrapped(void)
 void *before_vfork(void);
 void *before_clone(const long *arguments);
 void *before_syscall(const long *arguments);
+void *before_dlmopen(const long *arguments);
+void *before_system(const char *const *arguments);
+void *before_popen(const char *const *arguments);
 
 EXPORTED pid_t fork(void)
 {
@@ -75,8 +85,6 @@ void *before_vfork(void)
 
 void *before_clone(const long *arguments)
 {
-	if ((arguments[2] & (CLONE_VM | CLONE_VFORK)) == CLONE_VM)
-		library.has_one_thread = NULL;
 	if ((arguments[2] & (CLONE_VM | CLONE_SETTLS)) == CLONE_VM)
 		share_storage(arguments[2] & CLONE_VFORK ? SHARED_WITH_VFORK : SHARED_FOR_GOOD);
 	return NEXT(clone);
@@ -143,16 +151,54 @@ EXPORTED int pthread_setname_np(pthread_t target_thread, const char *name)
 	return result;
 }
 
-/* sdt warns of a program that then does not load this library. */
-static void note_exec(pid_t pid, uint64_t time_ns, const char *path)
+static void note_path(struct note *note, const char *path)
 {
 	int32_t tid = identify();
 	char first;
 
-	if (tid && read_own_memory(tid, &first, (uintptr_t)path, 1))
-		send_note(&(struct note){ time_ns, NOTE_EXEC_BEGINS,
-					  .other = pid ?: (int32_t)SYSCALL(SYS_getpid) },
-			  NULL, path);
+	if (!tid || !read_own_memory(tid, &first, (uintptr_t)path, 1))
+		return;
+	note->other = note->other ?: (int32_t)SYSCALL(SYS_getpid);
+	send_note(note, NULL, path);
+}
+
+/* Another namespace of the loader lacks this library, so its binaries do not call in. */
+void *before_dlmopen(const long *arguments)
+{
+	if (arguments[0] != LM_ID_BASE)
+		note_path(&(struct note){ .kind = NOTE_DLMOPEN }, (const char *)arguments[1]);
+	return NEXT(dlmopen);
+}
+
+/* The C library starts these shells behind the wrappers' back, and does not tell their ids. */
+static void check_shell(const char *command)
+{
+	struct shmid_ds status;
+
+	if (identify() &&
+	    (!getenv(JUMP_VARIABLE) || !strstr(getenv("LD_PRELOAD") ?: "", JUMP_LIBRARY) ||
+	     SYSCALL(SYS_getuid) != SYSCALL(SYS_geteuid) ||
+	     SYSCALL(SYS_getgid) != SYSCALL(SYS_getegid) ||
+	     SYSCALL(SYS_shmctl, library.plans->lanes_id, IPC_STAT, &status) < 0))
+		note_path(&(struct note){ .kind = NOTE_LOST_SHELL }, command);
+}
+
+void *before_system(const char *const *arguments)
+{
+	check_shell(arguments[0]);
+	return NEXT(system);
+}
+
+void *before_popen(const char *const *arguments)
+{
+	check_shell(arguments[0]);
+	return NEXT(popen);
+}
+
+/* sdt warns of a program that then does not load this library. */
+static void note_exec(pid_t pid, uint64_t time_ns, const char *path)
+{
+	note_path(&(struct note){ time_ns, NOTE_EXEC_BEGINS, .other = pid }, path);
 }
 
 static int note_failed_exec(int result)
@@ -173,6 +219,67 @@ WRAP_EXEC(execv, (const char *path, char *const argv[]), argv)
 WRAP_EXEC(execvp, (const char *path, char *const argv[]), argv)
 WRAP_EXEC(execve, (const char *path, char *const argv[], char *const envp[]), argv, envp)
 WRAP_EXEC(execvpe, (const char *path, char *const argv[], char *const envp[]), argv, envp)
+
+/* A descriptor has no path, so the program's own name stands for it. */
+static const char *name_in(char *const argv[])
+{
+	int32_t tid = identify();
+	const char *name = NULL;
+
+	return tid && read_own_memory(tid, &name, (uintptr_t)argv, sizeof(name)) && name ? name
+											 : "";
+}
+
+EXPORTED int fexecve(int fd, char *const argv[], char *const envp[])
+{
+	note_exec(0, 0, name_in(argv));
+	return note_failed_exec(NEXT(fexecve)(fd, argv, envp));
+}
+
+/* An older C library has no such function to pass the call on to. */
+EXPORTED int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags);
+EXPORTED int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags)
+{
+	note_exec(0, 0, flags & AT_EMPTY_PATH ? name_in(argv) : path);
+	return note_failed_exec((int)NEXT(syscall)(SYS_execveat, fd, path, argv, envp, flags));
+}
+
+/* A list cannot be passed on, so it becomes an array, as in the C library. */
+static int exec_list(__typeof__(execve) *exec, const char *path, const char *first, va_list list,
+		     bool has_environment)
+{
+	size_t count = 1;
+	va_list counted;
+	char **argv;
+
+	va_copy(counted, list);
+	while (va_arg(counted, char *))
+		count++;
+	va_end(counted);
+	argv = alloca((count + 1) * sizeof(*argv));
+	argv[0] = (char *)first;
+	for (size_t i = 1; i <= count; i++)
+		argv[i] = va_arg(list, char *);
+	note_exec(0, 0, path);
+	return note_failed_exec(
+		exec(path, argv, has_environment ? va_arg(list, char **) : environ));
+}
+
+#define WRAP_EXEC_LIST(name, with_array, has_environment)                                          \
+	EXPORTED int name(const char *path, const char *first, ...)                                \
+	{                                                                                          \
+		va_list list;                                                                      \
+		int result;                                                                        \
+                                                                                                   \
+		va_start(list, first);                                                             \
+		result = exec_list(NEXT(with_array), path, first, list, has_environment);          \
+		va_end(list);                                                                      \
+		return result;                                                                     \
+	}
+
+WRAP_EXEC_LIST(execl, execve, false)
+WRAP_EXEC_LIST(execle, execve, true)
+WRAP_EXEC_LIST(execlp, execvpe, false)
 
 #define WRAP_SPAWN(name)                                                                           \
 	EXPORTED int name(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions, \
