@@ -19,6 +19,7 @@ struct coverage {
 		bool lacks_parts; /* a loss has no count, as when a rotated file is missing */
 	} gaps;
 	uint64_t restarts;
+	bool has_stacks;
 	bool has_state;		      /* it tells of calls that were under way at its start */
 	struct trace_omitted omitted; /* the sum of all pairs' */
 };
@@ -30,7 +31,11 @@ static inline struct sdt_error *coverage_put(struct coverage *coverage,
 					     const struct trace_event *event)
 {
 	coverage->last_ns = MAX(coverage->last_ns, event->time_ns);
-	return likely(event->type == TRACE_HIT) ? NULL : coverage_put_other(coverage, event);
+	if (unlikely(event->type != TRACE_HIT))
+		return coverage_put_other(coverage, event);
+	if (unlikely(event->hit.stack))
+		coverage->has_stacks = true;
+	return NULL;
 }
 
 /* How much of the recording was selected. */

@@ -31,6 +31,7 @@ enum call_list {
 	LIST_SLOWEST,
 	LIST_RUNNING,
 	LIST_NO_END,
+	LIST_ROWS, /* the slowest call of each of the slowest keys */
 	CALL_LISTS,
 };
 

@@ -71,13 +71,39 @@ struct sdt_error *sum_rows(const struct sum *sum, const struct node *pair, struc
 	return NULL;
 }
 
-struct sdt_error *sum_longest(const struct sum *sum, enum call_list list, size_t most,
-			      struct slow_calls *calls)
+static struct sdt_error *gather(const struct sum *sum, enum call_list list, size_t most,
+				struct slow_calls *calls)
 {
 	node_each(pair, sum->calls)
 		vec_each(slow, &pair->figures.lists[list])
 			if (!sum_is_part(sum, slow->row))
 				TRY(slow_calls_offer(calls, most, slow->call, slow->row));
+	return NULL;
+}
+
+static bool has_call(const struct slow_calls *calls, const struct call *call)
+{
+	vec_each(slow, calls)
+		if (slow->call->id == call->id)
+			return true;
+	return false;
+}
+
+struct sdt_error *sum_longest(const struct sum *sum, enum call_list list, size_t most,
+			      struct slow_calls *calls)
+{
+	AUTO(slow_calls) others = { 0 };
+
+	TRY(gather(sum, list == LIST_SLOWEST ? LIST_ROWS : list, most, calls));
+	if (list != LIST_SLOWEST)
+		return NULL;
+	while (calls->count > 1 && calls->items[calls->count - 1].call->duration_ns <
+					   calls->items->call->duration_ns / 100)
+		call_drop(calls->items[--calls->count].call);
+	TRY(gather(sum, LIST_SLOWEST, most, &others));
+	vec_each(slow, &others)
+		if (calls->count < most && !has_call(calls, slow->call))
+			TRY(slow_calls_offer(calls, most, slow->call, slow->row));
 	return NULL;
 }
 

@@ -41,7 +41,11 @@ bool sum_is_part(const struct sum *sum, const struct node *node);
 /* Whether any call counts or runs. */
 bool sum_has_calls(const struct sum *sum);
 
-/* The longest calls of all pairs in one of their lists, without those that are parts. */
+/*
+ * The longest calls of all pairs in one of their lists, without those that are parts. Of the
+ * slowest, that of each key is chosen first, if it took a hundredth of the time of the very
+ * slowest.
+ */
 struct sdt_error *sum_longest(const struct sum *sum, enum call_list list, size_t most,
 			      struct slow_calls *calls);
 /* Whether a pair is worth a word: the user named it, or it had a hit. */

@@ -118,6 +118,25 @@ static inline struct sdt_error *keep(struct sums *sums, struct node *node, const
 	return slow_calls_offer(calls, most, call, row);
 }
 
+/* For the slowest call of its key so far, which takes the place of the earlier one. */
+static struct sdt_error *keep_for_row(struct node *row, const struct call *call, size_t most)
+{
+	struct slow_calls *calls = &row->parent->figures.lists[LIST_ROWS];
+
+	if (!slow_calls_want(calls, most, call))
+		return NULL;
+	for (size_t at = 0; at < calls->count; at++) {
+		if (calls->items[at].row != row)
+			continue;
+		if (calls->items[at].call->duration_ns >= call->duration_ns)
+			return NULL;
+		call_drop(calls->items[at].call);
+		memmove(&calls->items[at], &calls->items[at + 1],
+			(--calls->count - at) * sizeof(*calls->items));
+	}
+	return slow_calls_offer(calls, most, call, row);
+}
+
 static struct sdt_error *add_blockers(struct sums *sums, struct node *row, const struct call *call)
 {
 	vec_each(blocker, &call->parts.blockers) {
@@ -144,6 +163,8 @@ static inline struct sdt_error *add_details(struct sums *sums, struct node *row,
 		TRY(keep(sums, row, call, row, most));
 	if (!options->calls.wants_parts)
 		return NULL;
+	if (unlikely((double)call->duration_ns >= row->figures.times.most) && call_is_timed(call))
+		TRY(keep_for_row(row, call, most));
 	TRY(add_blockers(sums, row, call));
 	if (call_is_timed(call))
 		return figures_add_parts(&row->figures, &call->parts,

@@ -45,16 +45,6 @@ static struct sdt_error *list_lines(const struct writer *writer, struct sum *sum
 	}
 }
 
-static bool has_key(const struct name *name)
-{
-	struct key_part part = { .absent = true };
-	const char *bytes = name->bytes;
-
-	for (uint8_t i = 0; i < name->key->count && part.absent; i++)
-		bytes = key_decode(bytes, &part);
-	return !part.absent;
-}
-
 static void put_name(struct buf *out, const struct node *node, const struct rows *rows)
 {
 	const struct name *name = node->name;
@@ -67,11 +57,11 @@ static void put_name(struct buf *out, const struct node *node, const struct rows
 			   format_count(node->figures.hits).text);
 		return;
 	}
-	if (!has_key(name) || rows->names_pairs) {
+	if (!name_has_key(name) || rows->names_pairs) {
 		put_escaped(out, name->pair->name);
-		buf_puts(out, has_key(name) ? " " : "");
+		buf_puts(out, name_has_key(name) ? " " : "");
 	}
-	if (has_key(name))
+	if (name_has_key(name))
 		name_text(out, name);
 }
 
@@ -114,8 +104,9 @@ static struct sdt_error *put_json(struct writer *writer, const struct nodes *lin
 		node->mark = id;
 		json_text(out, ",\"pair\":", node->name->pair->name);
 		buf_putc(out, ',');
-		name_json(out, has_key(node->name) ? node->name
-						   : &(struct name){ .pair = node->name->pair });
+		name_json(out, name_has_key(node->name)
+				       ? node->name
+				       : &(struct name){ .pair = node->name->pair });
 		figures_json(out, &node->figures);
 		TRY(writer_end_object(writer));
 	}

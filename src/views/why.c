@@ -23,19 +23,30 @@ static bool has_notes(const struct sum *sum, const struct node *pair)
 	       (advice.size || (figures_untimed(&pair->figures) && !sum_is_part(sum, pair)));
 }
 
+/* Whether its rows are only a few calls of a part whose parents were not seen, as at the start. */
+static bool is_stray(const struct sum *sum, const struct node *pair, const struct nodes *rows)
+{
+	double listed_ns = 0;
+
+	vec_each(row, rows)
+		listed_ns += (*row)->figures.times.total + (double)(*row)->figures.running_ns;
+	return sum_is_part(sum, pair) && listed_ns < pair->figures.times.total / 100;
+}
+
 /* Adds the keys that have enough samples to `sampled`. */
 static struct sdt_error *put_table(struct writer *writer, const struct sums *sums,
 				   const struct node *pair, struct nodes *sampled)
 {
 	const struct rows rows = { { COLUMN_CALLS, COLUMN_FAILED, COLUMN_GUESSED, COLUMN_RUNNING,
-				     COLUMN_TOTAL, COLUMN_MAX, COLUMN_HELPERS, COLUMN_PARTS },
+				     COLUMN_TOTAL, COLUMN_P50, COLUMN_MAX, COLUMN_HELPERS,
+				     COLUMN_PARTS },
 				   .key = pair->name->pair->key,
 				   .has_waits = sums->coverage.header->has_waits };
 	AUTO(nodes) keys = { 0 };
 	size_t count;
 
 	TRY(sum_rows(sums->sum, pair, &keys));
-	count = keys.count;
+	count = is_stray(sums->sum, pair, &keys) ? 0 : keys.count;
 	if (!count && !has_notes(sums->sum, pair))
 		return NULL;
 	vec_each(key, &keys)
@@ -43,9 +54,10 @@ static struct sdt_error *put_table(struct writer *writer, const struct sums *sum
 			TRY(vec_push(sampled, *key));
 	TRY(nodes_rank(&keys, ORDER_BUSY, writer->top));
 	writer_title(writer, pair->name->pair->name);
-	if (count)
+	if (count) {
 		TRY(rows_table(writer, &rows, &keys));
-	writer_rest(writer, count - keys.count);
+		writer_rest(writer, count - keys.count);
+	}
 	rows_notes(writer, pair, false);
 	return NULL;
 }
@@ -169,19 +181,38 @@ static struct sdt_error *put_hot(struct writer *writer, const struct sums *sums,
 	return NULL;
 }
 
-static void suggest_key(struct buf *out, const struct figures *pair)
+/* Addresses lie in this range, and counts and ids seldom do. */
+static bool looks_like_pointer(const struct argument *argument, const struct value *value)
 {
-	const struct call *call = slowest_of(pair);
+	return value->state == VALUE_PRESENT &&
+	       value_type_size(argument->type) == sizeof(uint64_t) &&
+	       !value_type_is_float(argument->type) && value->u >> 44 && !(value->u >> 48) &&
+	       strncmp(argument->name, "arg", strlen("arg")) == 0;
+}
 
-	for (uint8_t i = 0;
-	     call && !call->pair->key->count && i < call->begin->hit.site->argument_count; i++) {
-		const struct argument *argument = &call->begin->hit.site->arguments[i];
+static void suggest_key(struct buf *out, const struct call *call)
+{
+	const struct trace_hit *begin = &call->begin->hit;
+	const struct trace_site *site = begin->site;
 
-		if (argument->type != TYPE_STR)
+	for (uint8_t i = 0; i < site->argument_count; i++) {
+		if (site->arguments[i].type != TYPE_STR)
 			continue;
 		buf_puts(out, "To tell the calls apart, add --by ");
-		put_escaped(out, argument->name);
+		put_escaped(out, site->arguments[i].name);
 		buf_puts(out, " --normalize.\n");
+		return;
+	}
+	for (uint8_t i = 0; i < site->argument_count; i++) {
+		if (!looks_like_pointer(&site->arguments[i], &begin->values[i]))
+			continue;
+		buf_printf(out, "If arg%u points to a text, record it with -e '",
+			   site->positions[i]);
+		put_escaped(out, site->probe);
+		buf_putc(out, '(');
+		for (uint8_t before = 0; before < site->positions[i]; before++)
+			buf_printf(out, "arg%u,", before);
+		buf_puts(out, "text:str)'.\n");
 		return;
 	}
 }
@@ -200,7 +231,11 @@ void why_hints(struct buf *out, const struct sums *sums)
 		buf_puts(out, "Calls that began before the recording cannot be seen.\n");
 	if (!greatest)
 		return;
-	suggest_key(out, greatest);
+	if (slowest_of(greatest) && !slowest_of(greatest)->pair->key->count)
+		suggest_key(out, slowest_of(greatest));
+	if (sums->coverage.has_stacks)
+		buf_puts(out, "For the stacks of the hits, see 'sdt show' or 'sdt export -o "
+			      "sdt.html'.\n");
 	if ((double)greatest->unnested_ns < greatest->times.total * 2 / 3)
 		buf_puts(out,
 			 "These calls lie inside each other: 'sdt report --tree' shows how.\n");

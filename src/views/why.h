@@ -4,7 +4,7 @@
 #include "sum/sums.h"
 #include "views/print/writer.h"
 
-/* Prints the finished sums. They need parts, and for JSON percentiles and DETAIL_KEYS. */
+/* Prints the finished sums. They need parts and percentiles, and for JSON DETAIL_KEYS. */
 struct sdt_error *why_print(struct writer *writer, const struct sums *sums);
 /* What the trace cannot tell, and the flags that would explain more; a sentence to a line. */
 void why_hints(struct buf *out, const struct sums *sums);

@@ -57,10 +57,10 @@ class Why(MadeUpCase):
 17 hits in 600 ms, none lost
 
 app:query
-  calls  running    total      max  where the time went               query
-      2        0   811 ms   410 ms  lock wait 97% (futex), on CPU 3%  update b set x = ?
-      0        1        -        -  on CPU 100%                       select pg_sleep(?)
-      1        0  55.0 ms  55.0 ms  fdatasync 89%, on CPU 11%         end
+  calls  running    total      p50      max  where the time went               query
+      2        0   811 ms   401 ms   410 ms  lock wait 97% (futex), on CPU 3%  update b set x = ?
+      0        1        -        -        -  on CPU 100%                       select pg_sleep(?)
+      1        0  55.0 ms  55.0 ms  55.0 ms  fdatasync 89%, on CPU 11%         end
   and 3 more; --top 0 shows all
 
 slowest calls
@@ -88,9 +88,9 @@ calls that were still running at the end
      100 ms  on CPU
 
 blockers, by the time that others waited for them
-   779 ms  2 waits ended by pid 30 (app), in no call for 389 ms, then in query: commit
+   779 ms  2 waits (the longest in lock wait) ended by pid 30 (app), in no call for 389 ms, then in query: commit
              after the same calls as above
-  49.0 ms  1 wait ended by pid 77 (app), in no call for 49.0 ms
+  49.0 ms  1 wait (in query) ended by pid 77 (app), in no call for 49.0 ms
 
 Calls that began before the recording cannot be seen.
 """)

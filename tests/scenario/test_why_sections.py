@@ -94,6 +94,26 @@ class Trouble(MadeUpCase):
         self.assertIn("none lost, 7 samples lost\n", self.sdt("why").stdout)
 
 
+class Choice(MadeUpCase):
+    def test_the_slowest_calls_are_of_different_keys_unless_those_are_trifles(self):
+        script = Script("q__start text:str", "q__done")
+        for text, times in {"export": [900, 1000, 800, 700], "lookup": [1, 30, 20], "ping": [9]}.items():
+            for time in times:
+                script.hit(script.time, "q__start", text)
+                script.hit(script.time + time * MS, "q__done")
+        self.write(script)
+        self.assertRegex(self.sdt("why", "--by", "text", "--slowest", 3).stdout,
+                         r"slowest calls\n +1.00 s .*export\n +900 ms .*export\n +30.0 ms .*lookup\n\n")
+
+    def test_a_pair_that_lacks_the_key_has_no_column_for_it(self):
+        script = Script("a__start text:str", "a__done", "b__start arg0:u32 arg1:u64", "b__done")
+        for step in (0, "a__start", "x"), (1, "a__done"), (2, "b__start", 1, 0x7f0012345678), (9, "b__done"):
+            script.hit(*step)
+        self.write(script)
+        self.assertNotIn("(none)", self.sdt("why", "--by", "text").stdout)
+        self.assertIn("-e 'app:b__start(arg0,text:str)'", self.sdt("why").stdout)
+
+
 class KeysThatAreAlike(MadeUpCase):
     COLUMNS = "SELECT " + "é, " * 200
 

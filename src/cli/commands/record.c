@@ -25,11 +25,17 @@ struct record {
 	struct trace_file_options options;
 	struct trace_file file;
 	struct slow_output slow;
+	/* It gets the sites and no hits, to tell whether any two probes make a pair. */
+	struct calls_options pairing;
+	struct calls *pairs;
+	struct trace_sink to_file;
 };
 
 static void record_release(struct record *record)
 {
 	slow_output_release(&record->slow);
+	calls_auto_free(&record->pairs);
+	calls_options_release(&record->pairing);
 	trace_file_release(&record->file);
 	recorder_settings_release(&record->settings);
 }
@@ -69,11 +75,29 @@ static struct sdt_error *prepare(void *context)
 	return trace_file_prepare(&record->file, &record->options);
 }
 
+static struct sdt_error *put(void *context, const struct trace_event *event)
+{
+	struct record *record = context;
+
+	if (unlikely(event->type == TRACE_SITE || event->type == TRACE_PAIR))
+		TRY(calls_put(record->pairs, event));
+	return record->to_file.put(record->to_file.context, event);
+}
+
+static struct sdt_error *flush(void *context)
+{
+	const struct record *record = context;
+
+	return record->to_file.flush(record->to_file.context);
+}
+
 static struct sdt_error *open_file(void *context, struct trace_sink *sink)
 {
 	struct record *record = context;
 
-	*sink = trace_file_sink(&record->file);
+	record->to_file = trace_file_sink(&record->file);
+	*sink = (struct trace_sink){ put, flush, record };
+	TRY(calls_new(&record->pairing, (struct calls_consumer){ 0 }, &record->pairs));
 	return trace_file_create(&record->file, &say_notifier);
 }
 
@@ -101,11 +125,10 @@ static bool summarize(void *context, struct buf *line)
 		buf_printf(line, " in %u files,", file->finished_parts + 1);
 	if (record->options.keep && file->finished_parts >= record->options.keep)
 		buf_printf(line, " %u of them kept,", record->options.keep);
+	error_free(calls_finish(record->pairs));
 	buf_printf(line, "%s %s; next: sdt %s", file->finished_parts ? " the newest" : " in", path,
-		   record->slow.filter || !record->settings.options.specs.count ||
-				   record->settings.options.sample_hz
-			   ? "why"
-			   : "show");
+		   calls_pair(record->pairs, 0) || record->settings.options.sample_hz ? "why"
+										      : "show");
 	if (has_parts || strcmp(path, DEFAULT_TRACE) != 0)
 		put_argument(line, path);
 	if (has_parts) {

@@ -18,9 +18,8 @@ static struct sdt_error *explain(struct analysis *analysis, struct view_files fi
 {
 	struct sums_options *options = &analysis->options;
 
-	options->latency = options->calls.wants_parts = true;
+	options->latency = options->percentiles = options->calls.wants_parts = true;
 	options->calls.rules.others = OTHERS_TIMED;
-	options->percentiles = analysis->writer.json;
 	options->detail = analysis->writer.json ? DETAIL_KEYS : DETAIL_PAIRS;
 	TRY(analysis_settle(analysis));
 	TRY(analysis_sum(analysis, files));

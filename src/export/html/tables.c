@@ -165,7 +165,7 @@ static struct sdt_error *put_pair(struct page_data *data, struct node *node)
 	TRY(buf_check(&notes.output.buf));
 	figures_json(out, &node->figures);
 	TRY(histogram_json(out, &node->figures.times, ""));
-	for (enum call_list list = 0; list < CALL_LISTS; list++)
+	for (enum call_list list = 0; list < ARRAY_SIZE(list_names); list++)
 		TRY(put_calls(data, list_names[list], &node->figures.lists[list]));
 	TRY(put_children(data, "keys", node, NAME_KEY));
 	TRY(put_children(data, "errors", node, NAME_ERROR));
@@ -220,7 +220,7 @@ static struct sdt_error *put_why(struct page_data *data, const struct sums *sums
 	node_each(pair, sums->sum->calls)
 		TRY(sum_rows(sums->sum, pair, &rows));
 	TRY(put_rows(data, "keys", &rows, true));
-	for (enum call_list list = 0; list < CALL_LISTS; list++) {
+	for (enum call_list list = 0; list < ARRAY_SIZE(list_names); list++) {
 		AUTO(slow_calls) calls = { 0 };
 
 		TRY(sum_longest(sums->sum, list, sums->options->slowest, &calls));

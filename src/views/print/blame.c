@@ -159,8 +159,15 @@ void blocker_lines(struct writer *writer, const struct breakdown *parts, size_t 
 		if (count++ >= most || (shown && blocker->ns < parts->blockers.items->ns / 20))
 			continue;
 		out = open_timed_line(writer, 0, blocker->ns);
-		buf_printf(out, "%s wait%s %s ", format_count(blocker->waits).text,
-			   plural(blocker->waits),
+		buf_printf(out, "%s wait%s ", format_count(blocker->waits).text,
+			   plural(blocker->waits));
+		if (wait->pair && !is_behind_request(wait) &&
+		    woken_wait_head(wait)->how == BLAME_WOKE) {
+			buf_puts(out, blocker->waits > 1 ? "(the longest in " : "(in ");
+			pair_words(out, wait->pair);
+			buf_puts(out, ") ");
+		}
+		buf_printf(out, "%s ",
 			   is_behind_request(wait) ? "behind"
 						   : hows[woken_wait_head(wait)->how].of_waits);
 		waker_text(out, wait, woken_wait_head(wait));

@@ -130,6 +130,8 @@ static void put_cause(struct buf *out, const struct cause *cause, bool has_waits
 		buf_puts(out, " (");
 		put_escaped(out, share_state_name(cause->greatest));
 		buf_putc(out, ')');
+	} else if (!cause->pair && !has_waits && percent > 50) {
+		buf_puts(out, " (working or waiting)");
 	}
 	if (room && out->size - start > room)
 		out->size = plain;

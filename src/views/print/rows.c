@@ -176,6 +176,9 @@ struct sdt_error *rows_table(struct writer *writer, const struct rows *rows,
 	AUTO(table) table = { .has_heading = true, .has_keys = true };
 	enum column columns[TABLE_COLUMNS_MAX] = { 0 };
 	size_t room = choose_columns(writer, rows, nodes, columns);
+	const struct name *only = nodes->count == 1 ? nodes->items[0]->name : NULL;
+	/* Of several pairs, some may not have what --by names. */
+	bool lacks_key = only && only->kind == NAME_KEY && only->pair && !name_has_key(only);
 
 	for (size_t i = 0; columns[i]; i++) {
 		bool has_words = columns[i] == COLUMN_PARTS || columns[i] == COLUMN_HOT;
@@ -188,7 +191,7 @@ struct sdt_error *rows_table(struct writer *writer, const struct rows *rows,
 					   ? "time goes to"
 					   : headings[columns[i]]);
 	}
-	if (!rows->heading)
+	if (!rows->heading && !lacks_key)
 		key_names_text(&table.cells, rows->key);
 	table_end_row(&table, rows->heading ? rows->heading : "");
 	vec_each(node, nodes) {
@@ -200,7 +203,7 @@ struct sdt_error *rows_table(struct writer *writer, const struct rows *rows,
 		}
 		if (rows->name)
 			rows->name(&table.cells, *node, rows);
-		else
+		else if (!lacks_key)
 			name_text(&table.cells, (*node)->name);
 		table_end_row(&table, "");
 	}
@@ -322,6 +325,16 @@ void name_json(struct buf *out, const struct name *name)
 		key_json(out, name->key, name->bytes);
 	else
 		json_text(out, "\"key\":", name->pair->name);
+}
+
+bool name_has_key(const struct name *name)
+{
+	struct key_part part = { .absent = true };
+	const char *bytes = name->bytes;
+
+	for (uint8_t i = 0; i < name->key->count && part.absent; i++)
+		bytes = key_decode(bytes, &part);
+	return !part.absent;
 }
 
 bool name_is_cut(const struct name *name)

@@ -60,6 +60,8 @@ struct sdt_error *rows_histogram(struct writer *writer, struct distribution *num
 void name_text(struct buf *out, const struct name *name);
 /* The member "key" of a call's row. Without a key, the pair's name stands for it. */
 void name_json(struct buf *out, const struct name *name);
+/* Of NAME_KEY: whether it has any part that is not absent. */
+bool name_has_key(const struct name *name);
 /* Whether a part of the key is a text that was cut. */
 bool name_is_cut(const struct name *name);
 
