@@ -2,6 +2,7 @@
 #include "base/cursor.h"
 #include "calls/key/normalize.h"
 #include "export/export.h"
+#include "record/keep/slow_filter.h"
 #include "views/print/parts.h"
 #include "views/report.h"
 #include "views/why.h"
@@ -21,14 +22,37 @@ static const struct trace_site sites[] = {
 	SITE(3, "b_end", { "arg0", TYPE_STR, NULL }, { "id", TYPE_PTR, NULL }),
 };
 
-#define NO_DETAILS false, "", "", "", "", "", "", "", "", "", ""
+#define PAIRS_MAX 2
+#define PAIR_VARIANTS 12
 
-/* A pair with a failing end, and one that follows a status. */
-static const struct trace_pair pairs[] = {
-	{ 0, "p:b", "b_begin", "b_end", "b_end", "", "", false, "", "", NO_DETAILS },
-	{ 1, "p:status", "a_start", "b_end", "b_end", "", "text", true, "a_done", "p:undone",
-	  NO_DETAILS },
-};
+static struct trace_pair pairs[PAIRS_MAX];
+
+/* A pair with a failing end, and one that follows a status. Gives how many to declare. */
+static size_t choose_pairs(size_t variant)
+{
+	struct trace_pair *plain = &pairs[0], *status = &pairs[1];
+
+	*plain = *status = pair_empty();
+	plain->name = "p:b";
+	plain->begin = "b_begin";
+	plain->ends = plain->failing_ends = status->ends = status->failing_ends = "b_end";
+	status->id = 1;
+	status->name = "p:status";
+	status->begin = "a_start";
+	status->key = "text";
+	status->normalize = true;
+	status->done = "a_done";
+	status->undone_name = "p:undone";
+	if (variant / 3 & 1) {
+		plain->until = "a_done";
+		plain->error = "arg0";
+		plain->holder = status->serves = status->transaction = "id";
+		plain->hint = "\033";
+		status->context = "text";
+	}
+	plain->recursive = variant / 3 & 2;
+	return variant % 3;
+}
 
 static void check(struct sdt_error *error)
 {
@@ -59,21 +83,29 @@ static struct trace_thread thread_of(uint8_t bits)
 static void take_other(struct cursor *input, uint8_t choice, struct trace_event *event)
 {
 	static const enum trace_event_type types[] = {
-		TRACE_LOST, TRACE_EXIT, TRACE_WAIT, TRACE_THREAD_END, TRACE_OMITTED, TRACE_EXEC,
+		TRACE_LOST,    TRACE_EXIT, TRACE_WAIT,	 TRACE_THREAD_END,
+		TRACE_OMITTED, TRACE_EXEC, TRACE_SAMPLE,
 	};
+	static const struct trace_frame frame = { .function = "\033f" };
+	static const struct trace_stack stack = { &frame, 1, NULL };
 	uint8_t more = cursor_u8(input);
 
 	event->type = types[choice % ARRAY_SIZE(types)];
 	if (event->type == TRACE_LOST)
-		event->loss = (struct trace_loss){ LOSS_HITS, 1, event->time_ns + more, "why" };
+		event->loss = (struct trace_loss){ more & 1 ? LOSS_HITS : LOSS_PROCESS_EVENTS, 1,
+						   event->time_ns + more, "why" };
 	else if (event->type == TRACE_EXIT)
 		event->exit = (struct trace_exit){ more % 3, 9 };
+	else if (event->type == TRACE_SAMPLE)
+		event->sample = (struct trace_sample){ &stack, more, more & 1 };
 	else if (event->type == TRACE_EXEC)
 		event->exec_path = NULL;
 	else if (event->type == TRACE_OMITTED)
 		event->omitted = (struct trace_omitted){ pairs[1].name, 5, 1, more };
 	else if (event->type == TRACE_WAIT)
-		event->wait = (struct trace_wait){ more & 1 ? WAIT_BLOCKED : WAIT_RUNNABLE,
+		event->wait = (struct trace_wait){ more & 1   ? WAIT_BLOCKED
+						   : more & 2 ? WAIT_UNKNOWN
+							      : WAIT_RUNNABLE,
 						   event->time_ns - cursor_u8(input),
 						   more & 2 ? "\033read" : NULL, thread_of(more),
 						   .goes_on = more & 4 };
@@ -85,7 +117,9 @@ static void take_event(struct cursor *input, struct trace_event *event, struct v
 	const struct trace_site *site = &sites[choice % ARRAY_SIZE(sites)];
 
 	/* Time may also go back, and wrap. */
-	event->time_ns += step == 0xff ? cursor_u64(input) : step;
+	event->time_ns += step == 0xff	? cursor_u64(input)
+			  : step < 0xf0 ? step
+					: (uint64_t)step << 16;
 	event->thread = thread_of(choice);
 	event->type = TRACE_HIT;
 	if (choice >= 0xc0) {
@@ -94,14 +128,17 @@ static void take_event(struct cursor *input, struct trace_event *event, struct v
 	}
 	for (uint8_t i = 0; i < site->argument_count; i++)
 		values[i] = take_value(input, site->arguments[i].type);
-	event->hit = (struct trace_hit){ site, values, .stack = NULL };
+	event->hit = (struct trace_hit){ site, values, NULL, step % 4 * 6000U };
 }
 
-/* It declares the first so many pairs. */
-static void feed(struct cursor input, size_t pair_count, struct trace_sink sink)
+static void feed(struct cursor input, size_t variant, struct trace_sink sink)
 {
-	static const struct trace_header header = { .start_ns = 10, .has_waits = true };
+	static const struct trace_header header = { .command_line = "sdt record -- app secret",
+						    .secret_words = "PASSWORD",
+						    .start_ns = 10,
+						    .has_waits = true };
 	struct trace_event event = { .type = TRACE_HEADER, .header = &header };
+	size_t pair_count = choose_pairs(variant);
 	struct value values[2];
 
 	check(sink.put(sink.context, &event));
@@ -125,7 +162,7 @@ static struct sdt_error *inspect(void *context, const char *bytes, size_t size)
 	return NULL;
 }
 
-static void run_view(struct sums_options *options, struct cursor input, size_t pair_count,
+static void run_view(struct sums_options *options, struct cursor input, size_t variant,
 		     struct sdt_error *(*print)(struct writer *writer, const struct sums *sums))
 {
 	AUTO(writer) writer = {
@@ -141,7 +178,7 @@ static void run_view(struct sums_options *options, struct cursor input, size_t p
 	writer.order = print == report_print ? ORDER_P99 : ORDER_TOTAL;
 	check(key_parse(&options->hist, "id"));
 	check(sums_new(options, &sums));
-	feed(input, pair_count, (struct trace_sink){ sums_put, NULL, sums });
+	feed(input, variant, (struct trace_sink){ sums_put, NULL, sums });
 	check(sums_finish(sums));
 	node_each(pair, sums->sum->calls) {
 		const struct figures *all = &pair->figures;
@@ -152,7 +189,7 @@ static void run_view(struct sums_options *options, struct cursor input, size_t p
 			abort();
 	}
 	/* A call that spans a loss has one hit or two. */
-	if (!pair_count && !sums->coverage.gaps.losses && hits != sums->coverage.hits)
+	if (!variant && !sums->coverage.gaps.losses && hits != sums->coverage.hits)
 		abort();
 	check(print(&writer, sums));
 }
@@ -189,8 +226,43 @@ static void run_export(const struct export_format *format, struct sums_options *
 				.selection = "" };
 
 	check(export_open(&export));
-	feed(input, input.left % 3, (struct trace_sink){ .put = export_put, .context = &export });
+	feed(input, input.left % PAIR_VARIANTS,
+	     (struct trace_sink){ .put = export_put, .context = &export });
 	check(export_finish(&export));
+}
+
+static struct sdt_error *take_kept(void *context, const struct trace_event *event)
+{
+	(void)context, (void)event;
+	return NULL;
+}
+
+static void take_slow(void *context, const struct call *call)
+{
+	if (call->duration_ns <= *(const uint64_t *)context)
+		abort();
+}
+
+static void take_notice(void *context, enum notice_level level, const char *text)
+{
+	(void)context, (void)level, (void)text;
+}
+
+static void run_slow_filter(struct cursor input, uint8_t choice)
+{
+	const struct notifier notifier = { take_notice, NULL };
+	struct slow_filter_options options = {
+		300,	   choice & 0x20 ? 200 : 0, choice & 0x40 ? 4096 : SLOW_FILTER_MEMORY_MAX,
+		take_slow, &options.slower_than_ns, &notifier
+	};
+	AUTO_PTR(slow_filter) filter = NULL;
+	struct trace_sink sink;
+
+	check(slow_filter_new(&options, (struct trace_sink){ .put = take_kept }, &filter));
+	sink = slow_filter_sink(filter);
+	feed(input, input.left % PAIR_VARIANTS, sink);
+	if (choice & 0x80)
+		check(sink.put(sink.context, &(struct trace_event){ TRACE_END, .end.reason = "" }));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -211,11 +283,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	run_texts((const char *)data, size);
 	if (choice % 16 < ARRAY_SIZE(formats))
 		run_export(formats[choice % 16], &options, input);
+	else if (choice % 16 < 8)
+		run_slow_filter(input, choice);
 	else if (choice % 16 < 10)
 		run_view(&options, input, 0, report_print);
 	else if (choice % 16 < 14)
-		run_view(&options, input, input.left % 3, why_print);
+		run_view(&options, input, input.left % PAIR_VARIANTS, why_print);
 	else
-		run_view(&options, input, input.left % 3, call_tree_print);
+		run_view(&options, input, input.left % PAIR_VARIANTS, call_tree_print);
 	return 0;
 }
