@@ -276,17 +276,6 @@ bool key_encode_part(const struct key *key, uint8_t part, const struct trace_eve
 	return put_part(out, source, hit, key->verbatim >> part & 1 ? NULL : key->normalizer);
 }
 
-bool key_encode_numbers(const struct key *key, const struct trace_event *hit, struct buf *out)
-{
-	bool whole = true;
-
-	out->size = 0;
-	for (uint8_t i = 0; i < key->count; i++)
-		whole &= put_part(out, key->sources.items[hit->hit.site->id][i], hit,
-				  key->normalizer);
-	return whole;
-}
-
 bool key_encode(const struct key *key, const struct trace_event *hit,
 		const struct trace_event *other, struct buf *out)
 {

@@ -60,9 +60,6 @@ void key_warn_absent(const struct key *key, uint8_t present, const struct notifi
 bool key_encode(const struct key *key, const struct trace_event *hit,
 		const struct trace_event *other, struct buf *out);
 
-/* The same from one hit, without the names of values, which need not agree between probes. */
-bool key_encode_numbers(const struct key *key, const struct trace_event *hit, struct buf *out);
-
 /* Appends one part, and returns whether it has a value. */
 bool key_encode_part(const struct key *key, uint8_t part, const struct trace_event *hit,
 		     struct buf *out);
