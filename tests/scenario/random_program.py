@@ -50,7 +50,8 @@ class Call:
 
     @property
     def may_be_guessed(self) -> bool:
-        return self.has_twin or self.pair in ("fn", "sql") and self.follows_gap
+        """After an end without a begin, in any program, a reader may suspect that its pair changes threads."""
+        return self.has_twin or self.pair in ("fn", "sql") and (self.follows_gap or self.thread.program.follows_gap)
 
     @property
     def duration(self) -> int:
@@ -247,7 +248,9 @@ class Program:
     def is_seen(self, since: int, until: int) -> bool:
         return since >= self.start and not any(first <= until and since <= last for first, last in self.losses)
 
-    def settle(self, is_lost_later: bool) -> None:
+    def settle(self, earlier: list["Program"], later: list["Program"]) -> None:
+        self.follows_gap = any(program.losses or program.start > program.origin for program in earlier)
+        is_lost_later = any(program.losses for program in later)
         for call in self.calls:
             call.timed = not call.endless and self.is_seen(call.begin, call.end)
             is_open = call.endless and self.is_seen(call.begin, self.end) and not is_lost_later
@@ -283,5 +286,5 @@ def record(seeds: Iterable[int]) -> tuple[Script, list[Call]]:
         programs.append(Program(seed, script.time + 1))
         programs[-1].write(script)
     for index, program in enumerate(programs):
-        program.settle(any(later.losses for later in programs[index + 1:]))
+        program.settle(programs[:index], programs[index + 1:])
     return script, [call for program in programs for call in program.calls]

@@ -236,6 +236,10 @@ class Agreement(MadeUpCase):
                 trace = shutil.copy(self.folder / "sdt.evtr", BUILD / f"seeds-{seeds.start}-{seeds.stop}.evtr")
                 yield view, (len(self.calls), str(trace), failure)
 
+    def test_seeds_whose_failing_end_was_kept_without_its_begin(self):
+        for first in 2705, 6105, 9705:
+            self.assertEqual(list(self.disagreements(range(first, first + 15))), [])
+
     def test_every_view_gives_the_numbers_that_the_program_knows(self):
         failures, seeds, sizes = defaultdict(list), SEEDS, itertools.cycle(SEEDS_IN_A_TRACE)
         while seeds:

@@ -21,6 +21,8 @@ struct held_call {
 	struct held_call *outlived;
 	uint32_t undecided_survivors;
 	bool has_slow_survivor;
+	bool holds_survivor;  /* it or a call in it has ended before a begin in that */
+	bool places_failure;  /* it shows which calls a failing end ends */
 	uint32_t kept_events; /* for its own sake */
 	bool is_outermost, is_undecided, is_slow, is_timed, is_kept;
 	bool is_parked;		       /* with its begin */

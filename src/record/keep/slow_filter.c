@@ -117,6 +117,24 @@ static struct sdt_error *on_begin(void *context, struct open_call *open,
 				    : NULL;
 }
 
+/*
+ * A failing end may be kept for the sake of a slow call around it, or of a begin in it that is
+ * still open. A reader then needs its own call and those around that, or it would fail another.
+ */
+static void note_failure(const struct open_call *open)
+{
+	struct held_call *call = open->user, *around = open->around ? open->around->user : NULL;
+
+	call->holds_survivor |= call->undecided_survivors || call->has_slow_survivor;
+	if (open->call.outcome == CALL_FAILED && open->call.has_own_end)
+		call->places_failure |= call->holds_survivor ||
+					(around && around->is_slow && around->pair != call->pair);
+	if (around) {
+		around->holds_survivor |= call->holds_survivor;
+		around->places_failure |= call->places_failure;
+	}
+}
+
 /* A call without an end is kept however young it is, since its process may have died in it. */
 static struct sdt_error *end_held(struct slow_filter *filter, const struct call *facts,
 				  struct held_call *call)
@@ -185,6 +203,7 @@ static struct sdt_error *on_end(void *context, struct open_call *open)
 	if (!open->user)
 		return NULL;
 	note_survivors(context, open->user);
+	note_failure(open);
 	TRY(end_held(context, &open->call, open->user));
 	let_go(context, open);
 	return NULL;
