@@ -66,8 +66,8 @@ function jump_entry
 	sahf
 1:	.cfi_remember_state
 	.cfi_undefined rip
-	mov %rbx, %rsp
-	.irp name, r15, r14, r13, r12, rbp, rbx, r11, r10, r9, r8, rax, rcx, rdx, rsi, rdi
+	lea 5 * 8(%rbx), %rsp /* jump_hit() has kept those five */
+	.irp name, rbx, r11, r10, r9, r8, rax, rcx, rdx, rsi, rdi
 	pop %\name
 	.endr
 	lea 48(%rsp), %rsp

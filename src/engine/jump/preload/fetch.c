@@ -153,8 +153,8 @@ static enum fetch_failure fetch_buffer(struct fetcher *fetcher, const struct fet
 	return FAILURE_NONE;
 }
 
-__attribute__((noinline)) static enum fetch_failure
-fetch_argument(struct fetcher *fetcher, const struct fetch_entry *entry, uint64_t *word)
+static enum fetch_failure fetch_argument(struct fetcher *fetcher, const struct fetch_entry *entry,
+					 uint64_t *word)
 {
 	enum fetch_failure failure = entry->form == FETCH_FORM_UNAVAILABLE
 					     ? FAILURE_UNAVAILABLE
@@ -164,27 +164,17 @@ fetch_argument(struct fetcher *fetcher, const struct fetch_entry *entry, uint64_
 							   : fetch_buffer(fetcher, entry, word);
 }
 
-uint32_t fetch_arguments(const struct site_fetches *site, const uint64_t *registers, int32_t tid,
-			 struct hit_record *record)
+uint32_t fetch_arguments(const struct site_fetches *site, const uint64_t *registers,
+			 struct hit_record *record, int32_t tid)
 {
-	struct fetcher fetcher = { site, registers, tid, (char *)record,
-				   offsetof(struct hit_record, words) +
-					   site->argument_count * sizeof(uint64_t) };
-	uint16_t failed = 0;
+	struct fetcher fetcher = { site, registers, tid, (char *)record, words_end(site) };
 
 	for (uint8_t i = 0; i < site->argument_count; i++) {
-		const struct fetch_entry *entry = &site->entries[i];
-		enum fetch_failure failure;
 		uint64_t word = 0;
+		enum fetch_failure failure = fetch_argument(&fetcher, &site->entries[i], &word);
 
-		if (likely(entry->is_direct && entry->form == FETCH_FORM_NUMBER)) {
-			record->words[i] = register_of(&fetcher, entry->base) + entry->constant;
-			continue;
-		}
-		failure = fetch_argument(&fetcher, entry, &word);
 		record->words[i] = failure ? failure : word;
-		failed |= (uint16_t)(!!failure << i);
+		record->head.failed |= (uint16_t)(!!failure << i);
 	}
-	record->head.failed = failed;
 	return fetcher.size;
 }

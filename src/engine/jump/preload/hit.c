@@ -18,7 +18,7 @@ struct slot {
 	struct frame *frame;
 };
 
-uint64_t now_ns(void)
+ALWAYS_INLINE uint64_t now_ns(void)
 {
 	struct timespec time = { 0 };
 
@@ -237,6 +237,21 @@ static bool is_nested(int32_t tid)
 	return false;
 }
 
+/* Most sites have only numbers in registers. False, with some words written, for any other. */
+static ALWAYS_INLINE bool copy_registers(const struct site_fetches *site, const uint64_t *registers,
+					 __u64 *word)
+{
+	const struct fetch_entry *entry = site->entries, *end = entry + site->argument_count;
+
+	for (; entry < end; entry++) {
+		if (unlikely(!entry->is_direct || entry->form != FETCH_FORM_NUMBER))
+			return false;
+		*word++ =
+			(entry->base == NO_REGISTER ? 0 : registers[entry->base]) + entry->constant;
+	}
+	return true;
+}
+
 static inline void write_hit(const struct site_fetches *site, uint32_t number,
 			     const uint64_t *registers, int32_t tid)
 {
@@ -250,7 +265,9 @@ static inline void write_hit(const struct site_fetches *site, uint32_t number,
 					     .global_id = tid,
 					     .stack_pointer = registers[FETCH_SP] / 16 & 0xfffffff,
 					     .site = (uint16_t)number };
-	close_slot(&slot, fetch_arguments(site, registers, tid, record));
+	close_slot(&slot, copy_registers(site, registers, record->words)
+				  ? words_end(site)
+				  : fetch_arguments(site, registers, record, tid));
 }
 
 void jump_hit(const uint64_t *registers, const struct stub_head *stub)

@@ -80,9 +80,15 @@ void send_note(struct note *note, const struct note_file *file, const char *path
 
 /* fetch.c */
 /* Gives the record's size. */
-uint32_t fetch_arguments(const struct site_fetches *site, const uint64_t *registers, int32_t tid,
-			 struct hit_record *record);
+uint32_t fetch_arguments(const struct site_fetches *site, const uint64_t *registers,
+			 struct hit_record *record, int32_t tid);
 bool read_own_memory(int32_t tid, void *to, uint64_t address, uint32_t size);
+
+/* The size of a record without buffers. */
+static inline uint32_t words_end(const struct site_fetches *site)
+{
+	return offsetof(struct hit_record, words) + site->argument_count * sizeof(uint64_t);
+}
 
 /* wrappers.c */
 void find_wrapped(void);
