@@ -5,7 +5,7 @@ import signal
 
 from elf_notes import on_x86_64
 from harness import SDT, SLOWNESS, Case, KernelCase, build, need_namespaces, tell, wait_for
-from unprivileged import JumpCase, public_sdt
+from unprivileged import JumpCase, need_jump, public_sdt
 
 HIT = "state:hit(n,text:str)"
 
@@ -104,9 +104,11 @@ class LateLibraries(JumpCase):
         self.record_loads("--follow-libs", "crowded")
 
     def test_a_library_that_cannot_be_seen_in_time_is_named(self):
-        library = build("plugin_work.c", "-shared", "-fPIC", "-nostartfiles")
-        done = self.sdt("record", "-e", "plugin:work", "-b", library, "--", build("plugin_host.c"), library, input="\n")
-        self.assertRegex(done.stderr, f"the hits of {library} are missed .* lacks the compiler's start files")
+        for library_flags, host_flags in (["-nostartfiles"], []), ([], ["-pg", "-rdynamic"]):
+            library = build("plugin_work.c", "-shared", "-fPIC", *library_flags)
+            done = self.sdt("record", "-e", "plugin:work", "-b", library, "--", build("plugin_host.c", *host_flags),
+                            library, input="\n")
+            self.assertRegex(done.stderr, f"the hits of {library} are missed .* the compiler's start files, .* -pg")
 
 
 class OtherWaysToStart(JumpCase):
@@ -240,6 +242,7 @@ class Refusals(JumpCase):
 
 class BesideUprobes(KernelCase):
     def test_no_uprobe_is_put_on_a_patch(self):
+        need_jump(self)
         ticker = build("ticker.c")
         jumper = self.start_recorder("--engine", "jump", "-e", "ticker:tick", "--", ticker)
         tell(jumper, 1)
@@ -257,6 +260,7 @@ class AsRoot(Case):
     def test_the_command_may_be_another_users(self):
         if os.geteuid() != 0:
             self.skipTest("needs root")
+        need_jump(self)
         words = "record", "--engine", "jump", "-u", "nobody", "-e", "ticker:tick", "--", build("ticker.c"), 2, 5
         self.execute(public_sdt(), *words)
         self.assertEqual(self.info()["hits"], 10)

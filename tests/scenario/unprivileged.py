@@ -18,14 +18,18 @@ def public_sdt() -> Path:
     return Path(shutil.copy(SDT, run_folder()))
 
 
+def need_jump(case: Case) -> None:
+    if not (BUILD / "libsdt-jump.so").exists():
+        case.skipTest("sdt was built without the jump engine")
+
+
 class JumpCase(Case):
     """No engine is named: without root, `auto` must take this one."""
 
     start_recorder, finish = KernelCase.start_recorder, KernelCase.finish
 
     def setUp(self) -> None:
-        if not (BUILD / "libsdt-jump.so").exists():
-            self.skipTest("sdt was built without the jump engine")
+        need_jump(self)
         super().setUp()
         self.folder.chmod(0o777)
 

@@ -7,7 +7,8 @@ static struct sdt_error *refuse(const struct engine_options *options, struct eng
 	(void)engine;
 	return error_hint(
 		error_new(ERROR_FAILED, "this sdt was built without the jump engine"),
-		"install Zydis 4, as with 'apt install libzydis-dev', and build it again");
+		"record as root with another engine, or build sdt again with Zydis 4, as from "
+		"'apt install libzydis-dev'");
 }
 
 const struct engine_type jump_engine = { .name = "jump", .open = refuse };

@@ -223,8 +223,7 @@ static int find_late_binary(struct dl_phdr_info *object, size_t size, void *cont
 	return 0;
 }
 
-EXPORTED void __gmon_start__(void);
-EXPORTED void __gmon_start__(void)
+static void take_late_binary(void)
 {
 	static struct walk walk;
 	struct late_binary *unused = NULL;
@@ -252,8 +251,15 @@ EXPORTED void __gmon_start__(void)
 		*unused = (struct late_binary){ plan, walk.found.dlpi_addr, false };
 }
 
-static bool has_start_files(const struct dl_phdr_info *object)
+EXPORTED void __gmon_start__(void) __attribute__((alias("take_late_binary")));
+
+/* A program that is built for gprof may export a function of that name itself. */
+static bool calls_in(const struct dl_phdr_info *object)
 {
+	void (*volatile called)(void) = __gmon_start__;
+
+	if (called != take_late_binary)
+		return false;
 	for (int i = 0; i < object->dlpi_phnum; i++) {
 		const Elf64_Phdr *segment = &object->dlpi_phdr[i];
 
@@ -268,7 +274,7 @@ static bool has_start_files(const struct dl_phdr_info *object)
 static int report_unseen_binary(struct dl_phdr_info *object, size_t size, void *index)
 {
 	(void)size;
-	if ((*(uint32_t *)index)++ >= loads.first_count && !has_start_files(object))
+	if ((*(uint32_t *)index)++ >= loads.first_count && !calls_in(object))
 		take_binary(object, true);
 	return 0;
 }
