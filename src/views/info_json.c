@@ -1,4 +1,4 @@
-/* docs/json.md lists the fields. */
+/* docs/scripting.md lists the fields. */
 #include "base/json.h"
 #include "trace/records.h"
 #include "views/info.h"

@@ -28,7 +28,7 @@ from stage import Bench
 ROWS = {row.__name__: row for row in
         recording.ROWS + engines.ROWS + jump.ROWS + arming.ROWS + waits.ROWS + watching.ROWS + commands.ROWS
         + samples.ROWS + views.ROWS}
-# The likeliest to stop a machine (see docs/risks.md), and one that needs another build.
+# The likeliest to stop a machine (see docs/safety.md), and one that needs another build.
 ON_REQUEST = ("flood", "memory", "bystander", "earlier")
 
 

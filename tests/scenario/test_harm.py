@@ -102,7 +102,7 @@ class Instance(SharedCase):
     engine = "tracefs"
 
     def test_it_writes_only_files_that_are_known_to_be_the_instances_own(self):
-        """docs/risks.md says what each does. Check a new one against the kernel's source before it goes here."""
+        """rings.c says what they do outside. Check a new one against the kernel's source first."""
         ticker = self.start(self.ticker)
         tell(ticker, "sem")
         self.finish(self.start_recorder("-e", "ticker:tick", "--filter", "arg1 > 1", "-g",

@@ -52,7 +52,7 @@ class Library(Case):
             self.assertEqual(self.execute(self.compile(examples[1], cc=cc), SAMPLE).stdout, "11 hits\n")
 
     def test_the_examples_in_the_manual_shared_and_static(self):
-        lister, reader = re.findall(r"```c\n(.*?)```", (ROOT / "docs/library.md").read_text(), re.S)
+        lister, reader = re.findall(r"```c\n(.*?)```", (ROOT / "docs/scripting.md").read_text(), re.S)
         expected = ["shop:order tea", "shop:order café...", 'shop:order \033[2J"', "shop:order ", "lost 1500",
                     "shop:order tea"]
         (self.folder / "cut").write_bytes(SAMPLE.read_bytes()[:-1])

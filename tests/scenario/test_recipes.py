@@ -155,4 +155,5 @@ class Recipes(KernelCase):
 
 class Coverage(Case):
     def test_every_recipe_has_a_test(self):
-        self.assertCountEqual([test.recipe for test in vars(Recipes).values() if hasattr(test, "recipe")], RECIPES)
+        self.assertCountEqual([test.recipe for test in vars(Recipes).values() if hasattr(test, "recipe")],
+                              [title for title, text in RECIPES.items() if "```sh" in text])

@@ -4,7 +4,7 @@ import subprocess
 
 from harness import ROOT, KernelCase, both_engines, build, wait_for
 
-MANUAL = re.search(r"```c\n(.*?)```", (ROOT / "docs/rules.md").read_text(), re.S)[1]
+MANUAL = re.findall(r"```c\n(.*?)```", (ROOT / "docs/signatures.md").read_text(), re.S)[1]
 
 
 class BankCase(KernelCase):

@@ -22,7 +22,7 @@ class StrayWrites(KernelCase):
 
 
 class SlowForks(KernelCase):
-    """A machine has stopped under this load; see docs/risks.md."""
+    """A machine has stopped under this load; see docs/safety.md."""
     engine = "bpf"
 
     def test_a_fork_that_outlasts_the_arming_loses_no_hit(self):

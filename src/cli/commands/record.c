@@ -171,8 +171,9 @@ const struct command record_command = {
 		    "-e SPEC... [OPTION]... [-a]",
 	.description =
 		"Arm the probes, record every hit with its arguments, and remove the probes\n"
-		"again. It needs root. The recording ends with the target and all that it\n"
-		"started, at Ctrl-C, or at a limit. A trace already there becomes FILE.old.\n"
+		"again. The recording ends with the target and all that it started, at Ctrl-C,\n"
+		"or at a limit. A trace already there becomes FILE.old. Without root, it can\n"
+		"record only a command.\n"
 		"\n"
 		"With a command, the exit status is the command's own, or 125 if sdt failed,\n"
 		"126 if the command cannot run and 127 if it is not found.\n",

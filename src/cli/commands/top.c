@@ -266,7 +266,7 @@ const struct command top_command = {
 	.description =
 		"Record without keeping a trace. For each key, such as the shape of a query, show\n"
 		"the calls a second, how long they took, how many are running and where their\n"
-		"time goes. Below are the calls that have been running longest. It needs root.\n"
+		"time goes. Below are the calls that have been running longest.\n"
 		"Without -e, the target's presets choose the probes and the key.\n"
 		"\n"
 		"On a terminal, s sorts, p pauses, the arrows choose a row, Enter opens its\n"

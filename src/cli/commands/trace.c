@@ -96,8 +96,8 @@ const struct command trace_command = {
 		    "-e SPEC... [OPTION]... [-a]",
 	.description =
 		"Like 'sdt record', but print each hit at once, as 'sdt show' would, and keep\n"
-		"no trace. It needs root. When the reader leaves, as with '| head', sdt removes\n"
-		"its probes and ends, and a command that it launched gets SIGTERM.\n",
+		"no trace. When the reader leaves, as with '| head', sdt removes its probes and\n"
+		"ends, and a command that it launched gets SIGTERM.\n",
 	.flags = { recorder_flags, slow_flags, flags },
 	.examples = "sdt trace -e postgresql:query__start -p \"$(pgrep -o postgres)\"\n"
 		    "sdt trace -e python:audit --json -- python3 script.py | head\n",

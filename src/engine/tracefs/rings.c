@@ -65,7 +65,10 @@ static struct sdt_error *configure(struct rings *rings)
 {
 	/*
 	 * An instance inherits the top level's options, and these two cost on each hit. Not every
-	 * file of an instance is its own: read docs/risks.md before you write another.
+	 * file of an instance is its own (see docs/engines.md), so check the kernel's source before
+	 * you write another. Of those that sdt writes, set_event_pid and options/event-fork add a
+	 * short check to every switch and fork, and a filter makes the kernel keep a page for each
+	 * CPU. The other options, the clock and tracing_on have no effect outside.
 	 */
 	static const char *const costly[] = { "options/stacktrace", "options/userstacktrace" };
 

@@ -1,4 +1,4 @@
-/* Events as JSON Lines. docs/json.md lists the fields, which may be added to but never changed. */
+/* Events as JSON Lines. docs/scripting.md lists the fields, which may grow but never change. */
 #include "base/escape.h"
 #include "base/json.h"
 #include "trace/records.h"
