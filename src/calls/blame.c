@@ -47,16 +47,22 @@ struct sdt_error *blame_remember(struct thread *thread, const struct call *call)
 	return NULL;
 }
 
+/* A call that sdt found under way has the time at which its thread was looked at. */
+static uint64_t start_of(const struct call *call)
+{
+	return call->began_before ? 0 : call->begin->time_ns;
+}
+
 /* The time from `since_ns` on in which the waker is known to have been in no call. */
 static uint64_t idle_time(const struct history *history, const struct waker *waker,
 			  uint64_t since_ns)
 {
-	uint64_t until_ns = waker->call ? waker->call->begin->time_ns : waker->time_ns, idle_ns = 0;
+	uint64_t until_ns = waker->call ? start_of(waker->call) : waker->time_ns, idle_ns = 0;
 
 	since_ns = MAX(since_ns, history->known_from_ns);
 	vec_each(call, &history->calls) {
 		idle_ns += until_ns - MIN(until_ns, MAX((*call)->end->time_ns, since_ns));
-		until_ns = MIN(until_ns, (*call)->begin->time_ns);
+		until_ns = MIN(until_ns, start_of(*call));
 	}
 	return idle_ns + until_ns - MIN(until_ns, since_ns);
 }
@@ -211,6 +217,11 @@ static void extend_chain(struct chain *chain, struct woken_wait *times, const st
 	}
 }
 
+static int32_t team_of(const struct thread *thread)
+{
+	return thread->served_tid ? thread->served_tid : thread->tid;
+}
+
 struct sdt_error *blame_waker(struct tracked_call *call, const struct woken_wait *times,
 			      const struct trace_thread *waker, uint64_t now_ns)
 {
@@ -223,8 +234,7 @@ struct sdt_error *blame_waker(struct tracked_call *call, const struct woken_wait
 	chain.count = 0;
 	/* A call and its helpers work together, and do not hold each other up. */
 	if (waker->tid < 0 || call->has_helpers ||
-	    (!call->holder_tid &&
-	     (waker->tid == thread->served_tid || (other && other->served_tid == thread->tid))))
+	    (!call->holder_tid && other && team_of(other) == team_of(thread)))
 		return charge(thread, &wait, &chain, &call->open.call);
 	call->has_blamed = true;
 	chain.wakers[chain.count++] =

@@ -32,6 +32,7 @@ class Locks(PostgresCase):
         self.assertEqual({call["pid"]: [each["pid"] for each in chain(call)] for call in stuck["open"]},
                          {first.pid: [holder.pid], second.pid: [first.pid, holder.pid]})
         self.assertEqual([call["began_before"] for call in stuck["open"]], [True, True])
+        self.assertEqual([chain(call)[0]["idle_ns"] for call in stuck["open"] if call["pid"] == second.pid], [0])
         blocker, = stuck["blockers"]
         self.assertEqual((blocker["how"], blocker["in_transaction"], blocker["context"]["application"]),
                          ("holds", True, "culprit"))

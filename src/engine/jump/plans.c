@@ -342,8 +342,8 @@ void plans_answer(struct plans *plans, const struct note *note, const struct not
 		[PATCH_OTHER_CODE] = "its code is not the file's, as under another tracer",
 		[PATCH_DENIED] = "the process may not change its own code",
 		[PATCH_SHADOW_STACK] = "the process has a shadow stack",
-		[PATCH_UNSEEN] = "it was loaded late, and lacks the compiler's start files, "
-				 "or the program is built with -pg",
+		[PATCH_UNSEEN] = ("it was loaded late, and lacks the compiler's start files, "
+				  "or the program is built with -pg"),
 	};
 	const struct planned_binary *planned = find_binary(plans, &file->key);
 	AUTO_PTR(sdt_error) error = NULL;
