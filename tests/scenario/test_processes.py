@@ -77,7 +77,9 @@ class Processes(KernelCase):
         os.chown(program, 65534, 65534)
         os.chmod(program, 0o4755)
         done = self.sdt("record", "-e", STEP, "--", "sh", "-c", f"{program} again; true")
-        self.assertEqual(self.recorded(), announced(done.stdout))
+        # BPF arms it again a moment after its exec, which may be too late for the hit.
+        missed = [[]] if "ran unarmed for a moment" in done.stderr else []
+        self.assertIn(self.recorded(), [announced(done.stdout), *missed])
         self.assertEqual(sum(event["type"] == "exit" for event in self.events()), 2)
 
     def serve(self, *command):
