@@ -264,7 +264,8 @@ static ERROR_RESULT no_preset(const struct probe_names *found)
 			       "often called --enable-dtrace");
 	if (presets_offer_pairs(found, NULL, &offer))
 		return error_hint(error,
-				  "to time its calls, give %s; 'sdt list' shows all its probes",
+				  "to time its calls, give %s; add --off-cpu --on-cpu to learn why "
+				  "they are slow. 'sdt list' shows all its probes",
 				  buf_text(&offer));
 	if (probe_names_list_providers(found, &offer))
 		buf_puts(&offer, ". ");

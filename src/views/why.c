@@ -206,7 +206,7 @@ static void suggest_key(struct buf *out, const struct call *call)
 	for (uint8_t i = 0; i < site->argument_count; i++) {
 		if (!looks_like_pointer(&site->arguments[i], &begin->values[i]))
 			continue;
-		buf_printf(out, "If arg%u points to a text, record it with -e '",
+		buf_printf(out, "If arg%u points to a text, record again with one more spec: -e '",
 			   site->positions[i]);
 		put_escaped(out, site->probe);
 		buf_putc(out, '(');
