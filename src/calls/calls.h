@@ -108,7 +108,7 @@ uint64_t calls_transaction_of(struct calls *calls, const struct trace_thread *id
 
 /*
  * Walks the calls that are running, oldest first: from NULL until NULL, with no event between.
- * Their `is_enclosed`, `context` and `selected` hold too.
+ * Their `is_enclosed` and `selected` hold too.
  */
 struct open_call *calls_next_running(const struct calls *calls, const struct open_call *previous);
 /*

@@ -72,7 +72,6 @@ struct open_call *calls_next_running(const struct calls *calls, const struct ope
 	if (!call)
 		return NULL;
 	call->open.call.is_enclosed = call_is_enclosed(call);
-	call->open.call.context = call->thread ? call->thread->context : NULL;
 	call->open.call.selected =
 		!call->role->entry->is_ignored && call->begin.selection == EVENT_SELECTED;
 	return &call->open;

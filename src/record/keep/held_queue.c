@@ -84,9 +84,14 @@ static bool ends_kept_call(const struct held_thread *thread, const struct trace_
 /* Else calls that interleave would each keep the one before, back to the start. */
 static void forget_parents(struct held_queue *queue, const struct held_event *held)
 {
-	touches_each(touch, held) if (touch->how == TOUCH_ENDS ||
-				      !(touch->call->is_slow || touch->call->is_undecided))
-		held_call_unref(queue, TAKE(touch->call->parent));
+	touches_each(touch, held)
+	{
+		struct held_call *call = touch->call;
+
+		if (touch->how == TOUCH_ENDS ||
+		    !(call->unreported || (call->open && call->is_kept)))
+			held_call_unref(queue, TAKE(call->parent));
+	}
 }
 
 static struct sdt_error *release_oldest(struct held_queue *queue)

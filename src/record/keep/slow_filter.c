@@ -150,7 +150,9 @@ static struct sdt_error *end_held(struct slow_filter *filter, const struct call 
 	call->duration_ns = facts->duration_ns;
 	call->holder_tid = calls_holder_of(call->open);
 	call->transaction = calls_transaction_of(filter->calls, &facts->begin->thread);
-	if (is_unended && call->is_undecided && call->is_outermost && facts->selected)
+	/* A slow call is still undecided only if its begin came late. */
+	if (call->is_undecided &&
+	    (is_slow || (is_unended && call->is_outermost && facts->selected)))
 		TRY(turn_slow(filter, call));
 	call->is_slow &= facts->selected && (is_slow || is_unended);
 	/* For a call that failed earlier, this is the event that shows it, and a reader needs it
@@ -161,7 +163,7 @@ static struct sdt_error *end_held(struct slow_filter *filter, const struct call 
 		return NULL;
 	++*(call->is_outermost ? &count->outermost : &count->inner);
 	if (is_slow && !call->is_outermost)
-		return call_keep(facts, &call->unreported);
+		return facts->end ? call_keep(facts, &call->unreported) : NULL;
 	count->slow += is_slow;
 	if (is_slow)
 		filter->options.report(filter->options.context, facts);
@@ -195,6 +197,8 @@ static void let_go(struct slow_filter *filter, struct open_call *open)
 
 	decide(filter, call);
 	call->open = NULL;
+	if (call->is_kept && !call->unreported)
+		held_call_unref(&filter->queue, TAKE(call->parent));
 	held_call_unref(&filter->queue, call);
 }
 

@@ -313,12 +313,27 @@ TEST(a_call_that_memory_cannot_hold_is_kept)
 	assert_int_equal(run->warnings, 1);
 }
 
+TEST(a_begin_that_comes_late_is_kept_with_its_end)
+{
+	AUTO_FREE struct run *run = start(0, 1 << 20, false);
+
+	hit(run, 1900, 2, BEGIN, 2);
+	hit(run, 10, 1, BEGIN, 1);
+	hit(run, 2000, 1, END, 1);
+	hit(run, 2001, 2, END, 2);
+	finish(run, 2002);
+	assert_int_equal(hits_with(run, 1), 2);
+	assert_int_equal(hits_with(run, 2), 0);
+	assert_int_equal(run->omitted, 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(random_calls_are_kept_whole_or_counted),
 		cmocka_unit_test(a_call_that_has_no_end_is_kept_however_young),
 		cmocka_unit_test(a_begin_without_an_end_keeps_no_fast_call_of_its_pair),
+		cmocka_unit_test(a_begin_that_comes_late_is_kept_with_its_end),
 		cmocka_unit_test(a_call_across_a_loss_is_not_slow),
 		cmocka_unit_test(a_blockers_old_calls_are_kept_and_a_bystanders_are_not),
 		cmocka_unit_test(a_blockers_calls_keep_their_order),
