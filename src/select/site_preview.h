@@ -1,3 +1,4 @@
+/* What a dry run says of each site. */
 #pragma once
 
 #include <stdbool.h>

@@ -45,5 +45,5 @@ class Docs(unittest.TestCase):
     def test_the_files_of_the_architectures_map_exist(self):
         files = [str(path) for path in files_in("src", "probe-cache")]
         named = re.findall(r"`([\w/.]+\.[ch])`", (ROOT / "docs/architecture.md").read_text())
-        self.assertIn("cli/main.c", named)
+        self.assertIn("cli/command.c", named)
         self.assertEqual([name for name in named if not any(file.endswith("/" + name) for file in files)], [])

@@ -167,9 +167,11 @@ void blocker_lines(struct writer *writer, const struct breakdown *parts, size_t 
 			pair_words(out, wait->pair);
 			buf_puts(out, ") ");
 		}
-		buf_printf(out, "%s ",
-			   is_behind_request(wait) ? "behind"
-						   : hows[woken_wait_head(wait)->how].of_waits);
+		if (is_behind_request(wait))
+			buf_puts(out, blocker->waits > 1 ? "for a thread, the longest behind "
+							 : "behind ");
+		else
+			buf_printf(out, "%s ", hows[woken_wait_head(wait)->how].of_waits);
 		waker_text(out, wait, woken_wait_head(wait));
 		writer_close_line(writer);
 		if (shown++ < most_in_full)
