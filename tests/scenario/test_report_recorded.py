@@ -58,6 +58,8 @@ class Losses(KernelCase):
         self.finish(recorder)
         (line,) = self.sdt_json("report", "--latency", "tick,tick", "--slowest", 1000)
         self.assertGreater(self.info()["lost"], 0)
-        self.assertEqual(line["count"] + line["spanning_loss"], self.info()["hits"] - 1)
+        # Each hit begins a call. The last is still running, unless hits were lost after it.
+        self.assertEqual(line["count"] + line["spanning_loss"] + line["running"], self.info()["hits"])
+        self.assertLessEqual(line["running"], 1)
         # The ticks are numbered, and a pair with others lost between them would be among the slowest.
         self.assertEqual({call["end"]["args"]["number"] - call["args"]["number"] for call in line["slowest"]}, {1})
