@@ -3,7 +3,7 @@ from collections import Counter
 from pathlib import Path
 
 import programs
-from harness import KernelCase, build, need
+from harness import SLOWNESS, KernelCase, build, need
 from test_runtimes import JavaCase
 from test_samples import FAST, lasting
 
@@ -34,7 +34,9 @@ class Requests(HotCase):
         for kind, own, share in (("read", "scan", scan / (scan + check_read)),
                                  ("write", "compress", compress / (compress + check_write))):
             found = shares(rows[kind])
-            self.assertAlmostEqual(found[own], share, delta=0.05)
+            # In an emulator, the clock that both functions read takes a large share of its own.
+            whole = 1 if SLOWNESS == 1 else found[own] + found["check"]
+            self.assertAlmostEqual(found[own] / whole, share, delta=0.05, msg=found)
             self.assertEqual({"scan", "compress"} & set(found), {own})
             self.assertEqual({"scan", "compress"} & set(shares(rows[kind]["slowest"][0])), {own})
 
