@@ -240,6 +240,10 @@ class Agreement(MadeUpCase):
         for first in 2705, 6105, 9705:
             self.assertEqual(list(self.disagreements(range(first, first + 15))), [])
 
+    def test_seeds_whose_endless_begin_was_kept_without_the_call_that_outlived_it(self):
+        for seeds in range(3205, 3220), range(6020, 6100):
+            self.assertEqual(list(self.disagreements(seeds)), [])
+
     def test_every_view_gives_the_numbers_that_the_program_knows(self):
         failures, seeds, sizes = defaultdict(list), SEEDS, itertools.cycle(SEEDS_IN_A_TRACE)
         while seeds:

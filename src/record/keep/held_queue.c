@@ -28,7 +28,7 @@ static void decide(struct held_queue *queue, struct held_call *call)
 	struct held_call *parent = call->parent;
 
 	call->is_kept =
-		call->is_slow || call->is_undecided || call->has_slow_survivor ||
+		call->is_slow || call->is_undecided || call->has_kept_survivor ||
 		call->places_failure ||
 		(queue->options->before_ns && call->begin_ns <= queue->window_end_ns && !parent);
 	if (!call->is_kept && parent && takes_event(queue, parent)) {

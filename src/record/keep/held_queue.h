@@ -20,7 +20,7 @@ struct held_call {
 	/* A call that it outlived is kept if it is, or a reader would take it for a parent. */
 	struct held_call *outlived;
 	uint32_t undecided_survivors;
-	bool has_slow_survivor;
+	bool has_kept_survivor;
 	bool holds_survivor;  /* it or a call in it has ended before a begin in that */
 	bool places_failure;  /* it shows which calls a failing end ends */
 	uint32_t kept_events; /* for its own sake */

@@ -34,7 +34,8 @@ static void decide(struct slow_filter *filter, struct held_call *call)
 	if (!call->outlived)
 		return;
 	call->outlived->undecided_survivors--;
-	call->outlived->has_slow_survivor |= call->is_slow;
+	call->outlived->has_kept_survivor |=
+		call->is_slow || call->has_kept_survivor || call->places_failure;
 	held_call_unref(&filter->queue, TAKE(call->outlived));
 }
 
@@ -125,7 +126,7 @@ static void note_failure(const struct open_call *open)
 {
 	struct held_call *call = open->user, *around = open->around ? open->around->user : NULL;
 
-	call->holds_survivor |= call->undecided_survivors || call->has_slow_survivor;
+	call->holds_survivor |= call->undecided_survivors || call->has_kept_survivor;
 	if (open->call.outcome == CALL_FAILED && open->call.has_own_end)
 		call->places_failure |= call->holds_survivor ||
 					(around && around->is_slow && around->pair != call->pair);
