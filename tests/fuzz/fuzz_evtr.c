@@ -6,8 +6,8 @@
 #include "base/io.h"
 #include "evtr/query.h"
 #include "trace/reader.h"
+#include "views/info.h"
 #include "views/print/printer.h"
-#include "views/report/summary.h"
 
 /* A few compressed bytes can stand for a million events, which teach nothing more. */
 #define EVENTS_MAX 2000
