@@ -7,13 +7,14 @@
 
 /* Lists have commas between their items. What a pair does not declare is "". */
 struct trace_pair {
-	uint32_t id;		  /* counts up from 0 in a trace */
-	const char *name;	  /* such as "postgresql:transaction" */
+	uint32_t id;	  /* counts up from 0 in a trace */
+	bool normalize;	  /* the key */
+	bool recursive;	  /* calls that are open together in one thread lie inside each other */
+	const char *name; /* such as "postgresql:transaction" */
 	const char *begin, *ends; /* probes, as for --latency */
 	const char *failing_ends; /* those of the ends that also fail the calls open inside */
 	const char *identity;	  /* the arguments that tell which call an end belongs to */
 	const char *key;	  /* as for --by */
-	bool normalize;
 	/*
 	 * With `done` set, the begin is a probe that tells what a thread does now, and a NULL first
 	 * argument means nothing. The probe repeats while a call lasts, so only once `done` has
@@ -23,8 +24,7 @@ struct trace_pair {
 	const char *done, *undone_name;
 
 	/* The details. */
-	bool recursive;	  /* calls that are open together in one thread lie inside each other */
-	const char *hint; /* why calls may have no end */
+	const char *hint;	/* why calls may have no end */
 	const char *undone_key; /* the key of the calls of `undone_name` */
 	const char *until;	/* probes that end an open call, and else mean nothing to it */
 	const char *context;	/* arguments whose latest values describe the thread */

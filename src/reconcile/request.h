@@ -18,11 +18,11 @@ struct field_request {
 struct site_request {
 	const char *probe, *path; /* for people */
 	int fd;			  /* the binary that was checked */
+	uint8_t lead; /* a recorder puts its own event so far past `offset`, where hits cost less */
 	struct file_id file;
 	uint64_t offset, semaphore_offset;
 	const struct field_request *fields;
 	size_t field_count;
-	uint8_t lead; /* a recorder puts its own event so far past `offset`, where hits cost less */
 };
 
 /* The name of the field that tells the sites of one of a recorder's own events apart. */
