@@ -72,7 +72,8 @@ def boot(architecture, kernel, disk, archive, options):
     """Yields the lines of the guest's console."""
     # At fixed addresses, qemu translates a program once and not at each start.
     settings = f"root={rootfs.ROOT_DEVICE} rw rootwait init=/usr/sbin/guest-init " \
-               f"console={architecture.console} quiet panic=-1 mitigations=off norandmaps init_on_alloc=0"
+               f"console={architecture.console} quiet panic=-1 mitigations=off norandmaps init_on_alloc=0 " \
+               "no_timer_check"
     # The kernel passes a setting that it does not know to the first process, as a variable.
     settings += " SDT_GUEST_SYSTEMD=1" * options.systemd
     # With a thread for each CPU, qemu can run a stale copy of code that the kernel has patched.
