@@ -70,6 +70,11 @@ const char *cgroup_name(const struct cgroup *cgroup)
 	return cgroup->name;
 }
 
+bool cgroup_is_in_namespace(const struct cgroup *cgroup)
+{
+	return cgroup->in_namespace;
+}
+
 /* What follows the target in a path that leads into it; otherwise NULL. */
 static const char *rest_of(const struct cgroup *cgroup, const char *path)
 {

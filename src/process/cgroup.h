@@ -22,6 +22,8 @@ void cgroup_free(struct cgroup *cgroup);
 
 /* Its path, or the unit's full name. */
 const char *cgroup_name(const struct cgroup *cgroup);
+/* Then the paths that tracepoints give can be compared only by their ends. */
+bool cgroup_is_in_namespace(const struct cgroup *cgroup);
 
 /* What /proc says now of a thread. In version 1 and in threaded cgroups, each has its own. */
 enum membership cgroup_has(const struct cgroup *cgroup, int32_t tid);

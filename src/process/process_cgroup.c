@@ -88,6 +88,16 @@ uint64_t processes_entrants(const struct processes *table)
 	return table->entrants;
 }
 
+static bool has_member(const struct processes *table)
+{
+	size_t at = 0;
+
+	for (const struct thread *thread; (thread = intmap_next(&table->by_tid, &at));)
+		if (thread->membership == MEMBER && !thread->gone)
+			return true;
+	return false;
+}
+
 /* The first start of a unit that was not running is no restart. */
 struct sdt_error *table_apply_new_cgroup(struct processes *table, const struct task_event *made)
 {
@@ -96,6 +106,9 @@ struct sdt_error *table_apply_new_cgroup(struct processes *table, const struct t
 	bool has_run = table->cgroup_has_run;
 
 	if (!cgroup_is(table->options.cgroup, made->cgroup.where))
+		return NULL;
+	/* Only an empty cgroup can be removed, so this one is a neighbour's of the same name. */
+	if (cgroup_is_in_namespace(table->options.cgroup) && has_member(table))
 		return NULL;
 	table->cgroup_has_run = true;
 	return has_run ? table->sink.put(table->sink.context, &event) : NULL;

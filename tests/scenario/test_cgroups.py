@@ -147,16 +147,16 @@ class Members(CgroupCase):
 
     def test_inside_pid_and_cgroup_namespaces(self):
         box = self.make("box")
-        self.make("box/app")
+        app = self.make(f"box/app{os.getpid()}").name
         script = f'''mkdir own && mount -t cgroup2 none own || exit
-            {SDT} record --engine {self.engine} -e ticker:tick -b ticker --cgroup own/app 2>log &
+            {SDT} record --engine {self.engine} -e ticker:tick -b ticker --cgroup own/{app} 2>log &
             until grep -q 'sdt: recording' log; do kill -0 $! || exit; sleep 0.01; done
             ./ticker 1 100
             for round in 1 2; do
-                sh -c 'echo $$ > own/app/cgroup.procs
+                sh -c 'echo $$ > own/{app}/cgroup.procs
                        until {SDT} show sdt.evtr 2>&1 | grep -q "ticker:tick .*arg0=$0"; do ./ticker $(($0 + 1)) 1; done
-                      ' $round
-                rmdir own/app; mkdir own/app
+                       mkdir -p own/neighbour$0/{app}; ./ticker $(($0 + 1)) 1' $round
+                rmdir own/{app}; mkdir own/{app}
             done
             kill $!; wait $!'''
         self.execute(*self.inside(box), *OWN_PID_NAMESPACE, "--cgroup", "sh", "-c", script)
