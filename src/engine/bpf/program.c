@@ -133,9 +133,10 @@ static void note_pid_namespace(struct program_constants *constants)
 	constants->pid_namespace_inode = status.st_ino;
 }
 
+/* All pages at once, or the recorder would seem to grow until it has been round each ring. */
 static void *map_memory(const struct program *program, const char *name, size_t size)
 {
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED,
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
 			    bpf_map__fd(map_named(program, name)), 0);
 
 	return memory == MAP_FAILED ? NULL : memory;
