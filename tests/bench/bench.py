@@ -22,7 +22,7 @@ import views
 import waits
 import watching
 from harness import SDT, need
-from run import enter_own_mount_namespace
+from run import enter_own_mount_namespace, stop_ignoring_signals
 from stage import Bench
 
 ROWS = {row.__name__: row for row in
@@ -66,6 +66,7 @@ def main():
         parser.error("recording needs root: try 'make bench SUDO=sudo'")
     need("perf", "bpftrace")
     enter_own_mount_namespace()
+    stop_ignoring_signals()
     print(describe_machine(), table.HEAD, sep="\n\n", flush=True)
     names = options.rows or [name for name in ROWS if name not in ON_REQUEST]
     return int(not all([measure(name, options.smoke) for name in names]))
