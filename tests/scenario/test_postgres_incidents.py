@@ -44,6 +44,8 @@ class Locks(PostgresCase):
         for flags in [], ["--slower-than", "200ms"]:
             with self.recording(*flags):
                 holder, waiter = Session(self), Session(self)
+                # The check for a deadlock would wake the waiter, and split its wait in two.
+                waiter.run("set deadlock_timeout = '1min'")
                 xid = holder.run("select 'before'", *transaction, "select txid_current()")[-1]
                 self.assertEqual(waiter.get_stuck(WANT_ROW), [holder.pid])
                 time.sleep(0.3)
