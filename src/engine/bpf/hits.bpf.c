@@ -111,11 +111,8 @@ static __always_inline bool put_hit(struct cpu_state *state, const struct site_e
 	return is_done;
 }
 
-/* The cookie is the number of the event. */
-static __always_inline const struct site_entry *site_of(const volatile __u64 *registers)
+static __always_inline __u64 pc_of(const volatile __u64 *registers)
 {
-	const struct site_numbers *numbers =
-		entry_of(&site_numbers, bpf_get_attach_cookie((void *)registers));
 	__u64 address;
 
 	if (constants.pc_register == 16) {
@@ -124,6 +121,16 @@ static __always_inline const struct site_entry *site_of(const volatile __u64 *re
 	} else {
 		address = registers[32];
 	}
+	return address;
+}
+
+/* The cookie is the number of the event. */
+static __always_inline const struct site_entry *site_of(const volatile __u64 *registers)
+{
+	const struct site_numbers *numbers =
+		entry_of(&site_numbers, bpf_get_attach_cookie((void *)registers));
+	__u64 address = pc_of(registers);
+
 	return numbers ? entry_of(&sites, numbers->by_address[address & 0xfff]) : NULL;
 }
 

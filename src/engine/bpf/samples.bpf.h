@@ -6,15 +6,7 @@
 
 static __always_inline bool was_in_kernel(const volatile __u64 *registers)
 {
-	__u64 address;
-
-	if (constants.pc_register == 16) {
-		address = registers[16];
-		barrier_var(address);
-	} else {
-		address = registers[32];
-	}
-	return address >> 63;
+	return pc_of(registers) >> 63;
 }
 
 /* False if the sample is lost. */
