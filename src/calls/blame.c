@@ -172,15 +172,22 @@ static struct sdt_error *add_blocker(struct breakdown *parts, const struct woken
 							       wait->duration_ns, wait });
 }
 
+/* Takes over the reference. */
+static struct sdt_error *charge_wait(struct thread *thread, const struct woken_wait *wait,
+				     struct call *facts)
+{
+	remember_wait(thread, wait);
+	wait_offer(&facts->longest_wait, wait);
+	return wait->waker_count ? add_blocker(&facts->parts, wait) : NULL;
+}
+
 static struct sdt_error *charge(struct thread *thread, const struct woken_wait *times,
 				const struct chain *chain, struct call *facts)
 {
 	const struct woken_wait *wait;
 
 	TRY(make_wait(times, chain, &wait));
-	remember_wait(thread, wait);
-	wait_offer(&facts->longest_wait, wait);
-	return chain->count ? add_blocker(&facts->parts, wait) : NULL;
+	return charge_wait(thread, wait, facts);
 }
 
 /* The wait of the waker that another thread ended, and that covers over half of the given time. */
@@ -222,31 +229,63 @@ static int32_t team_of(const struct thread *thread)
 	return thread->served_tid ? thread->served_tid : thread->tid;
 }
 
-struct sdt_error *blame_waker(struct tracked_call *call, const struct woken_wait *times,
-			      const struct trace_thread *waker, uint64_t now_ns)
+static struct sdt_error *find_wakers(const struct tracked_call *call,
+				     const struct trace_thread *waker, uint64_t now_ns,
+				     struct woken_wait *times, struct chain *chain)
 {
-	const struct thread *other = waker->tid < 0 ? NULL : thread_find(call->owner, waker->tid);
-	struct thread *thread = call->thread;
-	struct woken_wait wait = *times;
-	const struct woken_wait *earlier;
-	AUTO(chain) chain;
+	const struct woken_wait *earlier =
+		covering_wait(thread_find(call->owner, waker->tid), times->since_ns, now_ns);
 
-	chain.count = 0;
-	/* A call and its helpers work together, and do not hold each other up. */
-	if (waker->tid < 0 || call->has_helpers ||
-	    (!call->holder_tid && other && team_of(other) == team_of(thread)))
-		return charge(thread, &wait, &chain, &call->open.call);
-	call->has_blamed = true;
-	chain.wakers[chain.count++] =
+	chain->wakers[chain->count++] =
 		(struct waker){ *waker,
 				call->is_holder_sure && waker->tid == call->holder_tid ? BLAME_HOLDS
 										       : BLAME_WOKE,
 				.time_ns = now_ns };
-	TRY(describe(call->owner, times->since_ns, chain.wakers));
-	earlier = covering_wait(other, times->since_ns, now_ns);
+	TRY(describe(call->owner, times->since_ns, chain->wakers));
 	if (earlier)
-		extend_chain(&chain, &wait, thread, earlier);
-	return charge(thread, &wait, &chain, &call->open.call);
+		extend_chain(chain, times, call->thread, earlier);
+	return NULL;
+}
+
+/*
+ * A call that names a holder is one wait for a lock, however often timers and signals interrupt
+ * it. Only the last thread to wake it has let it go on, so blame_holder() charges that one.
+ */
+static struct sdt_error *note_wake(struct tracked_call *call, const struct woken_wait *piece,
+				   const struct trace_thread *waker, uint64_t now_ns)
+{
+	struct woken_wait whole = *piece;
+	AUTO(chain) chain = { .count = 0 };
+
+	TRY(charge(call->thread, piece, &chain, &call->open.call));
+	if (piece->syscall != call->open.call.longest_wait->syscall) /* as to log the wait */
+		return NULL;
+	woken_wait_drop(TAKE(call->last_wake));
+	if (waker->tid < 0)
+		return NULL;
+	whole.since_ns = call->begin.time_ns;
+	whole.duration_ns = now_ns - whole.since_ns;
+	TRY(find_wakers(call, waker, now_ns, &whole, &chain));
+	return make_wait(&whole, &chain, &call->last_wake);
+}
+
+struct sdt_error *blame_waker(struct tracked_call *call, const struct woken_wait *times,
+			      const struct trace_thread *waker, uint64_t now_ns)
+{
+	const struct thread *other = waker->tid < 0 ? NULL : thread_find(call->owner, waker->tid);
+	struct woken_wait wait = *times;
+	AUTO(chain) chain;
+
+	chain.count = 0;
+	if (call->holder_tid)
+		return note_wake(call, times, waker, now_ns);
+	/* A call and its helpers work together, and do not hold each other up. */
+	if (waker->tid >= 0 && !call->has_helpers &&
+	    (!other || team_of(other) != team_of(call->thread))) {
+		call->has_blamed = true;
+		TRY(find_wakers(call, waker, now_ns, &wait, &chain));
+	}
+	return charge(call->thread, &wait, &chain, &call->open.call);
 }
 
 static bool has_thread(const struct chain *chain, int32_t tid)
@@ -267,6 +306,9 @@ struct sdt_error *blame_holder(struct tracked_call *call, uint64_t now_ns, bool 
 
 	if (call->has_blamed || !call->thread || now_ns <= call->begin.time_ns)
 		return NULL;
+	/* Whoever wakes a call that then fails has cancelled it, and may hold nothing. */
+	if (call->last_wake && (goes_on || facts->outcome == CALL_WHOLE))
+		return charge_wait(call->thread, woken_wait_hold(call->last_wake), facts);
 	while (waiting && waiting->holder_tid && !waiting->failure && chain.count < WAKERS_MAX) {
 		const struct thread *holder = thread_find(call->owner, waiting->holder_tid);
 		struct waker waker = { { holder ? holder->process->pid : waiting->holder_tid,

@@ -67,6 +67,7 @@ void tracked_free(struct tracked_call *call)
 	if (calls->options->wants_parts) {
 		breakdown_clear(&call->open.call.parts);
 		woken_wait_drop(TAKE(call->open.call.longest_wait));
+		woken_wait_drop(call->last_wake);
 		call->route.gap.count = call->route.gaps.count = call->lent.count = 0;
 	}
 	if (call->route.has_parts) {

@@ -60,6 +60,8 @@ struct tracked_call {
 	uint64_t own_ns, inner_ns;
 	uint64_t callees_ns;  /* see nests_by_stack() */
 	uint64_t outlived_ns; /* when a call around it ended, or 0 */
+	const struct woken_wait
+		*last_wake; /* of a call that names a holder, until it sleeps again */
 	int32_t holder_tid;
 	bool is_on_stack, is_hashed;
 	bool is_done; /* of a status pair */
@@ -137,7 +139,8 @@ struct thread {
 	/* Those in calls: each later and shorter than the last. */
 	const struct woken_wait *longest_waits[RECENT_WAITS_MAX];
 	struct unwoken_waits {
-		uint64_t since_ns, until_ns, total_ns, call_id;
+		uint64_t since_ns, total_ns, call_id;
+		uint64_t until_ns; /* its end, and later by the time that it then lacked a CPU */
 		const char *syscall;
 	} unwoken; /* the last run of waits that no thread ended */
 	struct occupation {
@@ -296,7 +299,7 @@ void wait_offer(const struct woken_wait **longest, const struct woken_wait *wait
 /* `times` has all but the wakers. `waker` may be NO_THREAD. */
 struct sdt_error *blame_waker(struct tracked_call *call, const struct woken_wait *times,
 			      const struct trace_thread *waker, uint64_t now_ns);
-/* For a call that names a holder, if no thread has woken it: blames that holder in `facts`. */
+/* For a call that names a holder: blames the thread that let it go on, or else that holder. */
 struct sdt_error *blame_holder(struct tracked_call *call, uint64_t now_ns, bool goes_on,
 			       struct call *facts);
 /* Adds a call that has ended to its thread's history. */

@@ -21,7 +21,8 @@ static struct sdt_error *intern_syscall(struct calls *calls, const char *name,
 
 /*
  * A timer may break one wait into several, as PostgreSQL's check for deadlocks does after a second.
- * So a wait that a thread ends includes those right before it in the same call and system call.
+ * So a wait that a thread ends includes those before it in the same call and system call, if the
+ * thread hardly ran in between.
  */
 static void join_unwoken(struct thread *thread, struct woken_wait *wait, uint64_t call_id,
 			 bool has_waker)
@@ -65,6 +66,8 @@ static struct sdt_error *put_wait(struct calls *calls, struct thread *thread,
 		thread,
 		&(struct share){ NULL, states[wait->kind], syscall, .ns = times.duration_ns },
 		now_ns));
+	if (wait->kind == WAIT_RUNNABLE)
+		thread->unwoken.until_ns += times.duration_ns;
 	if (!call || wait->kind != WAIT_BLOCKED)
 		return NULL;
 	times.pair = call->open.call.pair;

@@ -44,11 +44,12 @@ class Locks(PostgresCase):
         for flags in [], ["--slower-than", "200ms"]:
             with self.recording(*flags):
                 holder, waiter = Session(self), Session(self)
-                # The check for a deadlock would wake the waiter, and split its wait in two.
-                waiter.run("set deadlock_timeout = '1min'")
                 xid = holder.run("select 'before'", *transaction, "select txid_current()")[-1]
                 self.assertEqual(waiter.get_stuck(WANT_ROW), [holder.pid])
-                time.sleep(0.3)
+                # The check for a deadlock wakes the waiter, and so does the postmaster at a reload.
+                time.sleep(0.25)
+                self.server.psql("select pg_reload_conf()")
+                time.sleep(0.05)
                 holder.run("commit")
                 waiter.answer()
             blocker, = self.row("update acct set balance = balance")["blockers"]

@@ -136,9 +136,10 @@ Calls that began before the recording cannot be seen.
         server = Server()
         server.begin_waiting(0, 10, "update")
         server.blocked(1, 1001, 10, -1)
-        server.blocked(1002, 1100, 10, 30)
-        server.at(1100, 10, "lock__wait__done")
-        server.at(1100, 10, "query__done", "update")
+        server.add("runnable", 1301 * MS, 10, 10, 1001 * MS)
+        server.blocked(1302, 1400, 10, 30)
+        server.at(1400, 10, "lock__wait__done")
+        server.at(1400, 10, "query__done", "update")
         server.at(2000, 10, "query__start", "sleep")
         server.blocked(2000, 2500, 10, -1)
         server.at(2500, 10, "query__done", "sleep")
@@ -146,6 +147,28 @@ Calls that began before the recording cannot be seen.
         update, sleep = self.sdt_json("why")[0]["slowest"]
         self.assertEqual((update["woken_by"]["pid"], update["woken_by"]["wait_ns"], sleep["woken_by"]),
                          (30, 1098 * MS, None))
+
+    def test_only_the_last_thread_to_wake_a_wait_for_a_lock_is_blamed_and_none_that_cancels_it(self):
+        script = Script()
+        script.add("pair", "app:lock", "app:wait", "app:got", "app:cancelled", "", "", 0, "", "", "holder", "owner")
+        for site in "wait owner:s32", "got", "cancelled":
+            script.site(site)
+        # 20 holds the lock. 40 sends a signal, 50 reads the log, and 30 shares the lock with 20.
+        interrupted = (0, 100, "futex", -1), (150, 600, "futex", 40), (600, 610, "write", 50)
+        for start, waits, end in ((1000, [*interrupted, (610, 700, "futex", 20), (700, 705, "write", 50)], "got"),
+                                  (2000, [*interrupted, (610, 800, "futex", 30)], "got"),
+                                  (3000, [(0, 900, "futex", 40)], "cancelled")):
+            script.hit(start * MS, "wait", 20)
+            for since, until, syscall, waker in waits:
+                script.add("blocked", (start + until) * MS, 10, 10, (start + since) * MS, syscall, waker, waker)
+            script.hit((start + until) * MS, end)
+        self.write(script, off_cpu=True)
+        line, = self.sdt_json("why")
+        self.assertEqual([[call["woken_by"][name] for name in ("pid", "how", "wait_ns", "idle_ns")]
+                          for call in line["slowest"]],
+                         [[20, "holds", 900 * MS, 900 * MS], [30, "woke", 800 * MS, 800 * MS],
+                          [20, "holds", 700 * MS, 700 * MS]])
+        self.assertEqual({each["pid"]: each["total_ns"] for each in line["blockers"]}, {20: 1600 * MS, 30: 800 * MS})
 
     def test_a_great_blocker_is_named_after_many_small_ones(self):
         server = Server()
