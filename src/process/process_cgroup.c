@@ -19,8 +19,8 @@ static void set_membership(struct processes *table, struct thread *thread,
 	process->shown = membership == MEMBER || (process->shown && !has_left);
 	if (has_left)
 		LIST_FOREACH(other, &process->threads, siblings)
-	if ((process->shown = other->membership == MEMBER))
-		break;
+			if ((process->shown = other->membership == MEMBER))
+				break;
 }
 
 void table_read_membership(struct processes *table, struct thread *thread)
@@ -35,7 +35,25 @@ void table_read_membership(struct processes *table, struct thread *thread)
 		set_membership(table, thread, now);
 }
 
-struct sdt_error *table_apply_own_cgroup(struct processes *table, struct thread *thread)
+static struct sdt_error *tell_restart(struct processes *table, const struct task_event *cause)
+{
+	const struct trace_event event = { TRACE_RESTART, cause->cpu, cause->time_ns, NO_THREAD,
+					   .restarted = cgroup_name(table->options.cgroup) };
+
+	table->may_have_restarted = false;
+	return table->sink.put(table->sink.context, &event);
+}
+
+static struct sdt_error *take_newcomer(struct processes *table, struct thread *thread,
+				       const struct task_event *cause)
+{
+	if (table->may_have_restarted && thread->membership == MEMBER)
+		TRY(tell_restart(table, cause));
+	return thread->process->shown ? table_ensure_mapped(table, thread->process) : NULL;
+}
+
+struct sdt_error *table_apply_own_cgroup(struct processes *table, struct thread *thread,
+					 const struct task_event *birth)
 {
 	bool was_member = thread->membership == MEMBER;
 
@@ -44,7 +62,7 @@ struct sdt_error *table_apply_own_cgroup(struct processes *table, struct thread 
 	set_membership(table, thread, MEMBERSHIP_UNKNOWN);
 	table_read_membership(table, thread);
 	table->entrants += !was_member && thread->membership != NOT_MEMBER;
-	return thread->process->shown ? table_ensure_mapped(table, thread->process) : NULL;
+	return take_newcomer(table, thread, birth);
 }
 
 /*
@@ -56,8 +74,7 @@ static void move_other_threads(struct processes *table, const struct thread *fir
 	enum membership first_now = cgroup_has(table->options.cgroup, first->who.tid), now;
 	struct thread *thread;
 
-	LIST_FOREACH(thread, &first->process->threads, siblings)
-	{
+	LIST_FOREACH(thread, &first->process->threads, siblings) {
 		if (thread->membership == first->membership)
 			continue;
 		now = cgroup_has(table->options.cgroup, thread->who.tid);
@@ -80,7 +97,7 @@ struct sdt_error *table_apply_move(struct processes *table, const struct task_ev
 	set_membership(table, moved, now);
 	if (moved->who.tid == moved->who.pid)
 		move_other_threads(table, moved);
-	return moved->process->shown ? table_ensure_mapped(table, moved->process) : NULL;
+	return take_newcomer(table, moved, move);
 }
 
 uint64_t processes_entrants(const struct processes *table)
@@ -98,18 +115,21 @@ static bool has_member(const struct processes *table)
 	return false;
 }
 
-/* The first start of a unit that was not running is no restart. */
+/*
+ * The first start of a unit that was not running is no restart. In a cgroup namespace, the new
+ * cgroup may be a neighbour's of the same name. It is then a restart only if the target is empty
+ * and gets a process again.
+ */
 struct sdt_error *table_apply_new_cgroup(struct processes *table, const struct task_event *made)
 {
-	const struct trace_event event = { TRACE_RESTART, made->cpu, made->time_ns, NO_THREAD,
-					   .restarted = cgroup_name(table->options.cgroup) };
 	bool has_run = table->cgroup_has_run;
 
 	if (!cgroup_is(table->options.cgroup, made->cgroup.where))
 		return NULL;
-	/* Only an empty cgroup can be removed, so this one is a neighbour's of the same name. */
-	if (cgroup_is_in_namespace(table->options.cgroup) && has_member(table))
+	if (cgroup_is_in_namespace(table->options.cgroup)) {
+		table->may_have_restarted |= has_run && !has_member(table);
 		return NULL;
+	}
 	table->cgroup_has_run = true;
-	return has_run ? table->sink.put(table->sink.context, &event) : NULL;
+	return has_run ? tell_restart(table, made) : NULL;
 }

@@ -63,7 +63,7 @@ static struct sdt_error *apply_birth(struct processes *table, struct thread *chi
 {
 	if (!child->global_id)
 		TRY(table_bind_global_id(table, child, event->birth.global_id));
-	return event->birth.has_own_cgroup ? table_apply_own_cgroup(table, child) : NULL;
+	return event->birth.has_own_cgroup ? table_apply_own_cgroup(table, child, event) : NULL;
 }
 
 /* Whichever thread execs, it goes on alone and with the id of the first. */

@@ -50,6 +50,7 @@ struct processes {
 	uint64_t entrants;
 	bool needs_check;
 	bool cgroup_has_run; /* so it restarts when it is next made */
+	bool may_have_restarted;
 };
 
 static inline void *lookup(const struct intmap *map, int32_t id)
@@ -73,6 +74,7 @@ struct sdt_error *table_ensure_mapped(const struct processes *table, struct proc
 /* From /proc. Without a cgroup it does nothing, and for a thread that is gone. */
 void table_read_membership(struct processes *table, struct thread *thread);
 /* For a thread that did not start in its parent's cgroup. */
-struct sdt_error *table_apply_own_cgroup(struct processes *table, struct thread *thread);
+struct sdt_error *table_apply_own_cgroup(struct processes *table, struct thread *thread,
+					 const struct task_event *birth);
 struct sdt_error *table_apply_move(struct processes *table, const struct task_event *move);
 struct sdt_error *table_apply_new_cgroup(struct processes *table, const struct task_event *made);

@@ -156,12 +156,13 @@ class Members(CgroupCase):
                 sh -c 'echo $$ > own/{app}/cgroup.procs
                        until {SDT} show sdt.evtr 2>&1 | grep -q "ticker:tick .*arg0=$0"; do ./ticker $(($0 + 1)) 1; done
                        mkdir -p own/neighbour$0/{app}; ./ticker $(($0 + 1)) 1' $round
-                rmdir own/{app}; mkdir own/{app}
+                mkdir -p own/idle$round/{app}
+                test $round = 2 || {{ rmdir own/{app}; mkdir own/{app}; }}
             done
             kill $!; wait $!'''
         self.execute(*self.inside(box), *OWN_PID_NAMESPACE, "--cgroup", "sh", "-c", script)
         story = [event["type"] for event in self.events() if event["type"] in ("hit", "restart")]
-        self.assertEqual([kind for kind, _ in itertools.groupby(story)], ["hit", "restart"] * 2)
+        self.assertEqual([kind for kind, _ in itertools.groupby(story)], ["hit", "restart", "hit"])
         self.assertEqual({number for _, number in self.ticks()}, {0})
 
     def test_a_hierarchy_of_version_1(self):
