@@ -41,7 +41,7 @@ static bool find_fields(const struct uprobe_entry *entry, const struct site_requ
 		for (size_t j = 0; j < entry->field_count && !names[i]; j++)
 			if (field_serves(&entry->fields[j], &request->fields[i]))
 				names[i] = entry->fields[j].name;
-		if (!names[i])
+		if (!names[i] && !request->fields[i].is_optional)
 			return false;
 	}
 	return true;

@@ -13,6 +13,7 @@ struct field_request {
 	char expression[EXPRESSION_SIZE]; /* "%di", "-8(%bp)", "+0(@+4660)"; no type */
 	uint8_t size;			  /* of an element: 1, 2, 4 or 8 */
 	uint8_t count;			  /* 0 for a scalar, else the elements of an array */
+	bool is_optional;		  /* an event that lacks it can still be reused */
 };
 
 struct site_request {
@@ -40,6 +41,6 @@ struct site_binding {
 	 * SITE_ADDRESS_MASK.
 	 */
 	uint16_t number;
-	/* The event's name for each requested field. It may be wider or longer than requested. */
+	/* The event's name for each requested field, or NULL. It may be wider or longer. */
 	const char **field_names;
 };

@@ -130,6 +130,15 @@ class Operands(ValueCase):
                            data='.section .alone, "aw"\nfirst: .long 0x1234')
         self.assertEqual(self.values("app:hit", program), [[0x1234, 0x34]])
 
+    def test_an_operand_behind_a_null_pointer_is_null_and_a_true_zero_is_not(self):
+        site = note("hit", "4@8(%rax) 8@16(%rax) 8@16(%rax) 4@(%rax,%rcx,4) 16@(%rax)")
+        body = "mov $1, %ecx\n" + "".join(f"{load}, %rax" + site for load in ("lea zeros(%rip)", "mov $0", "mov $-64"))
+        program = assemble(self, body, data=".zero 256\nzeros: .zero 256")
+        zeros, *bad = self.record("app:hit(number,wide,text:str,element,whole:bytes)", program)
+        self.assertEqual(zeros["args"], {"number": 0, "wide": 0, "text": None, "element": 0, "whole": "00" * 16})
+        self.assertNotIn("unavailable", zeros)
+        self.assertEqual([(set(hit["args"].values()), len(hit["unavailable"])) for hit in bad], [({None}, 5)] * 2)
+
     @only_with("tracefs")
     def test_a_32_bit_address_that_wraps_is_null(self):
         body = "".join(f"mov ${index}, %eax" + note("hit", "4@tbl+4(%eax)", word=".4byte") for index in (4, -4))

@@ -61,11 +61,13 @@ static bool print_access(const struct access *access, uint8_t depth, int64_t ski
 static int8_t add_field(struct builder *builder, const struct field_request *field, uint8_t reserve)
 {
 	for (uint8_t i = 0; i < builder->count; i++) {
-		const struct field_request *other = &builder->fields[i];
+		struct field_request *other = &builder->fields[i];
 
-		if (other->size == field->size && other->count == field->count &&
-		    strcmp(other->expression, field->expression) == 0)
-			return (int8_t)i;
+		if (other->size != field->size || other->count != field->count ||
+		    strcmp(other->expression, field->expression) != 0)
+			continue;
+		other->is_optional &= field->is_optional;
+		return (int8_t)i;
 	}
 	if (builder->count + reserve >= REQUEST_FIELDS_MAX)
 		return NO_FIELD;
@@ -198,16 +200,33 @@ static const char *add_access(struct builder *builder, const struct access *acce
 	return reason;
 }
 
-static void guard_against_wrap(struct builder *builder, struct captured_argument *argument,
-			       struct captured_operand *number)
+/* Not the thread's own stack, or a variable of the binary. */
+static bool is_behind_pointer(const struct fetch *fetch)
 {
-	if (!number->operand || !number->operand->fetch.may_wrap)
-		return;
-	number->base_field = add_register(builder, number->operand->fetch.base, 4);
-	if (number->base_field == NO_FIELD)
-		argument->unavailable = no_room;
-	argument->may_wrap = true;
-	argument->caveat = "is null if its address wraps at 4 GiB, because tracefs adds in 64 bits";
+	return (fetch->kind == FETCH_MEMORY || fetch->kind == FETCH_INDEXED) &&
+	       fetch->anchor == ANCHOR_REGISTER && strcmp(fetch->base, "sp") != 0 &&
+	       (strcmp(fetch->base, "bp") != 0 || fetch->offset >= 0);
+}
+
+/* An operand such as 8(%rax) is read as 0 if the pointer is NULL, so that is fetched too. */
+static void check_address(struct builder *builder, struct captured_argument *argument,
+			  struct captured_operand *number)
+{
+	const struct fetch *fetch = number->operand ? &number->operand->fetch : NULL;
+	struct field_request base = { .size = WORD, .is_optional = true };
+
+	number->base_field = NO_FIELD;
+	if (fetch && fetch->may_wrap) {
+		number->base_field = add_register(builder, fetch->base, 4);
+		if (number->base_field == NO_FIELD)
+			argument->unavailable = no_room;
+		argument->caveat =
+			"is null if its address wraps at 4 GiB, because tracefs adds in 64 bits";
+	} else if (fetch && is_behind_pointer(fetch)) {
+		snprintf(base.expression, sizeof(base.expression), "%%%s", fetch->base);
+		number->base_field = add_field(builder, &base, STACK_FIELDS);
+	}
+	argument->checks_address |= number->base_field != NO_FIELD;
 }
 
 static bool is_plain(const struct captured_argument *argument)
@@ -217,7 +236,7 @@ static bool is_plain(const struct captured_argument *argument)
 
 	return (argument->type <= TYPE_X64 || argument->type == TYPE_PTR) && !access->depth &&
 	       !access->bit_size && number->field != NO_FIELD && !number->window.count &&
-	       !argument->may_wrap && number->width == number->operand->size &&
+	       !argument->checks_address && number->width == number->operand->size &&
 	       number->width == value_type_size(argument->type);
 }
 
@@ -301,8 +320,8 @@ static void add_argument(struct builder *builder, const struct wanted_argument *
 		argument->around_buffer =
 			add_surroundings(builder, &reading->at, reading->at.depth,
 					 is_own ? SURROUNDINGS_SIZE / 4 : SURROUNDINGS_SIZE);
-	guard_against_wrap(builder, argument, &argument->at.start);
-	guard_against_wrap(builder, argument, &argument->length.start);
+	check_address(builder, argument, &argument->at.start);
+	check_address(builder, argument, &argument->length.start);
 	if (argument->unavailable)
 		argument->form = FORM_UNAVAILABLE;
 	else if (argument->form == FORM_NUMBER && is_plain(argument))

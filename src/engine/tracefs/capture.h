@@ -22,7 +22,7 @@ struct captured_operand {
 	const struct operand *operand;
 	int8_t field;		 /* the value, or the index of an indexed operand */
 	uint8_t width;		 /* of that field */
-	int8_t base_field;	 /* the base register, if the address may wrap */
+	int8_t base_field;	 /* the base register, if `checks_address`; or NO_FIELD */
 	struct field_run window; /* where an indexed operand is looked up */
 };
 
@@ -60,7 +60,7 @@ struct captured_argument {
 	enum value_type type;
 	const char *unavailable; /* why it is null in every hit */
 	const char *caveat;	 /* why it may be null or cut early in some, or NULL */
-	bool may_wrap;		 /* the address of its operand or of its length's */
+	bool checks_address;	 /* of its operand or of its length's */
 	struct reading reading;
 	struct captured_access at, length; /* the second only if the reading has a counter */
 	struct field_run buffer;

@@ -95,6 +95,11 @@ static bool was_read(const struct decoder *decoder, const uint8_t *record,
 
 static const char only_zeros[] = "tracefs cannot tell whether it is zero or cannot be read";
 
+static bool is_address(uint64_t number)
+{
+	return number >= LOWEST_ADDRESS && !(number & KERNEL_ADDRESS_BIT);
+}
+
 static const char *check_pointer(uint64_t followed, uint8_t size, bool is_first)
 {
 	uint64_t address = bits_extend(followed, size, false);
@@ -103,7 +108,7 @@ static const char *check_pointer(uint64_t followed, uint8_t size, bool is_first)
 		return is_first ? REASON_NULL_POINTER : REASON_NULL_POINTER " or cannot be read";
 	if (address != followed)
 		return "tracefs cannot follow a 32-bit pointer in memory";
-	if (address < LOWEST_ADDRESS || address & KERNEL_ADDRESS_BIT)
+	if (!is_address(address))
 		return is_first ? "the argument is not an address" : REASON_UNREADABLE;
 	return NULL;
 }
@@ -232,15 +237,32 @@ static const char *read_number(const struct decoder *decoder, const uint8_t *rec
 	return NULL;
 }
 
-static bool wraps(const struct decoder *decoder, const uint8_t *record,
-		  const struct captured_operand *number)
+static const char *check_address(const struct decoder *decoder, const uint8_t *record,
+				 const struct captured_operand *number)
 {
-	const struct operand *operand = number->operand;
+	const struct fetch *fetch;
+	uint64_t address;
 
-	return operand && operand->fetch.may_wrap &&
-	       load_number(record + decoder->offsets[number->base_field], 4) +
-			       (uint64_t)operand->fetch.offset >
-		       UINT32_MAX;
+	if (number->base_field == NO_FIELD || !decoder->offsets[number->base_field])
+		return NULL;
+	fetch = &number->operand->fetch;
+	address = load_number(record + decoder->offsets[number->base_field],
+			      fetch->may_wrap ? 4 : 8) +
+		  (uint64_t)fetch->offset;
+	if (fetch->may_wrap && address > UINT32_MAX)
+		return "its address wraps at 4 GiB";
+	return is_address(address) ? NULL : REASON_UNREADABLE;
+}
+
+static const char *read_value(const struct decoder *decoder, const uint8_t *record,
+			      const struct captured_argument *argument, struct decoded *out,
+			      struct value *value)
+{
+	if (argument->form == FORM_POINTED)
+		return read_pointed(decoder, record, argument, out, value);
+	if (argument->form == FORM_INLINE)
+		return read_buffer(decoder, record, argument, 0, out, value);
+	return read_number(decoder, record, argument, out, value);
 }
 
 __attribute__((noinline)) static void read_argument(const struct decoder *decoder,
@@ -248,20 +270,13 @@ __attribute__((noinline)) static void read_argument(const struct decoder *decode
 						    const struct captured_argument *argument,
 						    struct decoded *out, struct value *value)
 {
-	const char *reason;
+	const char *reason = argument->unavailable;
 
 	*value = (struct value){ .state = VALUE_PRESENT };
-	if (argument->form == FORM_UNAVAILABLE)
-		reason = argument->unavailable;
-	else if (unlikely(argument->may_wrap) && (wraps(decoder, record, &argument->at.start) ||
-						  wraps(decoder, record, &argument->length.start)))
-		reason = "its address wraps at 4 GiB";
-	else if (argument->form == FORM_POINTED)
-		reason = read_pointed(decoder, record, argument, out, value);
-	else if (argument->form == FORM_INLINE)
-		reason = read_buffer(decoder, record, argument, 0, out, value);
-	else
-		reason = read_number(decoder, record, argument, out, value);
+	if (!reason && argument->checks_address)
+		reason = check_address(decoder, record, &argument->at.start)
+				 ?: check_address(decoder, record, &argument->length.start);
+	reason = reason ?: read_value(decoder, record, argument, out, value);
 	if (reason)
 		*value = (struct value){ .state = VALUE_UNAVAILABLE, .reason = reason };
 }

@@ -6,7 +6,7 @@
 
 struct decoder {
 	const struct capture *capture;
-	const uint16_t *offsets; /* in the record, of each requested field */
+	const uint16_t *offsets; /* in the record, of each requested field; 0 if it is not there */
 };
 
 /* The values point into the same struct, and hold nothing from past the end of a text. */

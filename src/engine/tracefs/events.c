@@ -78,6 +78,8 @@ static struct sdt_error *bind_site(struct armed_events *events, struct armed_sit
 		const struct field_request *wanted = &request->fields[i];
 		struct format_field field;
 
+		if (!binding->field_names[i])
+			continue;
 		TRY(find_field(event, binding->field_names[i],
 			       (size_t)wanted->size * MAX(wanted->count, 1), &field));
 		offsets[i] = field.offset;

@@ -145,10 +145,10 @@ static struct sdt_error *bind_reused(struct lease *lease, const struct plan_step
 		.field_names = arena_alloc(&lease->arena, field_count + 1, sizeof(char *)),
 	};
 	TRY_ALLOC(binding->group && binding->event && binding->field_names);
-	for (size_t i = 0; i < field_count; i++) {
-		binding->field_names[i] = arena_strdup(&lease->arena, step->field_names[i]);
-		TRY_ALLOC(binding->field_names[i]);
-	}
+	for (size_t i = 0; i < field_count; i++)
+		if (step->field_names[i])
+			TRY_ALLOC(binding->field_names[i] =
+					  arena_strdup(&lease->arena, step->field_names[i]));
 	return NULL;
 }
 

@@ -14,9 +14,9 @@ static struct site_request request_of(const struct field_request *fields, size_t
 
 TEST(scalars_are_padded_and_arrays_divide)
 {
-	const struct field_request fields[] = { { "%di", 4, 0 },
-						{ "-8(%bp)", 8, 0 },
-						{ "+0(%si)", 8, 33 } };
+	const struct field_request fields[] = { { "%di", .size = 4 },
+						{ "-8(%bp)", .size = 8 },
+						{ "+0(%si)", .size = 8, .count = 33 } };
 	const struct site_request requests[] = { request_of(fields, 1), request_of(fields, 3),
 						 request_of(fields + 1, 1), request_of(NULL, 0) };
 	struct packed_site sites[ARRAY_SIZE(requests)];
@@ -60,7 +60,7 @@ TEST(a_site_that_fits_no_event_is_refused)
 	size_t events;
 
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-		fields[i] = (struct field_request){ "+0(%di)", 8, 64 };
+		fields[i] = (struct field_request){ "+0(%di)", .size = 8, .count = 64 };
 	assert_fails(pack_sites(&site, 1, &arena, &events), ERROR_LIMIT, "--max-string");
 	fields[0].size = 3;
 	assert_fails(pack_sites(&site, 1, &arena, &events), ERROR_LIMIT, "cannot fetch");

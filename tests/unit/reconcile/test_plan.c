@@ -8,7 +8,7 @@
 #define EVENTS_MAX 8
 #define ENTRIES_MAX 3
 
-static const struct field_request two_fields[] = { { "%di", 4, 0 }, { "%si", 8, 0 } };
+static const struct field_request two_fields[] = { { "%di", .size = 4 }, { "%si", .size = 8 } };
 
 /* Files are named /1, /2, ... after their inodes. */
 struct world {
