@@ -12,6 +12,7 @@
 
 #include "base/folder.h"
 #include "base/units.h"
+#include "base/word.h"
 
 #define MAPS_MAX (256 * MIB)
 #define SPLIT_ATTEMPTS 3
@@ -124,6 +125,46 @@ struct sdt_error *proc_list_threads(int32_t pid, struct ids *tids)
 		return list_numbers(folder, tids);
 	return errno == ENOENT || errno == ESRCH ? NULL
 						 : error_system(errno, "cannot read %s", path);
+}
+
+bool proc_has_descriptor_of(int32_t pid, const char *target)
+{
+	char path[32], found[64];
+	AUTO_DIR folder = NULL;
+
+	snprintf(path, sizeof(path), "/proc/%" PRId32 "/fd", pid);
+	folder = opendir(path);
+	for (const char *name; folder && (name = folder_next(folder));)
+		if (readlinkat(dirfd(folder), name, found, sizeof(found)) ==
+			    (ssize_t)strlen(target) &&
+		    memcmp(found, target, strlen(target)) == 0)
+			return true;
+	return false;
+}
+
+struct sdt_error *proc_add_children(int32_t pid, int32_t tid, struct ids *pids)
+{
+	AUTO(buf) list = { 0 };
+	char path[64], *rest;
+
+	snprintf(path, sizeof(path), "/proc/%" PRId32 "/task/%" PRId32 "/children", pid, tid);
+	error_free(io_read_file(AT_FDCWD, path, MIB, &list));
+	rest = (char *)buf_text(&list);
+	for (int32_t child; (child = (int32_t)strtol(rest, &rest, 10));)
+		TRY(vec_push(pids, child));
+	return NULL;
+}
+
+bool cpu_list_has(const char *list, uint32_t cpu)
+{
+	for (char *rest; char_is_digit(*list); list = rest + (*rest == ',')) {
+		unsigned long first = strtoul(list, &rest, 10);
+		unsigned long last = *rest == '-' ? strtoul(rest + 1, &rest, 10) : first;
+
+		if (cpu >= first && cpu <= last)
+			return true;
+	}
+	return false;
 }
 
 /* The list is in order, as in "0-3,8-11". glibc would count the CPUs, and miss a hole. */

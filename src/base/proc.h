@@ -24,6 +24,11 @@ bool proc_thread_read(int32_t tid, struct proc_thread *thread);
 struct sdt_error *proc_list_processes(struct ids *pids);
 struct sdt_error *proc_list_threads(int32_t pid, struct ids *tids);
 
+/* Appends the processes whose parent is that thread. */
+struct sdt_error *proc_add_children(int32_t pid, int32_t tid, struct ids *pids);
+/* `target` is what a link in /proc/PID/fd shows, in under 64 bytes. */
+bool proc_has_descriptor_of(int32_t pid, const char *target);
+
 struct proc_origin {
 	int32_t own_pid; /* in its own PID namespace */
 	uid_t user;	 /* who owns the files that it makes */
@@ -35,6 +40,8 @@ struct proc_origin {
 /* False if the process has ended, and `origin` is then as it was. */
 bool proc_origin_read(int32_t pid, struct proc_origin *origin);
 
+/* For a list as the kernel writes it, such as "0-3,8". */
+bool cpu_list_has(const char *list, uint32_t cpu);
 /* One more than the highest number that a CPU can have. */
 uint32_t cpu_number_limit(void);
 

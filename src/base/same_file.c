@@ -82,3 +82,29 @@ bool mapping_may_be_of(int32_t pid, const struct mapping *mapping, int fd)
 	}
 	return false;
 }
+
+static bool runs_file(int32_t pid, int fd, uint64_t inode)
+{
+	AUTO(mappings) mappings = { 0 };
+
+	error_free(proc_read_mappings(pid, &mappings));
+	vec_each(mapping, &mappings)
+		if (mapping->executable && mapping->file.inode == inode &&
+		    mapping_may_be_of(pid, mapping, fd))
+			return true;
+	return false;
+}
+
+struct sdt_error *list_processes_running(int fd, struct ids *pids)
+{
+	struct file_id mapped_as;
+	size_t kept = 0;
+
+	TRY(proc_mapped_id(fd, &mapped_as));
+	TRY(proc_list_processes(pids));
+	vec_each(pid, pids)
+		if (runs_file(*pid, fd, mapped_as.inode))
+			pids->items[kept++] = *pid;
+	pids->count = kept;
+	return NULL;
+}

@@ -47,6 +47,11 @@ struct engine_choice engine_choose(const struct engine_facts *facts)
 		return (struct engine_choice){ ENGINE_JUMP, "sdt cannot use uprobes here", NULL };
 	if (engine_flag_needing_bpf(facts))
 		return bpf_because("a flag needs it", NULL);
+	if (facts->may_hang)
+		return bpf_because(
+			"a process of the binary uses userfaultfd, which can make a hit under "
+			"tracefs wait for ever",
+			NULL);
 	if (facts->has_named_entry)
 		return tracefs_because("a probe is known only as an entry of uprobe_events",
 				       has_target ? SLOWS_OTHERS : NULL);

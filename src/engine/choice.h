@@ -29,6 +29,7 @@ struct engine_facts {
 	bool has_named_entry;		 /* a site is known only as an entry of uprobe_events */
 	bool reuses_event;		 /* tracefs would serve a site by an event that exists */
 	bool has_hard_argument;		 /* tracefs cannot always fetch one that BPF can */
+	bool may_hang; /* memory is fetched in a binary that a process with a userfaultfd runs */
 	bool has_guessed_binary; /* nothing but the cache says that the command will run one */
 };
 

@@ -1,5 +1,6 @@
 #include "engine/setup.h"
 
+#include "base/same_file.h"
 #include "engine/jump/jump.h"
 #include "engine/uprobes.h"
 
@@ -99,11 +100,49 @@ static struct sdt_error *learn_of_sites(struct engine_setup *setup,
 	return error_first(error, tracefs_engine.close(tracefs));
 }
 
+static bool reads_memory(const struct wanted_site *site)
+{
+	for (uint8_t i = 0; i < site->argument_count; i++) {
+		const struct access *at = &site->arguments[i].reading.at;
+
+		if (at->depth || at->operand->fetch.kind == FETCH_MEMORY ||
+		    at->operand->fetch.kind == FETCH_INDEXED)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * tracefs waits for a page that userfaultfd is to supply, and all tracing then waits for that hit.
+ * It fetches in every process of the binary, whatever the target.
+ */
+static struct sdt_error *look_for_userfaultfd(const struct selection *selection, bool *found)
+{
+	const struct binary *searched = NULL;
+	AUTO(ids) pids = { 0 };
+
+	for (size_t i = 0; i < selection_count(selection); i++) {
+		const struct wanted_site *site = selection_site(selection, i);
+
+		if (site->binary == searched || !reads_memory(site))
+			continue;
+		searched = site->binary;
+		TRY(list_processes_running(searched->fd, &pids));
+		vec_each(pid, &pids)
+			*found = *found || proc_has_descriptor_of(*pid, "anon_inode:[userfaultfd]");
+	}
+	return NULL;
+}
+
 static struct sdt_error *refuse(struct engine_setup *setup)
 {
 	const char *flag = engine_flag_needing_bpf(&setup->facts);
 	struct sdt_error *error = TAKE(setup->bpf_refusal);
 
+	if (setup->facts.may_hang)
+		return error_hint(
+			error_context(error, "%s, and the BPF engine cannot run", setup->reason),
+			"if no argument lies in memory of that userfaultfd, give --engine tracefs");
 	error = flag ? error_context(error, "%s needs the BPF engine, which cannot run", flag)
 		     : error_context(error, "the BPF engine cannot run");
 	return error->hint ? error
@@ -136,6 +175,10 @@ struct sdt_error *engine_setup_open(struct engine_setup *setup, const struct sel
 		return open_jump(setup, engine);
 	if (setup->facts.asked == ENGINE_AUTO)
 		TRY(learn_of_sites(setup, selection));
+	choice = engine_choose(&setup->facts);
+	if (setup->facts.asked == ENGINE_AUTO &&
+	    (choice.kind == ENGINE_TRACEFS || (choice.tracefs_cost && !try_bpf(setup))))
+		TRY(look_for_userfaultfd(selection, &setup->facts.may_hang));
 	choice = engine_choose(&setup->facts);
 	setup->reason = choice.reason;
 	if (choice.kind == ENGINE_BPF && try_bpf(setup)) {

@@ -45,6 +45,14 @@ class OwnPager(KernelCase):
                           for hit in self.hits()],
                          [(None, None, ["text", "run"]), (None, "78787878", ["text"]), ("xxx", "78787800", [])])
 
+    def test_the_same_without_a_target(self):
+        pager = self.start(build("bpf/own_pager.c"), "wait")
+        pager.stdout.readline()
+        recorder = self.start_recorder("-e", "pager:hit(text:str)", "-b", build("bpf/own_pager.c"))
+        pager.communicate("\n", timeout=10 * SLOWNESS)
+        self.finish(recorder)
+        self.assertEqual([hit["args"]["text"] for hit in self.hits()], [None, None, "xxx"])
+
 
 class Valgrind(KernelCase):
     """It copies the code that it runs, and dies of a breakpoint in the copy."""

@@ -179,30 +179,29 @@ size_t members_count_processes(const struct members *members)
 	return count;
 }
 
-static bool runs_file(int32_t pid, int fd, uint64_t inode)
-{
-	AUTO(mappings) mappings = { 0 };
-
-	error_free(proc_read_mappings(pid, &mappings));
-	vec_each(mapping, &mappings)
-		if (mapping->executable && mapping->file.inode == inode &&
-		    mapping_may_be_of(pid, mapping, fd))
-			return true;
-	return false;
-}
-
 bool members_alone_run(const struct members *members, int fd)
 {
-	struct file_id mapped_as;
-	AUTO_PTR(sdt_error) error = proc_mapped_id(fd, &mapped_as);
 	AUTO(ids) pids = { 0 };
+	AUTO_PTR(sdt_error) error = list_processes_running(fd, &pids);
 
-	error = error_first(error, proc_list_processes(&pids));
-	if (error)
-		return false;
 	vec_each(pid, &pids)
-		if (!has_bit(members->shared->members, *pid) &&
-		    runs_file(*pid, fd, mapped_as.inode))
+		if (!has_bit(members->shared->members, *pid))
 			return false;
-	return true;
+	return !error;
+}
+
+struct sdt_error *members_add_cpus(const struct members *members, uint32_t cpu_count,
+				   cpu_set_t *cpus)
+{
+	AUTO_FREE cpu_set_t *allowed = CPU_ALLOC(cpu_count);
+	const size_t size = CPU_ALLOC_SIZE(cpu_count);
+	AUTO(family) threads = { 0 };
+
+	TRY_ALLOC(allowed);
+	TRY(list_processes_of_members(members, &threads));
+	vec_each(thread, &threads)
+		if (has_bit(members->shared->members, thread->global_id) &&
+		    sched_getaffinity(thread->tid, size, allowed) == 0)
+			CPU_OR_S(size, cpus, cpus, allowed);
+	return NULL;
 }

@@ -1,6 +1,8 @@
 /* sdt's side of the bits that say which threads are in the target, and which of them are armed. */
 #pragma once
 
+#include <sched.h>
+
 #include "base/map.h"
 #include "engine/bpf/tables.h"
 #include "engine/engine.h"
@@ -34,3 +36,6 @@ void members_set_settled(const struct members *members, const struct ids *pids);
 size_t members_count_processes(const struct members *members);
 /* Whether no other process runs that file now. It is only for the first PID namespace. */
 bool members_alone_run(const struct members *members, int fd);
+/* Adds the CPUs on which a member may run, to a set from CPU_ALLOC(cpu_count). */
+struct sdt_error *members_add_cpus(const struct members *members, uint32_t cpu_count,
+				   cpu_set_t *cpus);
