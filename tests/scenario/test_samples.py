@@ -5,7 +5,8 @@ import shutil
 import signal
 from collections import Counter
 
-from harness import M32, SLOWNESS, KernelCase, build
+from harness import M32, SLOWNESS, KernelCase, build, wait_for
+from neighbours import in_own_mounts
 from test_cgroups import CgroupCase
 
 # An emulated machine takes fewer samples a second, for longer.
@@ -84,6 +85,29 @@ class Samples(SampleCase):
         self.finish(recorder, sending=None)
         self.assertIsNone(other.poll())
         self.assertEqual({sample["pid"] for sample in self.samples()}, {target.pid})
+
+    def test_an_isolated_cpu_gets_no_clock_until_the_target_may_run_there(self):
+        """Only a reboot can isolate a CPU, so the kernel's list is made up."""
+        if len(os.sched_getaffinity(0)) < 2:
+            self.skipTest("needs two CPUs")
+        usual, isolated = sorted(os.sched_getaffinity(0))[:2]
+        (self.folder / "isolated").write_text(f"{isolated}-{isolated},9999\n")
+        target = self.start("taskset", "-c", usual, build("hot.c"), "hole", lasting(60000))
+        wait_for(lambda: os.sched_getaffinity(target.pid) == {usual}, "taskset")
+        recorder = self.start_recorder(FAST, "-p", target.pid,
+                                       prefix=in_own_mounts("mount --bind isolated /sys/devices/system/cpu/isolated"))
+
+        def perf_events():
+            return self.execute("ls", "-l", f"/proc/{recorder.pid}/fd", status=None).stdout.count("[perf_event]")
+
+        def sampled_cpus():
+            return {event["cpu"] for event in self.events(status=None) if event["type"] == "sample"}
+        wait_for(lambda: sampled_cpus() == {usual}, "a sample")
+        before = perf_events()
+        os.sched_setaffinity(target.pid, {isolated})
+        wait_for(lambda: isolated in sampled_cpus(), "a sample on the isolated CPU")
+        self.assertEqual(perf_events(), before + 1)
+        self.assertIn(f"may now run on the isolated CPU {isolated};", self.finish(recorder))
 
     def test_lost_samples_are_counted(self):
         target = self.start(build("hot.c"), "hole", lasting(200), "wait")

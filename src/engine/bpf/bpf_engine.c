@@ -285,13 +285,19 @@ static struct sdt_error *rearm(struct engine *base, struct armed_site *site)
 	return arming_arm(&own(base)->arming, plan_of(site)->event, 1);
 }
 
+static struct sdt_error *start_samples(struct bpf_engine *engine)
+{
+	return samples_start(&engine->samples, &engine->program, &engine->arming.members,
+			     engine->options.sample_hz);
+}
+
 static struct sdt_error *start(struct engine *base)
 {
 	struct bpf_engine *engine = own(base);
 
 	if (engine->options.off_cpu)
 		TRY(off_cpu_start(&engine->off_cpu, &engine->program, base->watches_all));
-	TRY(samples_start(&engine->samples, &engine->program, engine->options.sample_hz));
+	TRY(start_samples(engine));
 	__atomic_store_n(&engine->program.shared->is_on, true, __ATOMIC_SEQ_CST);
 	if (engine->program.shared->has_members && !base->spares_others)
 		notify(engine->options.notifier, NOTICE_WARNING,
@@ -311,9 +317,13 @@ static void poll_set(const struct engine *base, struct pollfd *set)
 
 static struct sdt_error *refill(struct engine *base)
 {
-	ring_buffers_refill(own(base)->rings);
-	TRY(off_cpu_refill(&own(base)->off_cpu, &own(base)->program));
-	return arming_keep_up(&own(base)->arming);
+	struct bpf_engine *engine = own(base);
+
+	ring_buffers_refill(engine->rings);
+	TRY(off_cpu_refill(&engine->off_cpu, &engine->program));
+	TRY(arming_keep_up(&engine->arming));
+	return samples_keep_up(&engine->samples, &engine->program, &engine->arming.members,
+			       engine->options.notifier);
 }
 
 static void describe_loss(const struct ring_record *record, uint64_t count, uint64_t until_ns,
@@ -395,7 +405,7 @@ static struct sdt_error *read_python(struct engine *base, const struct python *p
 static struct sdt_error *list_threads(struct engine *base, struct family *family)
 {
 	/* One reason to ask is that a CPU has come online. */
-	TRY(samples_start(&own(base)->samples, &own(base)->program, own(base)->options.sample_hz));
+	TRY(start_samples(own(base)));
 	return members_list_covered(&own(base)->arming.members, family);
 }
 

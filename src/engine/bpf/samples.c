@@ -2,11 +2,16 @@
  * Each CPU has one clock, and the program returns at once from a tick that finds a thread outside
  * the target. A clock for each thread would not do: it starts anew in every child, so a process
  * that lives for less than a period is never sampled, and it is reprogrammed at each switch.
+ *
+ * An isolated CPU is kept free of interrupts for someone's sake. It gets a clock only once a thread
+ * of the target may run there.
  */
 #include "engine/bpf/samples.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
 #include <sys/ioctl.h>
 
 #include "base/units.h"
@@ -32,15 +37,70 @@ static struct sdt_error *start_clock(struct samples *samples, const struct progr
 	return vec_push(&samples->clocks, fd_take(&clock));
 }
 
-struct sdt_error *samples_start(struct samples *samples, const struct program *program, uint32_t hz)
+static bool is_listed(const char *path, uint32_t cpu)
+{
+	AUTO(buf) list = { 0 };
+
+	error_free(io_read_file(AT_FDCWD, path, MIB, &list));
+	return cpu_list_has(buf_text(&list), cpu);
+}
+
+static bool is_isolated(uint32_t cpu)
+{
+	return is_listed("/sys/devices/system/cpu/isolated", cpu) ||
+	       is_listed("/sys/devices/system/cpu/nohz_full", cpu) ||
+	       is_listed("/sys/fs/cgroup/cpuset.cpus.isolated", cpu);
+}
+
+/* Without a notifier, the recording has not begun, and nothing was missed. */
+static struct sdt_error *start_needed_clocks(struct samples *samples, const struct program *program,
+					     const struct members *members,
+					     const struct notifier *notifier)
+{
+	AUTO_FREE cpu_set_t *needed = calloc(1, CPU_ALLOC_SIZE(program->cpu_count));
+
+	TRY_ALLOC(needed);
+	TRY(members_add_cpus(members, program->cpu_count, needed));
+	for (size_t i = samples->spared.count; i--;) {
+		uint32_t cpu = samples->spared.items[i];
+
+		if (!CPU_ISSET_S(cpu, CPU_ALLOC_SIZE(program->cpu_count), needed))
+			continue;
+		samples->spared.items[i] = samples->spared.items[--samples->spared.count];
+		TRY(start_clock(samples, program, cpu));
+		notify(notifier, NOTICE_WARNING,
+		       "the target may now run on the isolated CPU %" PRIu32
+		       "; up to a second of its samples there may be missing",
+		       cpu);
+	}
+	return NULL;
+}
+
+struct sdt_error *samples_start(struct samples *samples, const struct program *program,
+				const struct members *members, uint32_t hz)
 {
 	if (!hz)
 		return NULL;
 	samples_stop(samples);
 	samples->period_ns = NS_PER_S / hz;
+	samples->started_ns = clock_ns(CLOCK_MONOTONIC);
 	for (uint32_t cpu = 0; cpu < program->cpu_count; cpu++)
-		TRY(start_clock(samples, program, cpu));
-	return NULL;
+		TRY(members->shared->has_members && is_isolated(cpu)
+			    ? vec_push(&samples->spared, cpu)
+			    : start_clock(samples, program, cpu));
+	return samples->spared.count ? start_needed_clocks(samples, program, members, NULL) : NULL;
+}
+
+/* It looks more often at first, when a command such as taskset chooses its CPUs. */
+struct sdt_error *samples_keep_up(struct samples *samples, const struct program *program,
+				  const struct members *members, const struct notifier *notifier)
+{
+	uint64_t now_ns = samples->spared.count ? clock_ns(CLOCK_MONOTONIC) : 0;
+
+	if (now_ns <= samples->next_look_ns)
+		return NULL;
+	samples->next_look_ns = now_ns + MIN(now_ns - samples->started_ns, NS_PER_S / 2);
+	return start_needed_clocks(samples, program, members, notifier);
 }
 
 void samples_stop(struct samples *samples)
@@ -48,6 +108,7 @@ void samples_stop(struct samples *samples)
 	vec_each(clock, &samples->clocks)
 		close(*clock);
 	vec_free(&samples->clocks);
+	vec_free(&samples->spared);
 }
 
 void samples_decode(const struct samples *samples, const struct ring_record *record,
