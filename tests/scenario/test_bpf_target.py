@@ -130,6 +130,9 @@ class TargetAlone(FamilyCase):
             self.assertEqual(len(self.hits()), 2)
             if watcher:
                 self.assert_spared(watcher, messages)
+                self.assertNotIn("armed it for all", messages)
+            elif KERNEL >= (7, 3):
+                self.assertIn("armed it for all", messages)
 
     def semaphores_of_children(self, server):
         """At the address that readelf gives. Each of the probe's two sites raises it."""

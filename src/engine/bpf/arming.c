@@ -260,10 +260,12 @@ struct release {
 static bool wants_machine(const void *context, uint64_t each_ns)
 {
 	const struct release *release = context;
+	bool is_wanted = !release->members->target.global_ids &&
+			 each_ns * members_count_processes(release->members) > SLOW_RELEASE_NS &&
+			 members_alone_run(release->members, release->binary);
 
-	return !release->members->target.global_ids &&
-	       each_ns * members_count_processes(release->members) > SLOW_RELEASE_NS &&
-	       members_alone_run(release->members, release->binary);
+	release->members->shared->armed_all |= is_wanted;
+	return is_wanted;
 }
 
 /* Closing an event's last descriptor removes its breakpoints, and waits for hits under way. */
@@ -378,6 +380,13 @@ void arming_stop(struct arming *arming)
 {
 	arming_disarm(arming, 0, arming->events.count);
 	tell_escapes(arming);
+	if (arming->program->shared->armed_all)
+		notify(arming->options->notifier, NOTICE_INFO,
+		       "no other process ran the binary, so sdt armed it for all during the "
+		       "release, "
+		       "which this kernel makes slow otherwise; one that started just then had "
+		       "probes "
+		       "for a moment");
 }
 
 void arming_release(struct arming *arming)

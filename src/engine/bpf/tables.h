@@ -31,6 +31,7 @@ struct shared_state {
 	__u64 armer_mark;    /* what they have in attr.config2, which tracepoints ignore */
 	__u64 has_unsettled; /* sdt clears it */
 	__u64 escapes;	     /* how often a member was found with fewer than expected */
+	__u64 armed_all; /* the child that releases tells sdt that it has done so for a moment */
 	/* A bit for each thread id of the first PID namespace. A new thread gets its parent's. */
 	__u64 members[THREAD_IDS / 64];
 	__u64 armed[THREAD_IDS / 64];
