@@ -129,6 +129,17 @@ class OtherWaysToStart(JumpCase):
                 self.assertRegex(said, r"^0 \d+ \d+\n$")
                 self.assertEqual((missed, self.info()["hits"]), ([ticker], 0))
 
+    def test_a_child_of_a_bare_system_call_is_recorded_or_named(self):
+        ticker = build("ticker.c")
+        for cleared, hits in ([], 2), (["cleared"], 0):
+            recorder = self.start_recorder("-e", "ticker:tick", "-b", ticker, "--", build("jump/starter.c"), "bare",
+                                           ticker, *cleared)
+            tell(recorder, 2)
+            wait_for(lambda: not cleared or f"'{ticker}' (pid " in recorder.log.read_text(), "the warning")
+            recorder.stdin.close()
+            self.assertEqual(("is not recorded" in self.finish(recorder, sending=None), self.info()["hits"]),
+                             (bool(cleared), hits))
+
     def test_a_start_that_fails_is_no_miss(self):
         for way in self.WAYS:
             self.assertEqual(self.record(way, "/absent"), ("failed\n", []), way)

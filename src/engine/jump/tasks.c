@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/queue.h>
 #include <sys/timerfd.h>
@@ -16,6 +17,7 @@
 #define POLL_NS (40 * NS_PER_MS)
 /* A program has loaded the library by then, if it ever will. */
 #define EXEC_NS (5 * NS_PER_S)
+#define CHILDREN_NS (250 * NS_PER_MS)
 #define QUEUED_MAX 65536
 #define WARNED_MAX 10
 #define CLOSED_PROGRAM                                                                             \
@@ -47,7 +49,7 @@ struct jump_tasks {
 	STAILQ_HEAD(, queued) queue;
 	struct queued *early; /* the next of PASS_EARLY, or NULL */
 	size_t queued;
-	uint64_t last_ns, poll_ns;
+	uint64_t last_ns, poll_ns, children_ns;
 
 	struct intmap known; /* by tid */
 	struct strmap warned;
@@ -295,6 +297,39 @@ static void look_at_threads(struct jump_tasks *tasks, uint64_t now_ns)
 	tasks->poll_ns = now_ns + POLL_NS;
 }
 
+/* The program of a process that runs without the library; otherwise NULL. */
+static char *closed_program_of(int32_t pid)
+{
+	AUTO(mappings) mappings = { 0 };
+	char path[32];
+
+	error_free(proc_read_mappings(pid, &mappings));
+	vec_each(mapping, &mappings)
+		if (strstr(mapping->path, "/" JUMP_LIBRARY))
+			return NULL;
+	snprintf(path, sizeof(path), "/proc/%" PRId32 "/exe", pid);
+	return mappings.count ? realpath(path, NULL) : NULL;
+}
+
+/* A bare system call, as Go makes, starts a child behind the wrappers' back. */
+static void look_for_children(struct jump_tasks *tasks, uint64_t now_ns)
+{
+	AUTO(ids) children = { 0 };
+	size_t position = 0;
+
+	for (const struct known *known; (known = intmap_next(&tasks->known, &position));)
+		error_free(proc_add_children(known->pid, known->tid, &children));
+	vec_each(pid, &children) {
+		AUTO_FREE char *program =
+			intmap_get(&tasks->known, (uint64_t)*pid) ? NULL : closed_program_of(*pid);
+
+		/* It may be about to load the library, and its note may be older than this look. */
+		if (program)
+			take_exec(know(tasks, *pid, *pid), now_ns - NS_PER_S, program);
+	}
+	tasks->children_ns = now_ns + CHILDREN_NS;
+}
+
 /* The next child of sdt that has ended; 0 if all run, and -1 if there is none. */
 static int32_t ended_child(void)
 {
@@ -328,6 +363,8 @@ static void collect(struct jump_tasks *tasks)
 	tasks->events.troubles += any_ended && child >= 0;
 	if (now_ns >= tasks->poll_ns)
 		look_at_threads(tasks, now_ns);
+	if (now_ns >= tasks->children_ns)
+		look_for_children(tasks, now_ns);
 }
 
 static const struct task_event *peek(struct task_events *events, enum task_pass pass,
