@@ -298,6 +298,7 @@ void follower_report(const struct follower *follower)
 {
 	armed_files_report(follower->files);
 	semaphores_report(follower->semaphores);
+	runtimes_report(&follower->target->runtimes);
 }
 
 bool follower_saw_no_use(const struct follower *follower)

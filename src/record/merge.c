@@ -216,6 +216,7 @@ static struct sdt_error *put_with_stack(struct merge *merge, struct trace_event 
 	if (processes_know_mappings(merge->options.target->processes, event.time_ns))
 		TRY(unwinder_walk(merge->options.target->unwinder, event.thread.pid, &sample,
 				  &stack));
+	runtimes_take_stack(&merge->options.target->runtimes, &sample, &stack);
 	*(event.type == TRACE_HIT ? &event.hit.stack : &event.sample.stack) = &stack;
 	return put(merge, &event);
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/units.h"
 #include "stack/demangle.h"
 
 #define HINTS_MAX 8
@@ -42,7 +43,31 @@ struct sdt_error *runtimes_take_mapping(struct runtimes *runtimes, int32_t pid,
 	TRY(pythons_look(&runtimes->pythons, pid, mapping,
 			 engine->type->read_python ? NULL : "only the BPF engine reads those",
 			 runtimes->notifier, &python));
+	if (runtimes->pythons.newest.is_found)
+		TRY(engine->type->read_python(engine, &runtimes->pythons.newest));
+	runtimes->pythons.newest.is_found = false;
 	return python.is_found ? engine->type->read_python(engine, &python) : NULL;
+}
+
+void runtimes_take_stack(struct runtimes *runtimes, const struct stack_sample *sample,
+			 const struct trace_stack *stack)
+{
+	for (uint32_t i = 0; !sample->python_size && i < stack->count; i++)
+		if (python_runs_in(&stack->frames[i])) {
+			runtimes->early_stacks++;
+			return;
+		}
+}
+
+void runtimes_report(const struct runtimes *runtimes)
+{
+	if (runtimes->early_stacks && !runtimes->pythons.has_warned)
+		notify(runtimes->notifier, NOTICE_WARNING,
+		       "%s stack%s the interpreter's C functions in place of Python's: the process "
+		       "had "
+		       "only just started, and sdt had not yet found its interpreter",
+		       format_count(runtimes->early_stacks).text,
+		       runtimes->early_stacks == 1 ? " has" : "s have");
 }
 
 static void give_hint(struct runtimes *runtimes, int32_t pid, const struct mappings *mappings,

@@ -10,6 +10,7 @@ struct runtimes {
 	const struct notifier *notifier;
 	struct pythons pythons;
 	uint32_t hint_count;
+	uint64_t early_stacks;
 	struct value values[ARGS_MAX];
 	struct arena texts;
 };
@@ -31,3 +32,7 @@ struct sdt_error *runtimes_take_process(struct runtimes *runtimes, int32_t pid,
  */
 struct sdt_error *runtimes_take_hit(struct runtimes *runtimes, const struct armed_site *site,
 				    struct trace_event *event);
+/* Counts the stacks that came too early for Python's frames. The report warns of them. */
+void runtimes_take_stack(struct runtimes *runtimes, const struct stack_sample *sample,
+			 const struct trace_stack *stack);
+void runtimes_report(const struct runtimes *runtimes);

@@ -34,7 +34,7 @@ struct stack_sample {
 	const void *bytes;		/* from the stack pointer up; zeros where unreadable */
 	size_t size;
 	uint32_t below;	    /* so many of the bytes lie before the stack pointer */
-	const void *python; /* a struct python_stack, or none */
+	const void *python; /* a struct python_stack; none if no interpreter was known */
 	size_t python_size;
 };
 

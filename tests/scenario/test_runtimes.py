@@ -65,6 +65,22 @@ class Python(SampleCase):
         [hit] = [hit for hit in self.hits() if hit["args"]["module"] == "colorsys"]
         self.assertEqual(python_frames(hit), [["<module>", "<string>", 1]])
 
+    def test_stacks_from_before_an_interpreter_is_found_are_counted_and_its_next_process_has_frames(self):
+        library = build("callback.c", "-shared", "-fPIC")
+        (self.folder / "loop").write_text('while read python; do $python -Ic "import ctypes, os, sys; '
+                                          'ctypes.CDLL(sys.argv[1]).fire(); '
+                                          'print(os.getpid())" "$1"; done')
+        shell = self.start("sh", "loop", library)
+        recorder = self.start_recorder("-g", "-e", "callback:here", "-b", library, "-p", shell.pid)
+        for count in 1, 2:
+            recorder.send_signal(signal.SIGSTOP)
+            os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
+            tell(shell, programs.python())
+            recorder.send_signal(signal.SIGCONT)
+            wait_for(lambda: len(self.hits(status=None)) == count, "the hit")
+        self.assertIn("1 stack has the interpreter's C functions", self.finish(recorder))
+        self.assertEqual([*map(python_frames, self.hits())], [[], [["<module>", "<string>", 1]]])
+
     def test_an_interpreter_in_a_library_that_sdt_launches(self):
         need("/usr/lib/x86_64-linux-gnu/libpython3.11.so.1" if os.uname().machine == "x86_64" else
              "/usr/lib/aarch64-linux-gnu/libpython3.11.so.1")

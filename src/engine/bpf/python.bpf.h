@@ -197,11 +197,10 @@ static __always_inline void copy_python(bool may_sleep, scratch_id id, struct sc
 	walk->interpreter = word_at(false, code_start + layout->interpreters);
 	walk->thread = walk->frame = 0;
 	bpf_loop(PYTHON_THREADS_MAX, try_next_thread, &id, 0);
-	if (!walk->frame)
-		return;
 	walk->end = scratch->size + PYTHON_BYTES_MAX;
 	scratch->size += sizeof(*stack);
 	/* A stack keeps 128 frames, and each may come with one of the interpreter's own. */
-	bpf_loop(2 * 128 + 1, may_sleep ? next_frame_of_hit : next_frame_of_sample, &id, 0);
+	if (walk->frame)
+		bpf_loop(2 * 128 + 1, may_sleep ? next_frame_of_hit : next_frame_of_sample, &id, 0);
 	*stack = (struct python_stack){ walk->layout.code, !walk->frame };
 }

@@ -184,6 +184,8 @@ struct sdt_error *pythons_look(struct pythons *pythons, int32_t pid, const struc
 			notify(notifier, NOTICE_WARNING,
 			       "stacks in '%s' have C functions but no Python ones: %s",
 			       mapping->path, obstacle);
+		pythons->has_warned |= obstacle != NULL;
+		pythons->newest = known->python;
 		TRY(strmap_put(&pythons->files, &stamp, sizeof(stamp), known));
 	}
 	*python = known->python;
@@ -191,6 +193,11 @@ struct sdt_error *pythons_look(struct pythons *pythons, int32_t pid, const struc
 	python->layout.code = mapping->start - mapping->offset + known->code_offset;
 	python->layout.interpreters += python->layout.code;
 	return NULL;
+}
+
+bool python_runs_in(const struct trace_frame *frame)
+{
+	return frame->function && strcmp(frame->function, "_PyEval_EvalFrameDefault") == 0;
 }
 
 void pythons_release(struct pythons *pythons)

@@ -5,17 +5,20 @@
 #include "base/notice.h"
 #include "base/proc.h"
 #include "stack/runtime/python_frames.h"
-
-/* All zeros is a new one. */
-struct pythons {
-	struct strmap files; /* what each has turned out to be, by its stamp */
-	struct arena arena;
-};
+#include "trace/event.h"
 
 struct python {
 	bool is_found;
 	struct python_process process;
 	struct python_layout layout;
+};
+
+/* All zeros is a new one. */
+struct pythons {
+	struct strmap files;  /* what each has turned out to be, by its stamp */
+	struct python newest; /* of the last new file, as for a program; the caller clears it */
+	bool has_warned;
+	struct arena arena;
 };
 
 /*
@@ -27,4 +30,6 @@ struct sdt_error *pythons_look(struct pythons *pythons, int32_t pid, const struc
 			       struct python *python);
 /* Finds it in a program's own file, so that a new process has frames from its very start. */
 struct python python_of_program(int fd, const char *path);
+/* Whether a native frame is that of the interpreter's loop, which runs Python's functions. */
+bool python_runs_in(const struct trace_frame *frame);
 void pythons_release(struct pythons *pythons);
