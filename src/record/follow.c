@@ -127,7 +127,7 @@ static void arm_mapping(struct follower *follower, const struct task_event *even
 		       "hits before that were not seen",
 		       added, plural(added), event->mapping.path);
 	else if (added)
-		notify(follower->notifier, NOTICE_INFO,
+		notify(follower->notifier, NOTICE_WARNING,
 		       "armed %zu site%s in %s, %s after it was loaded; hits before that were not "
 		       "seen",
 		       added, plural(added), event->mapping.path,
