@@ -123,7 +123,9 @@ class Mistakes(ShopCase):
 
     def test_a_slip_names_its_line_and_the_right_word(self):
         for right, wrong, meant in (
-                ("sdt pair", "sdt piar", "pair"), ("sdt record", "std record", "#pragma sdt"),
+                ("sdt pair", "sdt piar", "pair"), ("sdt pair", "pair", "#pragma sdt pair"),
+                ("begin=lock__start", "begin=lock__begin", "shop:lock__start"),
+                ("sdt record", "std record", "#pragma sdt"),
                 ("#pragma sdt hint", "#pragam sdt hint", "#pragma sdt"), ("key=item", "key=itme", "item"),
                 ("key=item", "kye=item", "key"), ("identity=table", "identity=tabel", "table"),
                 ("fail=order__failed", "fail=order__fail", "shop:order__failed"),

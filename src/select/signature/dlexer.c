@@ -207,6 +207,11 @@ static struct sdt_error *directive(struct dlexer *lexer, struct token *token)
 
 		if (word_is(name, "pragma") && word_is(owner, "sdt"))
 			*token = (struct token){ TOKEN_PRAGMA, word_trim(line), first_line };
+		else if (word_is(owner, "pair") || word_is(owner, "preset") ||
+			 word_is(owner, "record") || word_is(owner, "secret"))
+			return error_hint(error_new(ERROR_DAMAGED, "'#pragma %.*s' means nothing",
+						    WORD_ARGS(owner)),
+					  "did you mean '#pragma sdt %.*s'?", WORD_ARGS(owner));
 		else if (is_jumbled(owner, "sdt"))
 			return error_hint(error_new(ERROR_DAMAGED, "'#%.*s %.*s' means nothing",
 						    WORD_ARGS(name), WORD_ARGS(owner)),

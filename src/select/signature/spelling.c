@@ -57,6 +57,17 @@ static void find_argument_meant(const struct spelling *spelling, const struct me
 		nearest_consider(nearest, mention->name, *name);
 }
 
+static ERROR_RESULT no_such(const struct mention *mention, const struct nearest *nearest)
+{
+	return with_nearest(error_new(ERROR_DAMAGED,
+				      "%s:%" PRIu32 ": no %s '%s' is declared, or found in the "
+				      "program",
+				      mention->file, mention->line,
+				      mention->kind == MENTION_PROBE ? "probe" : "argument",
+				      mention->name),
+			    nearest);
+}
+
 static struct sdt_error *check_mention(const struct spelling *spelling,
 				       const struct declarations *layer,
 				       const struct mention *mention)
@@ -67,15 +78,7 @@ static struct sdt_error *check_mention(const struct spelling *spelling,
 		find_probe_meant(spelling, layer, mention, &nearest);
 	else
 		find_argument_meant(spelling, mention, &nearest);
-	if (!nearest.count || nearest.score > SLIP_EDITS_MAX)
-		return NULL;
-	return with_nearest(error_new(ERROR_DAMAGED,
-				      "%s:%" PRIu32 ": no %s '%s' is declared, or found in the "
-				      "program",
-				      mention->file, mention->line,
-				      mention->kind == MENTION_PROBE ? "probe" : "argument",
-				      mention->name),
-			    &nearest);
+	return nearest.count && nearest.score <= SLIP_EDITS_MAX ? no_such(mention, &nearest) : NULL;
 }
 
 /* A declaration that fits no probe, beside a probe of nearly its name that has no declaration. */
@@ -108,6 +111,49 @@ static struct sdt_error *check_declaration(const struct spelling *spelling,
 				      "%s:%" PRIu32 ": the program has no probe '%s'",
 				      signature->file, signature->line, buf_text(&key)),
 			    &nearest);
+}
+
+static bool program_has(const struct spelling *spelling, const char *probes)
+{
+	AUTO(specs) specs = { 0 };
+
+	error_free(specs_parse(&specs, probes));
+	vec_each(probe, &spelling->probes->list)
+		if (specs_match_probe(&specs, *probe))
+			return true;
+	return false;
+}
+
+/* A pair with only one side can make no call. The name that starts most alike is suggested. */
+static struct sdt_error *check_side(const struct spelling *spelling,
+				    const struct declarations *layer, const char *side,
+				    const char *other_side)
+{
+	AUTO(specs) specs = { 0 };
+	struct nearest nearest = { 0 };
+
+	if (!*side || !*other_side || program_has(spelling, side) ||
+	    !program_has(spelling, other_side))
+		return NULL;
+	TRY(specs_parse(&specs, side));
+	vec_each(spec, &specs)
+		if (signatures_know(spelling->signatures, spec))
+			return NULL;
+	vec_each(probe, &spelling->probes->list) {
+		size_t shared = 0;
+
+		while (side[shared] && side[shared] == (*probe)[shared])
+			shared++;
+		if (shared > MAX(nearest.score, strcspn(side, ":") + 1) &&
+		    !strstr(other_side, *probe))
+			nearest = (struct nearest){ { *probe }, 1, shared };
+	}
+
+	vec_each(mention, &layer->mentions)
+		if (strcmp(mention->pragma, "pair") == 0 &&
+		    strcmp(mention->name, specs.items->probe) == 0)
+			return no_such(mention, &nearest);
+	return NULL;
 }
 
 static struct sdt_error *list_arguments(struct spelling *spelling, const struct strings *wanted)
@@ -147,6 +193,10 @@ struct sdt_error *signatures_check_spelling(const struct signatures *signatures,
 	for (size_t i = 0; (layer = signatures_given_layer(signatures, i)); i++) {
 		vec_each(mention, &layer->mentions)
 			TRY(check_mention(&spelling, layer, mention));
+		vec_each(pair, &layer->pairs) {
+			TRY(check_side(&spelling, layer, pair->begin, pair->ends));
+			TRY(check_side(&spelling, layer, pair->ends, pair->begin));
+		}
 		vec_each(signature, &layer->probes)
 			TRY(check_declaration(&spelling, layer, *signature));
 	}
