@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "cli/output.h"
 #include "cli/signals.h"
+#include "trace/parts.h"
 #include "trace/series.h"
 
 enum {
@@ -86,6 +87,18 @@ static struct sdt_error *feed(struct trace_series *series, struct trace_sink sin
 	}
 }
 
+/* Who names all parts wants the whole time, and a restart of the recorder has split that. */
+static void mention_earlier_recording(struct view_files files)
+{
+	AUTO(buf) old = { 0 };
+
+	buf_printf(&old, "%s" PARTS_OLD, files.paths[0]);
+	if (files.count > 1 && access(buf_text(&old), F_OK) == 0)
+		say("this leaves out what was recorded before sdt last started: name '%s' and its "
+		    "parts to read that",
+		    buf_text(&old));
+}
+
 struct sdt_error *view_read(struct view *view, struct view_files files,
 			    const struct trace_sink *sink)
 {
@@ -101,6 +114,7 @@ struct sdt_error *view_read(struct view *view, struct view_files files,
 	TRY(selector_new(&view->selection, view->mode, *sink, &selector));
 	trace_series_close(TAKE(view->series));
 	TRY(trace_series_open(files.paths, files.count, &view->series));
+	mention_earlier_recording(files);
 	if (view->is_live)
 		evtr_input_set_waiter(trace_series_input(view->series),
 				      (struct evtr_waiter){ sink->flush, sink->context });

@@ -244,6 +244,7 @@ static struct sdt_error *open_trace(struct recording *recording, const char *com
 	header->command_line = command_line;
 	header->match = recording->options->match;
 	header->secret_words = signatures_secret_words(recording->search.signatures);
+	header->statements = signatures_statements(recording->search.signatures);
 	header->cpu_count = recording->engine->cpu_count;
 	TRY(recording->sink.put(recording->sink.context, &event));
 	return merge_announce(recording->merge);

@@ -17,6 +17,8 @@ static struct sdt_error *read_header(struct trace_reader *reader, const union re
 		.version = header->version,
 		.engine = header->engine,
 		.secret_words = header->secret_words,
+		.statements = header->statements,
+		.rotates = header->rotates,
 		.match = header->match,
 		.has_waits = header->has_waits,
 		.sample_hz = header->sample_hz,
@@ -247,6 +249,12 @@ struct sdt_error *decode_record(struct trace_reader *reader, enum record_kind ki
 	case RECORD_SECRET_WORDS:
 		reader->header.secret_words = fields[0].text;
 		return catalog_keep(&reader->catalog, &reader->header.secret_words);
+	case RECORD_STATEMENTS:
+		reader->header.statements = fields[0].text;
+		return catalog_keep(&reader->catalog, &reader->header.statements);
+	case RECORD_ROTATES:
+		reader->header.rotates = fields[0].number;
+		return NULL;
 	case RECORD_STATE_SITE:
 		reader->catalog.is_state_site = true;
 		return NULL;

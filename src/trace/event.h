@@ -23,6 +23,9 @@ struct trace_header {
 	uint32_t sample_hz; /* of --on-cpu, or 0 */
 	/* After these words a statement is masked, as in "PASSWORD,IDENTIFIED BY"; or NULL. */
 	const char *secret_words;
+	/* Which arguments are statements, as in "pg=query,pg:start=arg0"; or NULL. */
+	const char *statements;
+	bool rotates;	   /* it was recorded with --rotate */
 	const char *match; /* the recorder's --match, or NULL */
 };
 

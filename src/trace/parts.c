@@ -11,7 +11,6 @@
 #include "base/units.h"
 #include "trace/reader.h"
 
-#define OLD ".old"
 #define DISK_BLOCK 4096
 
 enum generation {
@@ -30,6 +29,7 @@ struct part {
 	/* From its header; all zeros unless it is a trace, and the part that its name says. */
 	uint64_t start_ns, wall_ns;
 	uint32_t index;
+	bool rotates;
 };
 
 struct parts {
@@ -49,8 +49,8 @@ static bool parse_suffix(const char *suffix, struct part *part)
 {
 	char *end;
 
-	if (strncmp(suffix, OLD, strlen(OLD)) == 0) {
-		suffix += strlen(OLD);
+	if (strncmp(suffix, PARTS_OLD, strlen(PARTS_OLD)) == 0) {
+		suffix += strlen(PARTS_OLD);
 		part->generation = *suffix == '-' ? EARLIER : LAST;
 		if (*suffix == '-' &&
 		    strspn(suffix, "-0123456789") != strlen("-20260301-140500-000"))
@@ -79,6 +79,7 @@ static void read_header(const struct destination *destination, struct part *part
 	part->start_ns = first->header->start_ns;
 	part->wall_ns = MAX(first->header->wall_ns, UINT64_C(1));
 	part->index = first->header->part;
+	part->rotates = first->header->rotates || part->index || part->number;
 }
 
 static struct sdt_error *add_file(struct parts *parts, const char *name)
@@ -119,7 +120,7 @@ static struct sdt_error *list_parts(struct parts *parts, bool rotates)
 		return error_system(errno, "cannot list the folder of '%s'", destination->path);
 	/* A folder that cannot be listed can still take a single file. */
 	if (count < 0) {
-		const char *old = arena_printf(&parts->arena, "%s" OLD, destination->name);
+		const char *old = arena_printf(&parts->arena, "%s" PARTS_OLD, destination->name);
 
 		TRY_ALLOC(old);
 		TRY(add_file(parts, old));
@@ -200,7 +201,7 @@ static struct part_name name_in(const struct parts *parts, enum generation gener
 	struct part_name name;
 	AUTO(buf) text = { 0 };
 
-	buf_printf(&text, "%s" OLD, parts->destination->name);
+	buf_printf(&text, "%s" PARTS_OLD, parts->destination->name);
 	if (generation == EARLIER) {
 		localtime_r(&seconds, &local);
 		strftime(name.text, sizeof(name.text), "-%Y%m%d-%H%M%S", &local);
@@ -234,7 +235,7 @@ static struct sdt_error *vacate(struct parts *parts, const struct part *last, bo
 		if (!is_in_the_way || !part->wall_ns || is_of(part, last))
 			continue;
 		said->size = 0;
-		if (!rotates && !part->number && !part->index) {
+		if (!rotates && !part->rotates) {
 			buf_puts(said, ", in place of the one before it");
 			unlinkat(parts->destination->folder, part->name, 0);
 			continue;
@@ -246,14 +247,16 @@ static struct sdt_error *vacate(struct parts *parts, const struct part *last, bo
 	return NULL;
 }
 
-static void prune(const struct parts *parts, uint64_t keep_bytes, const struct notifier *notifier)
+/* Removes the oldest files, from the generation `youngest` back, until all that are left fit. */
+static void prune(const struct parts *parts, uint64_t keep_bytes, enum generation youngest,
+		  const struct notifier *notifier)
 {
 	uint64_t total = 0, removed = 0;
 
 	vec_each(part, &parts->list)
 		total += part->wall_ns ? part->size : 0;
 	vec_each(part, &parts->list) {
-		if (total <= keep_bytes || part->generation != EARLIER || !part->wall_ns)
+		if (total <= keep_bytes || part->generation < youngest || !part->wall_ns)
 			continue;
 		removed += unlinkat(parts->destination->folder, part->name, 0) == 0;
 		total -= part->size;
@@ -262,6 +265,19 @@ static void prune(const struct parts *parts, uint64_t keep_bytes, const struct n
 		notify(notifier, NOTICE_INFO,
 		       "removed the oldest %s file%s of earlier recordings (--keep)",
 		       format_count(removed).text, plural(removed));
+}
+
+struct sdt_error *parts_make_room(const struct destination *destination, uint64_t keep_bytes,
+				  uint64_t wanted_bytes, const struct notifier *notifier)
+{
+	AUTO(parts) parts = { .destination = destination };
+	uint64_t total = 0;
+
+	TRY(list_parts(&parts, true));
+	vec_each(part, &parts.list)
+		total += part->wall_ns ? part->size : 0;
+	prune(&parts, MAX(total - MIN(total, wanted_bytes), keep_bytes), LAST, notifier);
+	return NULL;
 }
 
 /* A service must start again, also if a crash or logrotate has cost its newest file the header. */
@@ -299,9 +315,9 @@ struct sdt_error *parts_retire(const struct destination *destination, bool rotat
 			unlinkat(destination->folder, part->name, 0);
 	}
 	if (last)
-		notify(notifier, NOTICE_INFO, "the earlier trace is now '%s" OLD "'%s",
+		notify(notifier, NOTICE_INFO, "the earlier trace is now '%s" PARTS_OLD "'%s",
 		       destination->path, buf_text(&before));
 	if (keep_bytes)
-		prune(&parts, keep_bytes, notifier);
+		prune(&parts, keep_bytes, EARLIER, notifier);
 	return NULL;
 }

@@ -8,6 +8,8 @@
 #include "base/notice.h"
 #include "trace/destination.h"
 
+#define PARTS_OLD ".old"
+
 /* Changes nothing. Fails if a file that is neither a trace nor empty would be displaced, but for
  * FILE itself if the new recording `rotates`. */
 struct sdt_error *parts_check(const struct destination *destination, bool rotates);
@@ -18,3 +20,9 @@ struct sdt_error *parts_check(const struct destination *destination, bool rotate
  */
 struct sdt_error *parts_retire(const struct destination *destination, bool rotates,
 			       uint64_t keep_bytes, const struct notifier *notifier);
+/*
+ * For a disk that is full. Removes up to `wanted_bytes` of earlier recordings, oldest part first,
+ * but only while they and the running one take more than `keep_bytes`.
+ */
+struct sdt_error *parts_make_room(const struct destination *destination, uint64_t keep_bytes,
+				  uint64_t wanted_bytes, const struct notifier *notifier);

@@ -121,7 +121,8 @@ static struct sdt_error *read_other(struct trace_reader *reader, const struct ev
 	union record_field fields[RECORD_FIELDS_MAX] = { 0 };
 	bool is_of_header = kind == RECORD_HEADER || kind == RECORD_RECORDER ||
 			    kind == RECORD_SECRET_WORDS || kind == RECORD_MATCH ||
-			    kind == RECORD_SAMPLER;
+			    kind == RECORD_SAMPLER || kind == RECORD_STATEMENTS ||
+			    kind == RECORD_ROTATES;
 
 	if (reader->stage == BEFORE_VERSION)
 		return read_version(reader, record, kind);

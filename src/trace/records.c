@@ -53,6 +53,8 @@ static const char *const formats[RECORD_HIT] = {
 	[RECORD_SAMPLE] = "sdt_sample " WHO " period=%lu kernel=%u path=%lu cut=%s",
 	[RECORD_LOST_SAMPLES] = "sdt_lost_samples cpu=%d what=%s count=%lu until=%lu reason=%s",
 	[RECORD_SECRET_WORDS] = "sdt_secret_words words=%s",
+	[RECORD_STATEMENTS] = "sdt_statements arguments=%s",
+	[RECORD_ROTATES] = "sdt_rotates on=%u",
 	[RECORD_MATCH] = "sdt_match arguments=%s",
 	[RECORD_PAIR_DETAIL] = "sdt_pair_detail name=%s value=%s",
 	[RECORD_STATE_SITE] = "sdt_state_site id=%u",

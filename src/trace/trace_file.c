@@ -30,12 +30,13 @@ struct sdt_error *trace_file_prepare(struct trace_file *file,
 struct sdt_error *trace_file_create(struct trace_file *file, const struct notifier *notifier)
 {
 	const struct trace_file_options *options = &file->options;
-	uint64_t keep_bytes;
 
-	if (__builtin_mul_overflow(options->rotate_size, options->keep, &keep_bytes))
-		keep_bytes = 0;
+	file->notifier = notifier;
+	if (__builtin_mul_overflow(options->rotate_size, options->keep, &file->keep_bytes))
+		file->keep_bytes = 0;
 	if (file->destination.folder >= 0)
-		TRY(parts_retire(&file->destination, options->rotate_size, keep_bytes, notifier));
+		TRY(parts_retire(&file->destination, options->rotate_size, file->keep_bytes,
+				 notifier));
 	TRY(destination_create(&file->destination));
 	return trace_writer_new(file->destination.fd, file->label, file->options.compress,
 				&file->writer);
@@ -94,6 +95,9 @@ static struct sdt_error *check_limits(struct trace_file *file)
 		TRY(rotate(file));
 	part_room = room_under(options->rotate_size, trace_writer_size(file->writer));
 	total_room = room_under(options->max_size, trace_file_size(file));
+	if (file->keep_bytes && !destination_room(&file->destination))
+		TRY(parts_make_room(&file->destination, file->keep_bytes, options->rotate_size,
+				    file->notifier));
 	disk_room = destination_room(&file->destination);
 	file->disk_is_full = !disk_room;
 	file->full = !disk_room || !total_room;
@@ -135,6 +139,15 @@ static bool is_bookkeeping(enum trace_event_type type)
 	return false;
 }
 
+static struct sdt_error *put_header(struct trace_file *file, struct trace_event event)
+{
+	struct trace_header header = *event.header;
+
+	header.rotates = file->options.rotate_size;
+	event.header = &header;
+	return trace_writer_put(file->writer, &event);
+}
+
 static struct sdt_error *put(void *context, const struct trace_event *event)
 {
 	struct trace_file *file = context;
@@ -143,6 +156,8 @@ static struct sdt_error *put(void *context, const struct trace_event *event)
 		if (unlikely(trace_writer_size(file->writer) >= file->check_size) && !file->full)
 			TRY(check_limits(file));
 		file->has_hits = true;
+	} else if (event->type == TRACE_HEADER) {
+		return put_header(file, *event);
 	}
 	return trace_writer_put(file->writer, event);
 }

@@ -19,7 +19,9 @@ struct trace_file {
 	struct trace_file_options options;
 	struct destination destination;
 	struct trace_writer *writer;
+	const struct notifier *notifier;
 	char *label;
+	uint64_t keep_bytes; /* or 0 */
 	uint32_t finished_parts;
 	uint64_t finished_bytes;
 	uint64_t check_size; /* at this size of the current file, the limits are looked at again */

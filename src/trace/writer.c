@@ -75,6 +75,10 @@ static struct sdt_error *start_file(struct trace_writer *writer)
 		TRY(ENCODE(writer->encoder, RECORD_MATCH, TEXT(header->match)));
 	if (header->secret_words)
 		TRY(ENCODE(writer->encoder, RECORD_SECRET_WORDS, TEXT(header->secret_words)));
+	if (header->statements)
+		TRY(ENCODE(writer->encoder, RECORD_STATEMENTS, TEXT(header->statements)));
+	if (header->rotates)
+		TRY(ENCODE(writer->encoder, RECORD_ROTATES, NUMBER(true)));
 	return ENCODE(writer->encoder, RECORD_HEADER, TEXT(header->sdt_version), TEXT(header->arch),
 		      TEXT(header->host), TEXT(header->kernel), NUMBER(header->cpu_count),
 		      TEXT("monotonic"), NUMBER(header->start_ns), NUMBER(header->wall_ns),

@@ -41,6 +41,14 @@ class Literals(KernelCase):
             self.assertIn("Literal", text)
             self.assertNotIn("S3cret", text)
 
+    def test_a_statement_is_one_without_its_preset_and_under_any_name(self):
+        for name in "path", "renamed":
+            flags = "--signatures", "app.d", "-e", f"app:request__*({name}:str)"
+            self.serve("top", *flags, "--by", name, "--prometheus", "sdt.prom")
+            for text in (self.folder / "sdt.prom").read_text(), *self.passed_on(*flags)[1:]:
+                self.assertIn("select ?", text)
+                self.assertNotRegex(text, "S3cret|Literal'")
+
     def test_mask_says_if_it_knows_no_statement(self):
         self.assertIn("no text is declared a statement", self.serve("record", *PROBES, "--literals", "mask").stderr)
         self.assertNotIn("warning", self.serve("record", "--preset", "app.d", "--literals", "mask").stderr)

@@ -1,5 +1,6 @@
 """Rotated recordings through restarts and crashes, and while they rotate."""
 import re
+import shutil
 import signal
 
 from harness import SDT, KernelCase, build, json_lines, tell, wait_for
@@ -34,6 +35,20 @@ class Rotation(KernelCase):
             self.rotate(hits, "--keep", 30)
         for name, hits in zip([*self.earlier(), "t.old", "t"], [2000, 1, 2, 3], strict=True):
             self.assert_whole(name, hits)
+        self.assertIn("name 't.old' and its parts", self.read("t")[1])
+
+    def test_on_a_full_disk_earlier_recordings_give_way_as_far_as_keep_allows(self):
+        disk = self.folder / "disk"
+        disk.mkdir()
+        self.execute("mount", "-t", "tmpfs", "-o", "size=288k", "none", disk)
+        self.addCleanup(self.execute, "umount", disk)
+        for _ in range(3):
+            self.rotate(6000, "--keep", 7, "-o", "disk/t")
+            self.assertEqual(self.read("disk/t")[0][-1], 5999)
+        kept = sorted(disk.iterdir())
+        self.execute("dd", "if=/dev/zero", "of=disk/others", "bs=4k", f"count={shutil.disk_usage(disk).free // 4096 - 33}")
+        self.assertIn("nearly full", self.rotate(6000, "--keep", 100, "-o", "disk/t", status=125))
+        self.assertEqual(len(list(disk.glob("t.old*"))), len(kept))
 
     def test_keep_bounds_the_earlier_recordings_and_takes_their_oldest_parts(self):
         for hits in 4000, 1000, 3000:
@@ -58,6 +73,12 @@ class Rotation(KernelCase):
         self.assertIn("in place of the one before it", self.record(7))
         for name, hits in zip([*self.earlier(), "t.old", "t"], [3000, 6, 7], strict=True):
             self.assert_whole(name, hits)
+
+    def test_a_rotated_recording_of_one_file_is_not_dropped_either(self):
+        self.rotate(3)
+        for hits in 4, 5:
+            self.record(hits)
+        self.assert_whole(*self.earlier(), 3)
 
     def test_an_empty_or_missing_newest_part_hides_nothing(self):
         for crash in (lambda path: path.write_bytes(b"")), (lambda path: path.unlink()):

@@ -20,35 +20,62 @@ static bool is_statement(const struct masks *masks, const char *name)
 	return false;
 }
 
+static struct sdt_error *add_statement(struct masks *masks, const char *name)
+{
+	if (is_statement(masks, name))
+		return NULL;
+	TRY_ALLOC(name = arena_strdup(&masks->arena, name));
+	return vec_push(&masks->statements, name);
+}
+
 struct sdt_error *masks_add_key(struct masks *masks, const struct key *key)
 {
-	for (uint8_t i = 0; key->normalize && i < key->count; i++) {
-		const char *name = key->names[i];
-
-		if (key->verbatim >> i & 1 || is_statement(masks, name))
-			continue;
-		TRY_ALLOC(name = arena_strdup(&masks->arena, name));
-		TRY(vec_push(&masks->statements, name));
-	}
+	for (uint8_t i = 0; key->normalize && i < key->count; i++)
+		if (!(key->verbatim >> i & 1))
+			TRY(add_statement(masks, key->names[i]));
 	return NULL;
 }
 
 /* A trace that names none gets those that sdt knows today. */
-static struct sdt_error *take_secret_words(struct masks *masks, const char *words)
+static struct sdt_error *take_header(struct masks *masks, const struct trace_header *header)
 {
+	const char *words = header->secret_words, *declared = header->statements;
 	AUTO_PTR(signatures) built_in = NULL;
 
-	if (!words)
+	if (!words || !declared)
 		TRY(signatures_load(NULL, &built_in));
-	words = words ? words : signatures_secret_words(built_in);
-	TRY_ALLOC(masks->secret_words = arena_strdup(&masks->arena, words));
+	TRY_ALLOC(masks->secret_words =
+			  arena_strdup(&masks->arena, words ?: signatures_secret_words(built_in)));
+	TRY_ALLOC(masks->declared =
+			  arena_strdup(&masks->arena, declared ?: signatures_statements(built_in)));
+	return NULL;
+}
+
+static struct sdt_error *take_site(struct masks *masks, const struct trace_site *site)
+{
+	AUTO_FREE char *items = strdup(masks->declared ?: "");
+
+	TRY_ALLOC(items);
+	for (char *rest = items, *name; (name = strsep(&rest, ","));) {
+		const char *owner = strsep(&name, "=");
+		enum key_source source;
+
+		if (!name ||
+		    (strcmp(owner, site->provider) != 0 && strcmp(owner, site->probe) != 0))
+			continue;
+		source = key_source_of(site, name);
+		if (source < SOURCE_NONE && site->arguments[source].type == TYPE_STR)
+			TRY(add_statement(masks, site->arguments[source].name));
+	}
 	return NULL;
 }
 
 struct sdt_error *masks_put(struct masks *masks, const struct trace_event *event)
 {
 	if (unlikely(event->type == TRACE_HEADER))
-		return take_secret_words(masks, event->header->secret_words);
+		return take_header(masks, event->header);
+	if (unlikely(event->type == TRACE_SITE))
+		return take_site(masks, event->site);
 	if (unlikely(event->type == TRACE_PAIR) && event->pair->normalize && *event->pair->key) {
 		struct key key = { .normalize = true };
 

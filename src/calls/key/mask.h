@@ -1,8 +1,9 @@
 /*
  * Keeps secrets out of what is passed on: the page, the metrics, the lines of --slower-than.
  *
- * A statement is an argument that a pair's key or --normalize names. It loses all its literals and
- * comments, as by --normalize. Every text, statement or not, loses what secrets.h describes.
+ * A statement is an argument that a signature's pair or --normalize names. It loses all its
+ * literals and comments, as by --normalize. Every text, statement or not, loses what secrets.h
+ * describes.
  */
 #pragma once
 
@@ -21,8 +22,8 @@ struct sdt_error *literals_parse(const char *text, enum literals *literals);
 
 /* All zeros knows no statement yet. */
 struct masks {
-	const char *secret_words;
-	struct strings statements; /* the names of arguments */
+	const char *secret_words, *declared; /* as in the header */
+	struct strings statements;	     /* the names of arguments */
 	struct arena arena;
 	struct trace_sink next;
 	const struct notifier *notifier; /* until the first hit */

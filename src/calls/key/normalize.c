@@ -17,6 +17,8 @@ struct range {
 struct level {
 	size_t opened;	  /* where its bracket is */
 	bool is_list;	  /* IN (...) or [...], which may have any length */
+	bool has_values;  /* of IN or VALUES, where MySQL has double quotes around texts */
+	bool had_values;  /* the last brackets in it */
 	size_t item_from; /* where the item after the last comma starts */
 	struct range last_item;
 	struct range last_row; /* the last brackets that were closed in it */
@@ -81,11 +83,19 @@ static void open_level(struct shape *shape, char bracket)
 {
 	size_t at = shape->out->size;
 	bool is_list = bracket == '[' || is_keyword(shape->previous, "in");
+	bool is_row = is_keyword(shape->previous, "values");
 
-	shape->has_list |= is_list || is_keyword(shape->previous, "values");
-	if (++shape->depth < LEVELS_MAX)
-		shape->levels[shape->depth] =
-			(struct level){ .opened = at, .is_list = is_list, .item_from = at + 1 };
+	shape->has_list |= is_list || is_row;
+	if (++shape->depth < LEVELS_MAX) {
+		struct level *level = &shape->levels[shape->depth];
+
+		is_row |= level[-1].had_values && follows_row(shape, &level[-1], at);
+		level[-1].had_values = is_row;
+		*level = (struct level){ .opened = at,
+					 .is_list = is_list,
+					 .has_values = is_row || (is_list && bracket == '('),
+					 .item_from = at + 1 };
+	}
 	buf_putc(shape->out, bracket);
 }
 
@@ -112,6 +122,18 @@ static bool is_constant_word(const struct shape *shape, struct word word)
 		return shape->has_list && word.size > 1 && char_is_digit(word.text[1]);
 	return (word.size == 4 || word.size == 5) && is_one_of(shape->previous, "=,([") &&
 	       (is_keyword(word, "null") || is_keyword(word, "true") || is_keyword(word, "false"));
+}
+
+static bool is_quoted_value(struct shape *shape, struct word word, const char *end)
+{
+	struct level *level = &shape->levels[MIN(shape->depth, LEVELS_MAX - 1)];
+
+	if (level->has_values && is_keyword(word, "select"))
+		level->has_values = false;
+	if (word.text[0] != '"' || (word.text + word.size < end && word.text[word.size] == '.'))
+		return false;
+	return is_keyword(shape->previous, "like") ||
+	       (level->has_values && is_one_of(shape->previous, "(,"));
 }
 
 static void put_token(struct shape *shape, enum token_kind kind, struct word token)
@@ -160,37 +182,40 @@ static const char *put_plain_words(struct shape *shape, const char *from, const 
 	return done;
 }
 
-/* Of a list or a row of values that was cut, only the bracket is certain. */
-static void drop_open_values(struct shape *shape)
+/* Of a list or a row of values that was cut, only the bracket is certain. Says if there was one. */
+static bool drop_open_values(struct shape *shape)
 {
 	struct buf *out = shape->out;
 	struct level *level = &shape->levels[MIN(shape->depth, LEVELS_MAX - 1)];
 	size_t end = out->size;
+	bool has_dropped = false;
 
 	for (; level > shape->levels; level--) {
 		size_t first = level->opened + 1;
 
 		if (first < out->size && out->data[first] != '?' && out->data[first] != '(')
 			break;
+		has_dropped |= level->is_list || level->has_values;
 		out->size = first;
 		end = level->opened;
 	}
 	if (follows_row(shape, level, end))
 		out->size = level->last_row.to;
+	return has_dropped;
 }
 
 /*
  * Longer constants push more of a text past the cut. So keep only half of its size, which the texts
  * of one shape share unless their constants take more than the other half. A cut at the end of a
- * character may fall a few bytes early, which must not change that half.
+ * character may fall a few bytes early, which must not change that half. If the cut fell in a list,
+ * it is that which made the text long, and all before it counts.
  */
 static void keep_certain_start(struct shape *shape, size_t size)
 {
 	size_t most = shape->start + MAX((size + 4) / 16 * 8, 8);
 	struct buf *out = shape->out;
 
-	drop_open_values(shape);
-	if (out->size <= most)
+	if (drop_open_values(shape) || out->size <= most)
 		return;
 	for (out->size = most; out->size > shape->start && (out->data[out->size] & 0xc0) == 0x80;)
 		out->size--;
@@ -215,11 +240,14 @@ static void put_shape(struct buf *out, const char *text, size_t size, bool is_cu
 		enum token_kind kind = scan_token(&scan);
 		bool is_unfinished = is_cut && scan.at == scan.end && kind == TOKEN_OTHER &&
 				     shape.previous.size && *from != ')';
+		struct word token = { from, (size_t)(scan.at - from) };
 
 		if (kind == TOKEN_GAP)
 			shape.has_gap = true;
 		else if (!is_unfinished)
-			put_token(&shape, kind, (struct word){ from, (size_t)(scan.at - from) });
+			put_token(&shape,
+				  is_quoted_value(&shape, token, scan.end) ? TOKEN_CONSTANT : kind,
+				  token);
 	}
 	if (is_cut && is_key)
 		keep_certain_start(&shape, size);

@@ -4,14 +4,42 @@
 
 #include "calls/key/tokens.h"
 
+#define PORT_DIGITS_MAX 5
+/* Without a limit, a long run of secret words would take the square of its length. */
+#define NAME_SIZE_MAX 256
+
+/* Replaces pieces of a text in place, from left to right. */
+struct redactor {
+	const char *start, *end;
+	const char *kept; /* where the part begins that is not copied yet */
+	char *to;
+};
+
 static bool is_one_of(char byte, const char *bytes)
 {
 	return byte && strchr(bytes, byte);
 }
 
+/* A NUL follows the text, so any of its bytes may be looked at, and the one at its end. */
 static const char *skip_to(const char *at, const char *end, const char *stops)
 {
 	while (at < end && !char_is_space(*at) && !is_one_of(*at, stops))
+		at++;
+	return at;
+}
+
+static const char *skip_name(const char *at, const char *also)
+{
+	for (size_t size = 0;
+	     size < NAME_SIZE_MAX && (char_is_name(*at) || *at & 0x80 || is_one_of(*at, also));
+	     size++)
+		at++;
+	return at;
+}
+
+static const char *skip_blanks(const char *at)
+{
+	while (char_is_space(*at))
 		at++;
 	return at;
 }
@@ -24,91 +52,155 @@ static struct word between(const char *from, const char *to)
 /* From the "?" or "&" of "name=value". */
 static struct word query_value(const char *at, const char *end)
 {
-	const char *name = ++at;
+	const char *equals = skip_name(at + 1, "-.:%[]");
 
-	while (at < end && (char_is_name(*at) || is_one_of(*at, "-.%[]")))
-		at++;
-	if (at == name || at == end || *at++ != '=')
+	if (equals == at + 1 || *equals != '=')
 		return (struct word){ 0 };
-	return between(at, skip_to(at, end, "&#"));
+	return between(equals + 1, skip_to(equals + 1, end, "&#"));
 }
 
-/* From the colon of "://user:password@". */
+/* A statement's port has become a "?" already. */
+static bool is_port(const char *at, const char *end)
+{
+	size_t digits = strspn(at, "0123456789");
+
+	return digits <= PORT_DIGITS_MAX && at + digits == skip_to(at + digits, end, "/?#,;)'\"");
+}
+
+/*
+ * From the colon of "://user:password@" or "://token@". A password may hold a slash, and a cut may
+ * have taken its "@".
+ */
 static struct word url_password(const char *at, const char *end)
 {
 	const char *host_end, *colon, *sign;
 
-	if (end - at < 3 || at[1] != '/' || at[2] != '/')
+	if (at[1] != '/' || at[2] != '/' || at[3] == '[')
 		return (struct word){ 0 };
 	at += 3;
 	host_end = skip_to(at, end, "/");
 	sign = memrchr(at, '@', (size_t)(host_end - at));
-	colon = sign ? memchr(at, ':', (size_t)(sign - at)) : NULL;
-	return colon ? between(colon + 1, sign) : (struct word){ 0 };
+	colon = memchr(at, ':', (size_t)((sign ? sign : host_end) - at));
+	if (sign)
+		return between(colon ? colon + 1 : at, sign);
+	if (!colon || is_port(colon + 1, end))
+		return (struct word){ 0 };
+	return between(colon + 1, skip_to(colon, end, "@"));
 }
 
 /* Where the word ends if the text has it here, in any case and with any blanks; else NULL. */
-static const char *skip_word(const char *at, const char *end, const char *word)
+static const char *skip_word(const char *at, const char *word)
 {
-	for (; *word && *word != ','; word++) {
-		if (at == end || (*word == ' ' ? !char_is_space(*at)
-					       : tolower((uint8_t)*at) != tolower((uint8_t)*word)))
+	for (; *word && *word != ',' && *word != '='; word++) {
+		if (*word == ' ' ? !char_is_space(*at)
+				 : tolower((uint8_t)*at) != tolower((uint8_t)*word))
 			return NULL;
-		for (at++; *word == ' ' && at < end && char_is_space(*at);)
-			at++;
+		at = *word == ' ' ? skip_blanks(at) : at + 1;
 	}
-	return at < end && char_is_name(*at) ? NULL : at;
+	return at;
 }
 
-/* What follows a word, such as: 'x', "x", $$x$$, = x, or ": "x" after a name in JSON. */
-static struct word value_after(const char *at, const char *end)
+static bool is_whole_word(const char *at, const char *word)
 {
-	const char *from;
+	at = skip_word(at, word);
+	return at && !char_is_name(*at);
+}
 
-	if (end - at > 1 && is_one_of(*at, "\"'") && is_one_of(at[1], ":="))
-		at++;
-	while (at < end && (char_is_space(*at) || is_one_of(*at, ":=(")))
-		at++;
-	/* In "SELECT password FROM" the word is a column's name. */
-	if (at == end || is_one_of(*at, ",;)") || skip_word(at, end, "from"))
-		return (struct word){ 0 };
-	for (from = at; at < end && !char_is_space(*at) && !is_one_of(*at, ",;)}");) {
+/* After these, as in "SELECT password FROM", the secret word was only a name. */
+static bool is_keyword(const char *at)
+{
+	static const char *const keywords[] = { "from", "is",  "in", "like", "not",
+						"as",	"and", "or", "for",  "to" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(keywords); i++)
+		if (is_whole_word(at, keywords[i]))
+			return true;
+	return false;
+}
+
+/* A statement's parameter, or what is masked already. */
+static bool is_placeholder(const char *at)
+{
+	size_t digits = *at == '$' ? strspn(at + 1, "0123456789") : 0;
+
+	return (*at == '?' || digits) && skip_name(at + 1 + digits, "$") == at + 1 + digits;
+}
+
+/* Such as 'x y', "x", $$x$$ or x: up to a closing quote, or else up to a blank. */
+static struct word value_at(const char *from, const char *end)
+{
+	const char *at = from;
+
+	if (is_placeholder(from))
+		return between(from, from);
+	while (at < end && !char_is_space(*at)) {
 		const char *close = *at == '`' ? memchr(at + 1, '`', (size_t)(end - at - 1)) : NULL;
 		struct scan scan = { at, at, end, at, .is_cut = true };
 
 		scan_token(&scan);
 		at = close ? close + 1 : scan.at;
-		/* Nothing of the value follows its closing quote. */
-		if (at - scan.start > 1 && is_one_of(at[-1], "\"'`"))
+		if (at - scan.start > 1 && is_one_of(at[-1], "\"'`") && !char_is_name(*at))
 			break;
 	}
+	while (at > from && is_one_of(at[-1], ",;)}"))
+		at--;
 	return between(from, at);
 }
 
-/* In "IDENTIFIED WITH plugin BY x", the value goes on. */
-static struct word secret_after(const char *at, const char *end)
+/* After the word in password_1=x, "password" : x, [password] => x or <password>x. */
+static struct word assigned_value(const char *at, const char *end)
 {
-	struct word value = value_after(at, end), more = { 0 };
+	const char *sign, *value;
 
-	at = value.size ? skip_word(value.text + value.size, end, " by") : NULL;
-	if (at)
-		more = value_after(at, end);
+	at = skip_name(at, "");
+	sign = skip_blanks(at + strspn(at, "\\\"'`]"));
+	if (!is_one_of(*sign, sign == at ? ":=>" : ":=") || strncmp(sign, "::", 2) == 0)
+		return (struct word){ 0 };
+	value = skip_blanks(sign + strspn(sign, ":=>"));
+	/* With blanks around the sign, SQL compares it with a column or calls a function. */
+	if (char_is_space(sign[-1]) && is_one_of(*skip_name(value + (*value == '"'), "\""), ".("))
+		return (struct word){ 0 };
+	return value_at(value, end);
+}
+
+/* After the word in PASSWORD x or PASSWORD(x). In IDENTIFIED WITH plugin BY x, it goes on. */
+static struct word following_value(const char *at, const char *end)
+{
+	const char *from = skip_blanks(at), *by;
+	struct word value, more = { 0 };
+
+	from += *from == '(';
+	if (from == at ? *at != '"' || !char_is_name(at[1])
+		       : is_one_of(*from, ",;)<>!~|=") || is_keyword(from))
+		return (struct word){ 0 };
+	value = value_at(from, end);
+	by = value.size ? skip_word(value.text + value.size, " by ") : NULL;
+	if (by)
+		more = value_at(by, end);
 	return more.size ? between(value.text, more.text + more.size) : value;
 }
 
-/* The secret that the text at `at` announces, or an empty word. */
-static struct word secret_from(const char *at, const char *end, const char *words)
+/* The next of the words that the text has here; NULL if there is none. */
+static const char *word_at(const char *at, const char *words)
 {
-	if (*at == '?' || *at == '&')
-		return query_value(at, end);
-	if (*at == ':')
-		return url_password(at, end);
-	for (const char *word = words; word && *word; word += *word == ',') {
-		const char *after = *word == ',' ? NULL : skip_word(at, end, word);
+	for (const char *word = words; *word; word = strchrnul(word, ',')) {
+		word += *word == ',';
+		if (*word && skip_word(at, word))
+			return word;
+	}
+	return NULL;
+}
 
-		if (after)
-			return secret_after(after, end);
-		word = strchrnul(word, ',');
+static struct word value_of_word(const char *at, const char *end, const char *words)
+{
+	for (const char *word = words; (word = word_at(at, word)); word = strchrnul(word, ',')) {
+		const char *after = skip_word(at, word);
+		struct word value = assigned_value(after, end);
+
+		if (!value.text && word[strcspn(word, ",=")] != '=')
+			value = following_value(after, end);
+		if (value.size)
+			return value;
 	}
 	return (struct word){ 0 };
 }
@@ -117,45 +209,109 @@ static struct word secret_from(const char *at, const char *end, const char *word
 static void note_starts(const char *words, uint32_t starts[32])
 {
 	for (const char *word = words; *word; word += *word == ',') {
-		starts[*word & 31] |=
-			word[1] > ' ' && word[1] != ',' ? 1U << (word[1] & 31) : UINT32_MAX;
+		starts[*word & 31] |= char_is_name(word[1]) ? 1U << (word[1] & 31) : UINT32_MAX;
 		word = strchrnul(word, ',');
 	}
 }
 
-/* The next place where a secret may be announced. A NUL follows the text. */
-static const char *skip_plain(const char *at, const uint32_t *starts)
+static const char *find_word(const char *at, const char *end, const char *words)
 {
-	if (!starts)
-		return at + strcspn(at, "?&:");
-	while (*at && *at != '?' && *at != '&' && *at != ':' &&
-	       !(starts[*at & 31] >> (at[1] & 31) & 1))
-		at++;
-	return at;
+	uint32_t starts[32] = { 0 };
+
+	note_starts(words, starts);
+	for (; at < end; at++)
+		if (starts[*at & 31] >> (at[1] & 31) & 1 && word_at(at, words))
+			return at;
+	return NULL;
+}
+
+static struct redactor redactor_start(struct buf *text, size_t start)
+{
+	const char *from = buf_text(text) + start;
+
+	return (struct redactor){ from, from + (text->size - start), from, text->data + start };
+}
+
+static void redact(struct redactor *redactor, struct word secret)
+{
+	size_t size = (size_t)(secret.text - redactor->kept);
+
+	memmove(redactor->to, redactor->kept, size);
+	redactor->to[size] = '?';
+	redactor->to += size + 1;
+	redactor->kept = secret.text + secret.size;
+}
+
+static void redactor_finish(const struct redactor *redactor, struct buf *text)
+{
+	size_t size = (size_t)(redactor->end - redactor->kept);
+
+	memmove(redactor->to, redactor->kept, size);
+	text->size = (size_t)(redactor->to + size - text->data);
+}
+
+/* Outside SQL, double quotes hold a value unless they name a member, as in JSON. */
+static void remove_quoted(struct buf *text, size_t start, const char *after)
+{
+	struct redactor redactor = redactor_start(text, start);
+	struct scan scan = scan_start(redactor.start, text->size - start, true);
+
+	while (scan.at < scan.end) {
+		const char *from = scan.at;
+		enum token_kind kind = scan_token(&scan);
+
+		if (from > after &&
+		    (kind == TOKEN_CONSTANT ? !char_is_digit(*from) && !is_one_of(*from, "-.")
+					    : *from == '"' && !scan.is_sql &&
+						      !is_one_of(*skip_blanks(scan.at), ":=.")))
+			redact(&redactor, between(from, scan.at));
+	}
+	redactor_finish(&redactor, text);
+}
+
+/* An "&" is SQL's operator, unless a query has begun or its word has had an "=". */
+static void remove_values(struct buf *text, size_t start, const char *words)
+{
+	struct redactor redactor = redactor_start(text, start);
+	const char *end = redactor.end;
+	bool has_query = false, has_equals = false;
+
+	for (const char *at = redactor.start; at < end; at++) {
+		struct word secret = { 0 };
+
+		if (*at == '?' || (*at == '&' && (has_query || has_equals)))
+			secret = query_value(at, end);
+		else if (*at == ':')
+			secret = url_password(at, end);
+		else if (words)
+			secret = value_of_word(at, end, words);
+		has_query |= *at == '?' && char_is_name(at[1]);
+		has_equals = *at == '=' || (has_equals && !char_is_space(*at));
+		if (!secret.size)
+			continue;
+		redact(&redactor, secret);
+		at = redactor.kept - 1;
+	}
+	redactor_finish(&redactor, text);
+}
+
+static bool may_have_url(const char *text, size_t size)
+{
+	for (const char *at = text; (at += strcspn(at, "?&:")) < text + size; at++)
+		if (*at == ':' ? at[1] == '/' : skip_name(at + 1, "-.:%[]") > at + 1)
+			return true;
+	return false;
 }
 
 void secrets_remove(struct buf *text, size_t start, const char *words)
 {
-	char *to = text->size > start ? text->data + start : NULL;
-	const char *kept = to, *end;
-	uint32_t starts[32] = { 0 };
+	const char *from = buf_text(text) + start, *word;
 
-	if (!to)
+	if (text->size <= start || text->failed)
 		return;
-	if (words)
-		note_starts(words, starts);
-	end = buf_text(text) + text->size;
-	for (const char *at = kept; (at = skip_plain(at, words ? starts : NULL)) < end; at++) {
-		struct word secret = secret_from(at, end, words);
-
-		if (!secret.size)
-			continue;
-		memmove(to, kept, (size_t)(secret.text - kept));
-		to += secret.text - kept;
-		*to++ = '?';
-		kept = secret.text + secret.size;
-		at = kept - 1;
-	}
-	memmove(to, kept, (size_t)(end - kept));
-	text->size = (size_t)(to + (end - kept) - text->data);
+	word = words ? find_word(from, text->data + text->size, words) : NULL;
+	if (word)
+		remove_quoted(text, start, word);
+	if (word || may_have_url(from, text->size - start))
+		remove_values(text, start, word ? words : NULL);
 }

@@ -1,5 +1,9 @@
 #include "calls/key/tokens.h"
 
+#include <strings.h>
+
+#include "base/macros.h"
+
 static bool is_word(char byte)
 {
 	return char_is_name(byte) || byte == '$' || (byte & 0x80);
@@ -52,7 +56,7 @@ static void skip_number(struct scan *scan)
 
 /*
  * A doubled quote stays inside. So does one between a backslash and a letter, as in MySQL's
- * 'it\'s', while 'C:\' ends. A text that was cut may end inside.
+ * 'it\'s', while 'C:\' ends unless the rest then reads badly. A text that was cut may end inside.
  */
 static void skip_literal(struct scan *scan, bool backslash_escapes)
 {
@@ -70,6 +74,7 @@ static void skip_literal(struct scan *scan, bool backslash_escapes)
 		else
 			scan->at += byte == quote;
 	}
+	scan->has_open_literal = true;
 }
 
 /* The byte before, or a space. */
@@ -94,7 +99,7 @@ static bool at_quote(const struct scan *scan)
 {
 	const char *at = scan->at + 1;
 
-	if (!is_word(behind(scan)))
+	if (!is_word(behind(scan)) || scan->is_sql)
 		return true;
 	if (strchr("bnx", behind(scan) | 0x20) &&
 	    (scan->at - scan->start < 2 || !is_word(scan->at[-2])))
@@ -119,16 +124,32 @@ static bool skip_dollar_quoted(struct scan *scan)
 	return true;
 }
 
-/* Double quotes hold SQL's names, and elsewhere values: those follow "=" or ":", with no dot. */
+/* Steps back over blanks and one more byte, and gives that; or NUL. */
+static char take_last(const struct scan *scan, const char **at)
+{
+	while (*at > scan->start && (*at)[-1] == ' ')
+		--*at;
+	return *at > scan->start ? *--*at : '\0';
+}
+
+/*
+ * Double quotes hold SQL's names, and elsewhere values: those follow "=" or ":", with no dot. What
+ * is compared with a quoted name, or follows "::", is a name too.
+ */
 static bool skip_double_quoted(struct scan *scan)
 {
 	const char *before = scan->at;
+	char sign = take_last(scan, &before);
 
-	while (before > scan->start && before[-1] == ' ')
-		before--;
 	skip_literal(scan, true);
-	return before > scan->start && (before[-1] == '=' || before[-1] == ':') &&
-	       peek(scan, 0) != '.';
+	if ((sign != '=' && sign != ':') || peek(scan, 0) == '.')
+		return false;
+	return !scan->is_sql || take_last(scan, &before) != (sign == '=' ? '"' : ':');
+}
+
+static bool starts_sql_token(const struct scan *scan)
+{
+	return scan->is_sql && (char_is_space(behind(scan)) || behind(scan) == ';');
 }
 
 /*
@@ -140,7 +161,7 @@ static bool skip_block_comment(struct scan *scan)
 	const char *closed = NULL;
 	size_t depth = 1;
 
-	if (peek(scan, 1) != '*' || peek(scan, 2) == '/')
+	if (peek(scan, 1) != '*' || (peek(scan, 2) == '/' && !starts_sql_token(scan)))
 		return false;
 	for (const char *at = scan->at + 2; depth && scan->end - at >= 2; at++) {
 		if (at[0] == '/' && at[1] == '*') {
@@ -158,10 +179,12 @@ static bool skip_block_comment(struct scan *scan)
 	return closed;
 }
 
-/* On the last line a blank must follow the dashes, so that "ls --all" keeps its flag. */
+/* Outside SQL, on the last line a blank must follow the dashes, so that "ls --all" keeps its flag.
+ */
 static bool skip_line_comment(struct scan *scan)
 {
-	if (peek(scan, 1) != '-' || (scan->at >= scan->last_line && peek(scan, 2) > ' '))
+	if (peek(scan, 1) != '-' ||
+	    (scan->at >= scan->last_line && peek(scan, 2) > ' ' && !starts_sql_token(scan)))
 		return false;
 	while (scan->at < scan->end && *scan->at != '\n')
 		scan->at++;
@@ -191,7 +214,7 @@ enum token_kind scan_token(struct scan *scan)
 	}
 	if (first == '\'' ? at_quote(scan) : (first | 0x20) == 'e' && peek(scan, 1) == '\'') {
 		scan->at += first != '\'';
-		skip_literal(scan, first != '\'');
+		skip_literal(scan, first != '\'' || scan->backslash_escapes);
 		return TOKEN_CONSTANT;
 	}
 	if (first == '"')
@@ -204,13 +227,48 @@ enum token_kind scan_token(struct scan *scan)
 	return TOKEN_OTHER;
 }
 
+static bool starts_with_sql_verb(struct scan scan)
+{
+	static const char *const verbs[] = { "select",	"insert", "update",  "delete",	"with",
+					     "begin",	"set",	  "create",  "alter",	"drop",
+					     "grant",	"call",	  "do",	     "copy",	"merge",
+					     "explain", "values", "prepare", "execute", "declare",
+					     "replace" };
+	const char *from = scan.at;
+
+	while (scan.at < scan.end && (scan_token(&scan) == TOKEN_GAP || *from == '('))
+		from = scan.at;
+	for (size_t i = 0, size = (size_t)(scan.at - from); size && i < ARRAY_SIZE(verbs); i++)
+		if ((*from | 0x20) == *verbs[i] && strlen(verbs[i]) == size &&
+		    strncasecmp(from, verbs[i], size) == 0)
+			return true;
+	return false;
+}
+
+/* Whether it has a backslash outside a literal, a word right after one, or one that never ends. */
+static bool reads_badly(struct scan scan, bool backslash_escapes)
+{
+	for (scan.backslash_escapes = backslash_escapes; scan.at < scan.end;) {
+		char first = *scan.at;
+
+		if (first == '\\' || (scan_token(&scan) == TOKEN_CONSTANT && first == '\'' &&
+				      is_word(peek(&scan, 0))))
+			return true;
+	}
+	return scan.has_open_literal && !scan.is_cut;
+}
+
 struct scan scan_start(const char *text, size_t size, bool is_cut)
 {
 	const char *last_line = size ? memrchr(text, '\n', size) : NULL;
+	struct scan scan = { .start = text,
+			     .at = text,
+			     .end = size ? text + size : text,
+			     .last_line = last_line ? last_line : text,
+			     .is_cut = is_cut };
 
-	return (struct scan){ .start = text,
-			      .at = text,
-			      .end = size ? text + size : text,
-			      .last_line = last_line ? last_line : text,
-			      .is_cut = is_cut };
+	scan.is_sql = starts_with_sql_verb(scan);
+	scan.backslash_escapes = size && memchr(text, '\\', size) && reads_badly(scan, false) &&
+				 !reads_badly(scan, true);
+	return scan;
 }

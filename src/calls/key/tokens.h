@@ -13,6 +13,10 @@ struct scan {
 	const char *start, *at, *end, *last_line;
 	bool is_cut;	       /* the text went on after its end */
 	bool has_open_comment; /* so that no later one can be closed either */
+	bool has_open_literal; /* at the end */
+	bool is_sql; /* by its first word; a quote or a comment is then never part of prose or a
+			path */
+	bool backslash_escapes; /* in every literal, as in MySQL */
 };
 
 struct scan scan_start(const char *text, size_t size, bool is_cut);

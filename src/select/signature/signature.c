@@ -5,6 +5,7 @@
 
 #include "base/embed.h"
 #include "base/wildcard.h"
+#include "select/signature/statements.h"
 
 EMBED(signatures_common, "src/select/signature/builtin/common.d");
 EMBED(signatures_hotspot, "src/select/signature/builtin/hotspot.d");
@@ -34,7 +35,7 @@ struct signatures {
 	VEC(struct preset *) presets;
 	VEC(const struct trace_pair *) pairs;
 	struct launchers launchers;
-	struct buf secret_words;
+	struct buf secret_words, statements;
 };
 
 static struct preset *find_preset(const struct signatures *signatures, const char *name)
@@ -75,13 +76,15 @@ static struct sdt_error *add_layers(struct signatures *signatures,
 		buf_printf(&signatures->secret_words, "%s%s",
 			   signatures->secret_words.size ? "," : "", *words);
 	TRY(buf_check(&signatures->secret_words));
+	TRY(statements_list(providers, &signatures->statements));
 	return add_layer(signatures, &providers->declared);
 }
 
 static struct sdt_error *arrange(struct signatures *signatures)
 {
 	signatures->layers.count = signatures->presets.count = signatures->pairs.count = 0;
-	signatures->launchers.count = signatures->secret_words.size = 0;
+	signatures->launchers.count = signatures->secret_words.size = signatures->statements.size =
+		0;
 	TRY(add_layers(signatures, &signatures->given));
 	signatures->given_layers = signatures->layers.count;
 	return add_layers(signatures, &signatures->built_in);
@@ -125,6 +128,7 @@ void signatures_free(struct signatures *signatures)
 	vec_free(&signatures->pairs);
 	launchers_release(&signatures->launchers);
 	buf_release(&signatures->secret_words);
+	buf_release(&signatures->statements);
 	free(signatures);
 }
 
@@ -235,6 +239,11 @@ const struct launchers *signatures_launchers(const struct signatures *signatures
 const char *signatures_secret_words(struct signatures *signatures)
 {
 	return buf_text(&signatures->secret_words);
+}
+
+const char *signatures_statements(struct signatures *signatures)
+{
+	return buf_text(&signatures->statements);
 }
 
 static bool glob_matches(struct word glob, struct word text)

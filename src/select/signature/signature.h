@@ -36,6 +36,8 @@ const struct declarations *signatures_given_layer(const struct signatures *signa
 /* These two are of all files, whichever presets are chosen. The words have commas between them. */
 const struct launchers *signatures_launchers(const struct signatures *signatures);
 const char *signatures_secret_words(struct signatures *signatures);
+/* As in a trace's header. */
+const char *signatures_statements(struct signatures *signatures);
 /* What is known of why a binary that has the provider lacks the probe; or NULL. */
 const char *signatures_explain_missing(const struct signatures *signatures, const struct spec *spec,
 				       const char *found_probe);

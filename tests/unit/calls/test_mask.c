@@ -10,7 +10,7 @@ static void check(const char *name, const char *text, const char *expected)
 	const struct trace_pair pair = { .key = "query,path",
 					 .context = "path",
 					 .normalize = true };
-	AUTO(masks) masks = { .secret_words = "PASSWORD,IDENTIFIED BY" };
+	AUTO(masks) masks = { .secret_words = "PASSWORD,IDENTIFIED BY,TOKEN=" };
 
 	assert_ok(masks_put(&masks, &(struct trace_event){ TRACE_PAIR, .pair = &pair }));
 	assert_string_equal(mask_hit(&masks, &hit)->hit.values[0].bytes, expected);
@@ -45,11 +45,37 @@ TEST(what_follows_a_secret_word_goes_in_any_quoting)
 	check("path", "IDENTIFIED\n  BY\tx y", "IDENTIFIED\n  BY\t? y");
 }
 
+TEST(so_does_every_quoted_literal_after_it)
+{
+	check("path", "set password for 'u' = 'a b'", "set password for ? = ?");
+	check("path", "insert into t ('n', password) values ('u', $$a$$, 5)",
+	      "insert into t ('n', password) values (?, ?, 5)");
+	check("path", "alter user u identified by password 'a' replace 'b'",
+	      "alter user u identified by ? ? replace ?");
+	check("path", "select 1 where `password` like 'a'", "select 1 where `password` like ?");
+	check("path", "{'token': 'a', \"n\": [\"b\", \"c\"]}", "{'token': ?, \"n\": [?, ?]}");
+}
+
+TEST(a_value_that_is_assigned_goes_whole)
+{
+	check("path", "{\"password\" : a1} password => b", "{\"password\" : ?} password => ?");
+	check("path", "{\\\"password\\\":\\\"a b\\\"}", "{\\\"password\\\":?}");
+	check("path", "password=a,b;c) x", "password=?) x");
+	check("path", "PASSWORD_1=from token_id=)a", "PASSWORD_1=? token_id=?");
+	check("path", "u[password]=\"a\"b <token>c</token>", "u[password]=? <token>?");
+	check("path", "/cb#access_token=a.b.c", "/cb#access_token=?");
+}
+
 TEST(a_column_of_that_name_hides_nothing_else)
 {
 	check_both("select password, password_age, password from t",
 		   "select password, password_age, password from t");
 	check_both("password", "password");
+	check_both(
+		"select \"u\".\"password\", \"u\".\"email\" from token t1 where password is null",
+		"select \"u\".\"password\", \"u\".\"email\" from token t1 where password is null");
+	check_both("update u set password=$1,token = v.token, a = token::text where f&m=w",
+		   "update u set password=$1,token = v.token, a = token::text where f&m=w");
 }
 
 TEST(a_url_loses_its_values_and_its_password)
@@ -58,6 +84,10 @@ TEST(a_url_loses_its_values_and_its_password)
 		   "GET /login?token=?&x[]=?&empty=#top HTTP");
 	check_both("postgres://me:a@b@db/shop", "postgres://me:?@db/shop");
 	check_both("http://db/a@b", "http://db/a@b");
+	check_both("https://t0ken@git/x db://me:a/b@db", "https://?@git/x db://me:?@db");
+	check_both("db://me:was-cu", "db://me:?");
+	check_both("user=me&pin=a /x?flag&café=b", "user=me&pin=? /x?flag&café=?");
+	check("path", "http://db:80/a@b http://[::1]:80", "http://db:80/a@b http://[::1]:80");
 }
 
 static void check_line(const char *line, const char *expected)
@@ -82,6 +112,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(only_a_statement_loses_all_its_literals),
 		cmocka_unit_test(what_follows_a_secret_word_goes_in_any_quoting),
+		cmocka_unit_test(so_does_every_quoted_literal_after_it),
+		cmocka_unit_test(a_value_that_is_assigned_goes_whole),
 		cmocka_unit_test(a_column_of_that_name_hides_nothing_else),
 		cmocka_unit_test(a_url_loses_its_values_and_its_password),
 		cmocka_unit_test(a_command_line_loses_the_launched_arguments_and_the_filter),

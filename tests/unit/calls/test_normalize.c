@@ -25,6 +25,9 @@ TEST(names_and_parameters_keep_their_digits)
 	check("SELECT c1 FROM t_2 WHERE x = $1", "SELECT c1 FROM t_2 WHERE x = $1");
 	check("é1 \"Table 1\"", "é1 \"Table 1\"");
 	check("ON \"a\".\"id\" = \"b\".\"id\"", "ON \"a\".\"id\" = \"b\".\"id\"");
+	check("update t set \"a\" = \"b\", c = d::\"E\"",
+	      "update t set \"a\" = \"b\", c = d::\"E\"");
+	check("DELETE /a--b/*/c", "DELETE /a--b/*/c");
 }
 
 TEST(quoted_literals_become_one_mark)
@@ -58,6 +61,15 @@ TEST(no_form_of_literal_shows)
 	check("1_000_000, 0b101, 0o17", "?, ?, ?");
 	check("x = 'it\\'s secret'", "x = ?");
 	check("x = N'two\nlines'", "x = N?");
+	check("select 1 --old a", "select ?");
+	check("select /*/ a */ text'two\nlines'", "select text?");
+	check("select 'the boys\\' house', 'a'", "select ?, ?");
+	check("select 'a\\' b\\' c', 'd'", "select ?, ?");
+	check("select 'C:\\', 'D:\\', a", "select ?, ?, a");
+	check("insert into t (\"a\") values (\"b\", \"c\"), (\"d\", \"e\") returning \"f\"",
+	      "insert into t (\"a\") values (?, ?) returning \"f\"");
+	check("a in (\"b\", \"c\") or a like \"d\" or a in (select \"e\", \"f\")",
+	      "a in (?) or a like ? or a in (select \"e\", \"f\")");
 	check("a = true AND b IS NULL AND f(null, FALSE)", "a = ? AND b IS NULL AND f(?, ?)");
 }
 
@@ -99,6 +111,8 @@ TEST(the_place_of_a_cut_changes_nothing)
 	check_cut("where (a, b) in (", "(1, 'ab'), ", "where (a, b) in (");
 	check_cut("insert into t values ", "(17, now(), 'ab'), ",
 		  "insert into t values (?, now(), ?)");
+	buf_puts(&columns, "last in (");
+	check_cut(buf_text(&columns), "17, ", buf_text(&columns));
 	check_cut("where a like'", "secret", "where a like?");
 	check_cut("select 1 /* ", "it's ", "select ?");
 }

@@ -101,6 +101,8 @@ static inline void assert_same_event(const struct trace_event *got, const struct
 		require(got->header->cpu_count == put->header->cpu_count);
 		require(same_text(got->header->engine, put->header->engine));
 		require(same_text(got->header->secret_words, put->header->secret_words));
+		require(same_text(got->header->statements, put->header->statements));
+		require(got->header->rotates == put->header->rotates);
 		require(same_text(got->header->match, put->header->match));
 		require(got->header->has_waits == put->header->has_waits);
 		require(got->header->sample_hz == put->header->sample_hz);

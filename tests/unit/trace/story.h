@@ -221,10 +221,10 @@ static inline const struct trace_pair *story_pair(struct story *story)
 
 static inline void story_fill(struct story *story, struct trace_event *event)
 {
-	static const struct trace_header header = {
-		TRACE_VERSION, "1.2", "arch", "host",	  "6.1", "sdt record", 384, 5, 6, 0,
-		"bpf",	       true,  99,     "PASSWORD", "id"
-	};
+	static const struct trace_header header = { TRACE_VERSION, "1.2", "arch", "host",     "6.1",
+						    "sdt record",  384,	  5,	  6,	      0,
+						    "bpf",	   true,  99,	  "PASSWORD", "a=b",
+						    true,	   "id" };
 	const char *text = story_text(story, &story->passing, 8193);
 	uint64_t number = story_draw(story, 1000);
 
