@@ -213,12 +213,13 @@ class LateCode(KernelCase):
             recorder = self.start_recorder("-e", "plugin:work", "--follow-libs", "--", "sh", "-c",
                                            f'read it; exec {build("plugin_host.c")} "$it"', env={"SDT_CACHE_DIR": linker})
             print(plugin, file=recorder.stdin, flush=True)
-            wait_for(lambda: "sdt: armed 1 site" in recorder.log.read_text(), "arming")
+            wait_for(lambda: "armed 1 site" in recorder.log.read_text(), "arming")
             wait_for(lambda: self.sdt("show", status=None).stdout.count(plugin.name), "the site in the trace")
             recorder.communicate("\n\n\n")
             self.assertEqual(recorder.returncode, 0)
             events = [event for event in self.events() if event["type"] in ("armed", "hit")]
             self.assertEqual([event.get("args", {}).get("arg0") for event in events], [None, 0, 1, 2])
+            self.assertRegex(self.sdt("report").stderr, "while recording: armed 1 site .* were not seen")
 
     def test_library_of_lld_has_its_semaphore_from_its_first_instruction(self):
         need("ld.lld")
