@@ -61,6 +61,9 @@ $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
+# These hold the version.
+$(addprefix $(BUILD)/obj/src/,cli/main.o lib/public_error.o record/recording.o): Makefile
+
 $(BUILD)/core.a: $(CORE_OBJECTS)
 	rm -f $@
 	$(AR) rcs $@ $^
