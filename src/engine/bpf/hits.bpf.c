@@ -49,6 +49,30 @@ __noinline int claim_blocks(__u32 cpu, __u64 blocks)
 	return -1;
 }
 
+/* Adjacent blocks of a CPU's scratch memory. */
+struct claim {
+	scratch_id id;
+	__u64 bits;
+};
+
+/* NULL if there is no room. */
+static __always_inline struct scratch *claim_scratch(struct cpu_state *state, __u32 cpu,
+						     __u32 block_count, struct claim *claim)
+{
+	__u64 blocks = (1ULL << block_count % 64) - 1;
+	bool is_crowded = __sync_val_compare_and_swap(&state->busy_blocks, 0, blocks);
+	int first = is_crowded ? claim_blocks(cpu, blocks) : 0;
+
+	claim->id = (__u64)cpu << 32 | (__u32)first * constants.block_size;
+	claim->bits = blocks << (first & 63);
+	return first < 0 ? NULL : scratch_of(claim->id);
+}
+
+static __always_inline void release_scratch(struct cpu_state *state, const struct claim *claim)
+{
+	__sync_fetch_and_and(&state->busy_blocks, ~claim->bits);
+}
+
 /* The verifier wants a constant offset in each access to the context. */
 static __always_inline void save_registers(__u64 *to, const volatile __u64 *registers)
 {
@@ -92,22 +116,19 @@ static __always_inline bool put_hit(struct cpu_state *state, const struct site_e
 				    const volatile __u64 *registers, __u32 thread)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
-	__u64 blocks = (1ULL << site->blocks % 64) - 1;
-	bool is_crowded = __sync_val_compare_and_swap(&state->busy_blocks, 0, blocks);
-	int first = is_crowded ? claim_blocks(cpu, blocks) : 0;
-	scratch_id id = (__u64)cpu << 32 | (__u32)first * constants.block_size;
-	struct scratch *scratch = first < 0 ? NULL : scratch_of(id);
+	struct claim claim;
+	struct scratch *scratch = claim_scratch(state, cpu, site->blocks, &claim);
 	bool is_done;
 
 	if (!scratch)
 		return false;
 	save_registers(scratch->registers, registers);
 	scratch->registers[NO_REGISTER] = 0;
-	is_done = !build_record(id, scratch, site, thread) ||
+	is_done = !build_record(claim.id, scratch, site, thread) ||
 		  output(state, cpu, &scratch->record.head,
 			 at_most(scratch->size, HIT_BLOCKS_MAX * constants.block_size),
 			 WAKE_IF_FILLING);
-	__sync_fetch_and_and(&state->busy_blocks, ~(blocks << (first & 63)));
+	release_scratch(state, &claim);
 	return is_done;
 }
 

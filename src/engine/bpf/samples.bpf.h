@@ -14,10 +14,9 @@ static __always_inline bool put_sample(struct cpu_state *state, __u32 cpu, bool 
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 size = sizeof(struct scratch) + stack_copy_size(constants.sample_stack_size);
-	__u64 blocks = (2ULL << size / constants.block_size) - 1;
-	int first = claim_blocks(cpu, blocks);
-	scratch_id id = (__u64)cpu << 32 | (__u32)first * constants.block_size;
-	struct scratch *scratch = first < 0 ? NULL : scratch_of(id);
+	struct claim claim;
+	struct scratch *scratch =
+		claim_scratch(state, cpu, size / constants.block_size + 1, &claim);
 	bool is_done;
 
 	if (!scratch)
@@ -29,10 +28,10 @@ static __always_inline bool put_sample(struct cpu_state *state, __u32 cpu, bool 
 		(struct record_head){ .global_id = task->pid,
 				      .kind = in_kernel ? RECORD_KERNEL_SAMPLE : RECORD_SAMPLE };
 	scratch->size = sizeof(struct record_head) + sizeof(__u64);
-	copy_stack_of_sample(id);
+	copy_stack_of_sample(claim.id);
 	is_done = output(state, cpu, &scratch->record.head, at_most(scratch->size, size),
 			 WAKE_IF_FILLING);
-	__sync_fetch_and_and(&state->busy_blocks, ~(blocks << (first & 63)));
+	release_scratch(state, &claim);
 	return is_done;
 }
 
