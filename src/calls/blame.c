@@ -258,7 +258,8 @@ static struct sdt_error *note_wake(struct tracked_call *call, const struct woken
 	AUTO(chain) chain = { .count = 0 };
 
 	TRY(charge(call->thread, piece, &chain, &call->open.call));
-	if (piece->syscall != call->open.call.longest_wait->syscall) /* as to log the wait */
+	/* A sleep in another system call, such as a write to the log, is not for the lock. */
+	if (piece->syscall != call->open.call.longest_wait->syscall)
 		return NULL;
 	woken_wait_drop(TAKE(call->last_wake));
 	if (waker->tid < 0)
@@ -277,7 +278,7 @@ struct sdt_error *blame_waker(struct tracked_call *call, const struct woken_wait
 	AUTO(chain) chain;
 
 	chain.count = 0;
-	if (call->holder_tid)
+	if (call->holder_tid && !call->has_blamed)
 		return note_wake(call, times, waker, now_ns);
 	/* A call and its helpers work together, and do not hold each other up. */
 	if (waker->tid >= 0 && !call->has_helpers &&

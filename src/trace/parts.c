@@ -247,16 +247,20 @@ static struct sdt_error *vacate(struct parts *parts, const struct part *last, bo
 	return NULL;
 }
 
-/* Removes the oldest files, from the generation `youngest` back, until all that are left fit. */
+/*
+ * Removes the oldest files, from the generation `youngest` back, until all that are left fit in
+ * `keep_bytes`, or until the disk has `room_bytes` free.
+ */
 static void prune(const struct parts *parts, uint64_t keep_bytes, enum generation youngest,
-		  const struct notifier *notifier)
+		  uint64_t room_bytes, const struct notifier *notifier)
 {
 	uint64_t total = 0, removed = 0;
 
 	vec_each(part, &parts->list)
 		total += part->wall_ns ? part->size : 0;
 	vec_each(part, &parts->list) {
-		if (total <= keep_bytes || part->generation < youngest || !part->wall_ns)
+		if (total <= keep_bytes || part->generation < youngest || !part->wall_ns ||
+		    destination_room(parts->destination) > room_bytes)
 			continue;
 		removed += unlinkat(parts->destination->folder, part->name, 0) == 0;
 		total -= part->size;
@@ -268,15 +272,12 @@ static void prune(const struct parts *parts, uint64_t keep_bytes, enum generatio
 }
 
 struct sdt_error *parts_make_room(const struct destination *destination, uint64_t keep_bytes,
-				  uint64_t wanted_bytes, const struct notifier *notifier)
+				  uint64_t room_bytes, const struct notifier *notifier)
 {
 	AUTO(parts) parts = { .destination = destination };
-	uint64_t total = 0;
 
 	TRY(list_parts(&parts, true));
-	vec_each(part, &parts.list)
-		total += part->wall_ns ? part->size : 0;
-	prune(&parts, MAX(total - MIN(total, wanted_bytes), keep_bytes), LAST, notifier);
+	prune(&parts, keep_bytes, LAST, room_bytes, notifier);
 	return NULL;
 }
 
@@ -318,6 +319,6 @@ struct sdt_error *parts_retire(const struct destination *destination, bool rotat
 		notify(notifier, NOTICE_INFO, "the earlier trace is now '%s" PARTS_OLD "'%s",
 		       destination->path, buf_text(&before));
 	if (keep_bytes)
-		prune(&parts, keep_bytes, EARLIER, notifier);
+		prune(&parts, keep_bytes, EARLIER, UINT64_MAX, notifier);
 	return NULL;
 }

@@ -21,8 +21,8 @@ struct sdt_error *parts_check(const struct destination *destination, bool rotate
 struct sdt_error *parts_retire(const struct destination *destination, bool rotates,
 			       uint64_t keep_bytes, const struct notifier *notifier);
 /*
- * For a disk that is full. Removes up to `wanted_bytes` of earlier recordings, oldest part first,
- * but only while they and the running one take more than `keep_bytes`.
+ * For a disk that is full. Removes earlier recordings, oldest part first, until it has
+ * `room_bytes`, but only while they and the running one take more than `keep_bytes`.
  */
 struct sdt_error *parts_make_room(const struct destination *destination, uint64_t keep_bytes,
-				  uint64_t wanted_bytes, const struct notifier *notifier);
+				  uint64_t room_bytes, const struct notifier *notifier);

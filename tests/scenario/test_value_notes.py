@@ -138,6 +138,8 @@ class Operands(ValueCase):
         self.assertEqual(zeros["args"], {"number": 0, "wide": 0, "text": None, "element": 0, "whole": "00" * 16})
         self.assertNotIn("unavailable", zeros)
         self.assertEqual([(set(hit["args"].values()), len(hit["unavailable"])) for hit in bad], [({None}, 5)] * 2)
+        for test, count in ("!(arg0 == 0)", 2), ("arg0 == 0", 1), ("arg0 > 0", 0):
+            self.assertEqual(len(self.record("app:hit", program, flags=["--filter", test])), count, test)
 
     @only_with("tracefs")
     def test_a_32_bit_address_that_wraps_is_null(self):

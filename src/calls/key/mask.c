@@ -104,7 +104,7 @@ static void mask_text(const struct masks *masks, bool statement, struct value *v
 		normalize_literals(room, value->bytes, value->size, value->truncated);
 	else
 		buf_put(room, value->bytes, value->size);
-	secrets_remove(room, 0, masks->secret_words);
+	secrets_remove(room, 0, masks->secret_words, value->truncated);
 	value->bytes = buf_text(room);
 	value->size = room->failed ? 0 : (uint32_t)room->size;
 }

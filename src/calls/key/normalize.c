@@ -7,6 +7,7 @@
 
 /* Brackets that lie deeper are copied as they are. */
 #define LEVELS_MAX 32
+#define LONG_LIST_ITEMS 16
 
 /* Of the output, by offsets. */
 struct range {
@@ -30,6 +31,7 @@ struct shape {
 	struct level levels[LEVELS_MAX];
 	size_t depth;
 	struct word previous; /* the last token of the text */
+	size_t repeats;	      /* items or rows that were dropped from the last list */
 	bool has_gap;	      /* after that */
 	bool has_list;	      /* then the numbers of parameters, as in $7, depend on its length */
 };
@@ -64,10 +66,12 @@ static void drop_repeat(struct shape *shape, struct range *earlier, size_t from)
 {
 	struct range latest = { from, shape->out->size };
 
-	if (earlier->to && word_equal(text_of(shape, *earlier), text_of(shape, latest)))
+	if (earlier->to && word_equal(text_of(shape, *earlier), text_of(shape, latest))) {
 		shape->out->size = earlier->to;
-	else
+		shape->repeats++;
+	} else {
 		*earlier = latest;
+	}
 }
 
 static void end_item(struct shape *shape, struct level *level)
@@ -86,6 +90,7 @@ static void open_level(struct shape *shape, char bracket)
 	bool is_row = is_keyword(shape->previous, "values");
 
 	shape->has_list |= is_list || is_row;
+	shape->repeats = is_list || is_row ? 0 : shape->repeats;
 	if (++shape->depth < LEVELS_MAX) {
 		struct level *level = &shape->levels[shape->depth];
 
@@ -207,15 +212,15 @@ static bool drop_open_values(struct shape *shape)
 /*
  * Longer constants push more of a text past the cut. So keep only half of its size, which the texts
  * of one shape share unless their constants take more than the other half. A cut at the end of a
- * character may fall a few bytes early, which must not change that half. If the cut fell in a list,
- * it is that which made the text long, and all before it counts.
+ * character may fall a few bytes early, which must not change that half. If the cut fell in a long
+ * list, it is that which made the text long, and all before it counts.
  */
 static void keep_certain_start(struct shape *shape, size_t size)
 {
 	size_t most = shape->start + MAX((size + 4) / 16 * 8, 8);
 	struct buf *out = shape->out;
 
-	if (drop_open_values(shape) || out->size <= most)
+	if ((drop_open_values(shape) && shape->repeats >= LONG_LIST_ITEMS) || out->size <= most)
 		return;
 	for (out->size = most; out->size > shape->start && (out->data[out->size] & 0xc0) == 0x80;)
 		out->size--;
@@ -232,7 +237,7 @@ static void put_shape(struct buf *out, const char *text, size_t size, bool is_cu
 	shape.out = out;
 	shape.start = out->size;
 	shape.levels[0] = (struct level){ 0 };
-	shape.depth = 0;
+	shape.depth = shape.repeats = 0;
 	shape.previous = (struct word){ 0 };
 	shape.has_gap = shape.has_list = false;
 	while (scan.at < scan.end) {
@@ -251,7 +256,7 @@ static void put_shape(struct buf *out, const char *text, size_t size, bool is_cu
 	}
 	if (is_cut && is_key)
 		keep_certain_start(&shape, size);
-	secrets_remove(out, shape.start, NULL);
+	secrets_remove(out, shape.start, NULL, is_cut);
 }
 
 void normalize_text(struct buf *out, const char *text, size_t size, bool is_cut)

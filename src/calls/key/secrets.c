@@ -5,6 +5,7 @@
 #include "calls/key/tokens.h"
 
 #define PORT_DIGITS_MAX 5
+#define QUERY_NAME_MARKS "-.:%[]"
 /* Without a limit, a long run of secret words would take the square of its length. */
 #define NAME_SIZE_MAX 256
 
@@ -13,6 +14,7 @@ struct redactor {
 	const char *start, *end;
 	const char *kept; /* where the part begins that is not copied yet */
 	char *to;
+	bool is_cut, is_sql;
 };
 
 static bool is_one_of(char byte, const char *bytes)
@@ -52,7 +54,7 @@ static struct word between(const char *from, const char *to)
 /* From the "?" or "&" of "name=value". */
 static struct word query_value(const char *at, const char *end)
 {
-	const char *equals = skip_name(at + 1, "-.:%[]");
+	const char *equals = skip_name(at + 1, QUERY_NAME_MARKS);
 
 	if (equals == at + 1 || *equals != '=')
 		return (struct word){ 0 };
@@ -71,21 +73,25 @@ static bool is_port(const char *at, const char *end)
  * From the colon of "://user:password@" or "://token@". A password may hold a slash, and a cut may
  * have taken its "@".
  */
-static struct word url_password(const char *at, const char *end)
+static struct word url_password(const struct redactor *text, const char *at)
 {
-	const char *host_end, *colon, *sign;
+	const char *end = text->end, *host_end, *colon, *sign;
 
 	if (at[1] != '/' || at[2] != '/' || at[3] == '[')
 		return (struct word){ 0 };
 	at += 3;
-	host_end = skip_to(at, end, "/");
+	host_end = skip_to(at, end, "/?");
+	if (*host_end == '?' && *skip_name(host_end + 1, QUERY_NAME_MARKS) != '=')
+		host_end = skip_to(host_end, end, "/");
 	sign = memrchr(at, '@', (size_t)(host_end - at));
 	colon = memchr(at, ':', (size_t)((sign ? sign : host_end) - at));
 	if (sign)
 		return between(colon ? colon + 1 : at, sign);
 	if (!colon || is_port(colon + 1, end))
 		return (struct word){ 0 };
-	return between(colon + 1, skip_to(colon, end, "@"));
+	sign = skip_to(colon, end - colon > NAME_SIZE_MAX ? colon + NAME_SIZE_MAX : end, "@");
+	return *sign == '@' || (sign == end && text->is_cut) ? between(colon + 1, sign)
+							     : (struct word){ 0 };
 }
 
 /* Where the word ends if the text has it here, in any case and with any blanks; else NULL. */
@@ -122,8 +128,10 @@ static bool is_keyword(const char *at)
 static bool is_placeholder(const char *at)
 {
 	size_t digits = *at == '$' ? strspn(at + 1, "0123456789") : 0;
+	char next = *at ? at[1 + digits] : '\0';
 
-	return (*at == '?' || digits) && skip_name(at + 1 + digits, "$") == at + 1 + digits;
+	return (*at == '?' || digits) &&
+	       (!next || char_is_space(next) || is_one_of(next, ",;:)]}&"));
 }
 
 /* Such as 'x y', "x", $$x$$ or x: up to a closing quote, or else up to a blank. */
@@ -147,8 +155,16 @@ static struct word value_at(const char *from, const char *end)
 	return between(from, at);
 }
 
+/* As in t.column, "t"."column" or crypt(x). */
+static bool names_something(const char *at)
+{
+	const char *after = skip_name(at + (*at == '"'), "");
+
+	return *at == '"' ? strncmp(after, "\".", 2) == 0 : after > at && is_one_of(*after, ".(");
+}
+
 /* After the word in password_1=x, "password" : x, [password] => x or <password>x. */
-static struct word assigned_value(const char *at, const char *end)
+static struct word assigned_value(const struct redactor *text, const char *at)
 {
 	const char *sign, *value;
 
@@ -157,21 +173,21 @@ static struct word assigned_value(const char *at, const char *end)
 	if (!is_one_of(*sign, sign == at ? ":=>" : ":=") || strncmp(sign, "::", 2) == 0)
 		return (struct word){ 0 };
 	value = skip_blanks(sign + strspn(sign, ":=>"));
-	/* With blanks around the sign, SQL compares it with a column or calls a function. */
-	if (char_is_space(sign[-1]) && is_one_of(*skip_name(value + (*value == '"'), "\""), ".("))
-		return (struct word){ 0 };
-	return value_at(value, end);
+	/* SQL may compare it with a column, or call a function. */
+	if (text->is_sql && char_is_space(sign[-1]) && names_something(value))
+		return between(value, value);
+	return value_at(value, text->end);
 }
 
 /* After the word in PASSWORD x or PASSWORD(x). In IDENTIFIED WITH plugin BY x, it goes on. */
-static struct word following_value(const char *at, const char *end)
+static struct word following_value(const struct redactor *text, const char *at)
 {
-	const char *from = skip_blanks(at), *by;
+	const char *from = skip_blanks(at), *end = text->end, *by;
 	struct word value, more = { 0 };
 
-	from += *from == '(';
-	if (from == at ? *at != '"' || !char_is_name(at[1])
-		       : is_one_of(*from, ",;)<>!~|=") || is_keyword(from))
+	from = skip_blanks(from + (*from == '('));
+	if ((from == at && (*at != '"' || !char_is_name(at[1]))) ||
+	    (text->is_sql && (is_one_of(*from, ",;)<>!~|") || is_keyword(from))))
 		return (struct word){ 0 };
 	value = value_at(from, end);
 	by = value.size ? skip_word(value.text + value.size, " by ") : NULL;
@@ -180,25 +196,31 @@ static struct word following_value(const char *at, const char *end)
 	return more.size ? between(value.text, more.text + more.size) : value;
 }
 
-/* The next of the words that the text has here; NULL if there is none. */
+/* The next of the words that the text has here, and not as in "tokenizer"; or NULL. */
 static const char *word_at(const char *at, const char *words)
 {
 	for (const char *word = words; *word; word = strchrnul(word, ',')) {
+		const char *after;
+
 		word += *word == ',';
-		if (*word && skip_word(at, word))
+		after = *word ? skip_word(at, word) : NULL;
+		if (after && !islower((uint8_t)*after))
+
 			return word;
 	}
 	return NULL;
 }
 
-static struct word value_of_word(const char *at, const char *end, const char *words)
+static struct word value_of_word(const struct redactor *text, const char *at, const char *words)
 {
+	const bool is_flag = at > text->start && at[-1] == '-';
+
 	for (const char *word = words; (word = word_at(at, word)); word = strchrnul(word, ',')) {
 		const char *after = skip_word(at, word);
-		struct word value = assigned_value(after, end);
+		struct word value = assigned_value(text, after);
 
-		if (!value.text && word[strcspn(word, ",=")] != '=')
-			value = following_value(after, end);
+		if (!value.text && (is_flag || word[strcspn(word, ",=")] != '='))
+			value = following_value(text, after);
 		if (value.size)
 			return value;
 	}
@@ -225,11 +247,12 @@ static const char *find_word(const char *at, const char *end, const char *words)
 	return NULL;
 }
 
-static struct redactor redactor_start(struct buf *text, size_t start)
+static struct redactor redactor_start(struct buf *text, size_t start, bool is_cut)
 {
-	const char *from = buf_text(text) + start;
+	const struct scan scan = scan_start(buf_text(text) + start, text->size - start, is_cut);
 
-	return (struct redactor){ from, from + (text->size - start), from, text->data + start };
+	return (struct redactor){ scan.start,	      scan.end, scan.start,
+				  text->data + start, is_cut,	scan.is_sql };
 }
 
 static void redact(struct redactor *redactor, struct word secret)
@@ -253,7 +276,7 @@ static void redactor_finish(const struct redactor *redactor, struct buf *text)
 /* Outside SQL, double quotes hold a value unless they name a member, as in JSON. */
 static void remove_quoted(struct buf *text, size_t start, const char *after)
 {
-	struct redactor redactor = redactor_start(text, start);
+	struct redactor redactor = redactor_start(text, start, true);
 	struct scan scan = scan_start(redactor.start, text->size - start, true);
 
 	while (scan.at < scan.end) {
@@ -269,24 +292,23 @@ static void remove_quoted(struct buf *text, size_t start, const char *after)
 	redactor_finish(&redactor, text);
 }
 
-/* An "&" is SQL's operator, unless a query has begun or its word has had an "=". */
-static void remove_values(struct buf *text, size_t start, const char *words)
+/* In SQL, an "&" is an operator until a URL's query has begun. */
+static void remove_values(struct buf *text, size_t start, const char *words, bool is_cut)
 {
-	struct redactor redactor = redactor_start(text, start);
-	const char *end = redactor.end;
-	bool has_query = false, has_equals = false;
+	struct redactor redactor = redactor_start(text, start, is_cut);
+	bool has_query = !redactor.is_sql;
 
-	for (const char *at = redactor.start; at < end; at++) {
+	for (const char *at = redactor.start; at < redactor.end; at++) {
 		struct word secret = { 0 };
 
-		if (*at == '?' || (*at == '&' && (has_query || has_equals)))
-			secret = query_value(at, end);
+		has_query |= *at == '?' && at > redactor.start &&
+			     (char_is_name(at[-1]) || at[-1] == '/');
+		if (*at == '?' || (*at == '&' && has_query))
+			secret = query_value(at, redactor.end);
 		else if (*at == ':')
-			secret = url_password(at, end);
+			secret = url_password(&redactor, at);
 		else if (words)
-			secret = value_of_word(at, end, words);
-		has_query |= *at == '?' && char_is_name(at[1]);
-		has_equals = *at == '=' || (has_equals && !char_is_space(*at));
+			secret = value_of_word(&redactor, at, words);
 		if (!secret.size)
 			continue;
 		redact(&redactor, secret);
@@ -298,12 +320,12 @@ static void remove_values(struct buf *text, size_t start, const char *words)
 static bool may_have_url(const char *text, size_t size)
 {
 	for (const char *at = text; (at += strcspn(at, "?&:")) < text + size; at++)
-		if (*at == ':' ? at[1] == '/' : skip_name(at + 1, "-.:%[]") > at + 1)
+		if (*at == ':' ? at[1] == '/' : skip_name(at + 1, QUERY_NAME_MARKS) > at + 1)
 			return true;
 	return false;
 }
 
-void secrets_remove(struct buf *text, size_t start, const char *words)
+void secrets_remove(struct buf *text, size_t start, const char *words, bool is_cut)
 {
 	const char *from = buf_text(text) + start, *word;
 
@@ -313,5 +335,5 @@ void secrets_remove(struct buf *text, size_t start, const char *words)
 	if (word)
 		remove_quoted(text, start, word);
 	if (word || may_have_url(from, text->size - start))
-		remove_values(text, start, word ? words : NULL);
+		remove_values(text, start, word ? words : NULL, is_cut);
 }

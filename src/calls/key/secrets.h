@@ -7,6 +7,7 @@
  * Replaces by "?", in the text from `start` on: each value of a URL's query, the password in
  * "scheme://user:password@host", the value that follows one of the words, and all quoted literals
  * from there on. `words` has commas between them, as in "password,identified by,token=", and may be
- * NULL. An unquoted value counts after a word that ends in "=" only if it is assigned to that.
+ * NULL. An unquoted value counts after a word that ends in "=" only if it is assigned to that, or
+ * that is a flag such as --token.
  */
-void secrets_remove(struct buf *text, size_t start, const char *words);
+void secrets_remove(struct buf *text, size_t start, const char *words, bool is_cut);

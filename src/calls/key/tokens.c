@@ -92,19 +92,19 @@ static bool at_number(const struct scan *scan)
 }
 
 /*
- * Right after a word, as in "can't", it is a quote only if another may follow on the same line, or
- * if the word is a prefix of SQL's, as in N'text'.
+ * Right after a word, as in "can't", it is a quote only if another may follow, outside SQL on the
+ * same line, or if the word is a prefix of SQL's, as in N'text'.
  */
 static bool at_quote(const struct scan *scan)
 {
 	const char *at = scan->at + 1;
 
-	if (!is_word(behind(scan)) || scan->is_sql)
+	if (!is_word(behind(scan)))
 		return true;
 	if (strchr("bnx", behind(scan) | 0x20) &&
 	    (scan->at - scan->start < 2 || !is_word(scan->at[-2])))
 		return true;
-	while (at < scan->end && *at != '\'' && *at != '\n')
+	while (at < scan->end && *at != '\'' && (*at != '\n' || scan->is_sql))
 		at++;
 	return at < scan->end ? *at == '\'' : scan->is_cut;
 }
@@ -133,18 +133,22 @@ static char take_last(const struct scan *scan, const char **at)
 }
 
 /*
- * Double quotes hold SQL's names, and elsewhere values: those follow "=" or ":", with no dot. What
- * is compared with a quoted name, or follows "::", is a name too.
+ * Double quotes hold SQL's names, and elsewhere values: those follow "=" or ":", with no dot. One
+ * word that is compared with a quoted name, or follows "::", is a name too.
  */
 static bool skip_double_quoted(struct scan *scan)
 {
 	const char *before = scan->at;
+	struct scan name = *scan;
 	char sign = take_last(scan, &before);
 
 	skip_literal(scan, true);
 	if ((sign != '=' && sign != ':') || peek(scan, 0) == '.')
 		return false;
-	return !scan->is_sql || take_last(scan, &before) != (sign == '=' ? '"' : ':');
+	name.at++;
+	skip_word(&name);
+	return !scan->is_sql || name.at + 1 != scan->at ||
+	       take_last(scan, &before) != (sign == '=' ? '"' : ':');
 }
 
 static bool starts_sql_token(const struct scan *scan)
@@ -229,15 +233,14 @@ enum token_kind scan_token(struct scan *scan)
 
 static bool starts_with_sql_verb(struct scan scan)
 {
-	static const char *const verbs[] = { "select",	"insert", "update",  "delete",	"with",
-					     "begin",	"set",	  "create",  "alter",	"drop",
-					     "grant",	"call",	  "do",	     "copy",	"merge",
-					     "explain", "values", "prepare", "execute", "declare",
-					     "replace" };
+	static const char *const verbs[] = { "select", "insert", "update", "delete",  "with",
+					     "create", "alter",	 "merge",  "explain", "begin" };
 	const char *from = scan.at;
 
 	while (scan.at < scan.end && (scan_token(&scan) == TOKEN_GAP || *from == '('))
 		from = scan.at;
+	if (peek(&scan, 1) == '/' && peek(&scan, 2) != '*') /* DELETE /path */
+		return false;
 	for (size_t i = 0, size = (size_t)(scan.at - from); size && i < ARRAY_SIZE(verbs); i++)
 		if ((*from | 0x20) == *verbs[i] && strlen(verbs[i]) == size &&
 		    strncasecmp(from, verbs[i], size) == 0)

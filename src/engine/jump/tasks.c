@@ -51,7 +51,8 @@ struct jump_tasks {
 	size_t queued;
 	uint64_t last_ns, poll_ns, children_ns;
 
-	struct intmap known; /* by tid */
+	struct intmap known;	       /* by tid */
+	struct intmap closed_children; /* that the last look found without the library */
 	struct strmap warned;
 	bool has_command_ended, has_lost, has_confined;
 };
@@ -311,21 +312,27 @@ static char *closed_program_of(int32_t pid)
 	return mappings.count ? realpath(path, NULL) : NULL;
 }
 
-/* A bare system call, as Go makes, starts a child behind the wrappers' back. */
+/*
+ * A bare system call, as Go makes, starts a child behind the wrappers' back. At the first look it
+ * may be about to load the library.
+ */
 static void look_for_children(struct jump_tasks *tasks, uint64_t now_ns)
 {
+	AUTO(intmap) earlier = tasks->closed_children;
 	AUTO(ids) children = { 0 };
 	size_t position = 0;
 
+	tasks->closed_children = (struct intmap){ 0 };
 	for (const struct known *known; (known = intmap_next(&tasks->known, &position));)
 		error_free(proc_add_children(known->pid, known->tid, &children));
 	vec_each(pid, &children) {
 		AUTO_FREE char *program =
 			intmap_get(&tasks->known, (uint64_t)*pid) ? NULL : closed_program_of(*pid);
 
-		/* It may be about to load the library, and its note may be older than this look. */
-		if (program)
-			take_exec(know(tasks, *pid, *pid), now_ns - NS_PER_S, program);
+		if (program && intmap_get(&earlier, (uint64_t)*pid))
+			warn_of_missed(tasks, program, "pid", *pid, CLOSED_PROGRAM);
+		else if (program)
+			error_free(intmap_put(&tasks->closed_children, (uint64_t)*pid, tasks));
 	}
 	tasks->children_ns = now_ns + CHILDREN_NS;
 }
@@ -420,6 +427,7 @@ static void close_tasks(struct task_events *events)
 	for (struct known *known; (known = intmap_next(&tasks->known, &position)); free(known))
 		free(known->awaited);
 	intmap_release(&tasks->known);
+	intmap_release(&tasks->closed_children);
 	strmap_release(&tasks->warned);
 	lanes_release(&tasks->lanes);
 	fd_close(&tasks->timer);

@@ -205,7 +205,8 @@ static bool is_behind_pointer(const struct fetch *fetch)
 {
 	return (fetch->kind == FETCH_MEMORY || fetch->kind == FETCH_INDEXED) &&
 	       fetch->anchor == ANCHOR_REGISTER && strcmp(fetch->base, "sp") != 0 &&
-	       (strcmp(fetch->base, "bp") != 0 || fetch->offset >= 0);
+	       (fetch->offset >= 0 ||
+		(strcmp(fetch->base, "bp") != 0 && strcmp(fetch->base, "x29") != 0));
 }
 
 /* An operand such as 8(%rax) is read as 0 if the pointer is NULL, so that is fetched too. */
@@ -236,7 +237,7 @@ static bool is_plain(const struct captured_argument *argument)
 
 	return (argument->type <= TYPE_X64 || argument->type == TYPE_PTR) && !access->depth &&
 	       !access->bit_size && number->field != NO_FIELD && !number->window.count &&
-	       !argument->checks_address && number->width == number->operand->size &&
+	       !number->operand->fetch.may_wrap && number->width == number->operand->size &&
 	       number->width == value_type_size(argument->type);
 }
 

@@ -48,7 +48,7 @@ struct captured_access {
 
 enum capture_form {
 	FORM_UNAVAILABLE,
-	FORM_PLAIN, /* an integer that is exactly its field */
+	FORM_PLAIN, /* an integer that is exactly its field, unless its address is wrong */
 	FORM_NUMBER,
 	FORM_NUMBER_BYTES, /* the bytes of a number */
 	FORM_INLINE,	   /* a buffer that lies where the operand does */

@@ -226,7 +226,7 @@ static const char *read_number(const struct decoder *decoder, const uint8_t *rec
 
 	if (reason)
 		return reason;
-	if (argument->form == FORM_NUMBER) {
+	if (argument->form != FORM_NUMBER_BYTES) {
 		value_from_number(access, argument->type, bits, value);
 		return NULL;
 	}
@@ -289,7 +289,7 @@ void decode_values(const struct decoder *decoder, const uint8_t *record, struct 
 	for (uint8_t i = 0; i < capture->argument_count; i++) {
 		const struct captured_argument *argument = &capture->arguments[i];
 
-		if (likely(argument->form == FORM_PLAIN))
+		if (likely(argument->form == FORM_PLAIN && !argument->checks_address))
 			out->values[i] = (struct value){
 				.u = bits_extend(field_bits(decoder, record, &argument->at.start),
 						 argument->at.start.width,

@@ -14,6 +14,11 @@ struct sdt_error *kernel_filter_add(struct kernel_filter *filter, const struct b
 		if (capture->arguments[i].form == FORM_PLAIN)
 			fields[i] = binding->field_names[capture->arguments[i].at.start.field];
 	filter->tests_any |= bound_filter_for_kernel(bound, fields, &test);
+	/* A zero may turn out to be null, which a negated test lets through. */
+	for (uint8_t i = 0; i < capture->argument_count; i++)
+		if (fields[i] && capture->arguments[i].checks_address &&
+		    strstr(buf_text(&test), fields[i]))
+			buf_printf(&test, " || %s == 0", fields[i]);
 	if (!filter->site_count++)
 		buf_puts(&filter->shared, buf_text(&test));
 	else

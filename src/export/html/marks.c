@@ -144,7 +144,7 @@ void page_context_text(struct page_data *data, const struct context *context)
 
 	context_text(&data->text, context);
 	if (data->export->masks_literals)
-		secrets_remove(&data->text, start, data->export->masks->secret_words);
+		secrets_remove(&data->text, start, data->export->masks->secret_words, true);
 }
 
 static void note_wait(struct buf *out, const struct woken_wait *wait)

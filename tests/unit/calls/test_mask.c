@@ -4,8 +4,12 @@
 /* Masks a hit whose one argument has this name. Only "query" is a statement. */
 static void check(const char *name, const char *text, const char *expected)
 {
+	/* One that ends in "~" was cut there. */
+	const bool is_cut = text[strlen(text) - 1] == '~';
 	const struct trace_site site = { .arguments = { { name, TYPE_STR } }, .argument_count = 1 };
-	const struct value value = { .bytes = text, .size = (uint32_t)strlen(text) };
+	const struct value value = { .bytes = text,
+				     .size = (uint32_t)strlen(text) - is_cut,
+				     .truncated = is_cut };
 	const struct trace_event hit = { TRACE_HIT, .hit = { &site, &value } };
 	const struct trace_pair pair = { .key = "query,path",
 					 .context = "path",
@@ -47,7 +51,7 @@ TEST(what_follows_a_secret_word_goes_in_any_quoting)
 
 TEST(so_does_every_quoted_literal_after_it)
 {
-	check("path", "set password for 'u' = 'a b'", "set password for ? = ?");
+	check("path", "set password for 'u' = 'a b'", "set password ? ? = ?");
 	check("path", "insert into t ('n', password) values ('u', $$a$$, 5)",
 	      "insert into t ('n', password) values (?, ?, 5)");
 	check("path", "alter user u identified by password 'a' replace 'b'",
@@ -63,6 +67,11 @@ TEST(a_value_that_is_assigned_goes_whole)
 	check("path", "password=a,b;c) x", "password=?) x");
 	check("path", "PASSWORD_1=from token_id=)a", "PASSWORD_1=? token_id=?");
 	check("path", "u[password]=\"a\"b <token>c</token>", "u[password]=? <token>?");
+	check("path", "password = s3.cret password : (a) password=$5-a password=?!",
+	      "password = ? password : ?) password=? password=?");
+	check("path", "PASSWORD( a) password !b password in-c --token d",
+	      "PASSWORD( ?) password ? password ? --token ?");
+	check_both("select a where \"password\" = \"b\"", "select a where \"password\" = ?");
 	check("path", "/cb#access_token=a.b.c", "/cb#access_token=?");
 }
 
@@ -71,6 +80,7 @@ TEST(a_column_of_that_name_hides_nothing_else)
 	check_both("select password, password_age, password from t",
 		   "select password, password_age, password from t");
 	check_both("password", "password");
+	check_both("tokenizer: max_tokens=many", "tokenizer: max_tokens=many");
 	check_both(
 		"select \"u\".\"password\", \"u\".\"email\" from token t1 where password is null",
 		"select \"u\".\"password\", \"u\".\"email\" from token t1 where password is null");
@@ -85,7 +95,10 @@ TEST(a_url_loses_its_values_and_its_password)
 	check_both("postgres://me:a@b@db/shop", "postgres://me:?@db/shop");
 	check_both("http://db/a@b", "http://db/a@b");
 	check_both("https://t0ken@git/x db://me:a/b@db", "https://?@git/x db://me:?@db");
-	check_both("db://me:was-cu", "db://me:?");
+	check_both("db://me:was-cu~", "db://me:?");
+	check_both("docker://nginx:latest", "docker://nginx:latest");
+	check_both("http://h?to=a@b.c&t=a:b /x?&pin=a", "http://h?to=?&t=? /x?&pin=?");
+	check_both("db://me:a?b@db", "db://me:?@db");
 	check_both("user=me&pin=a /x?flag&café=b", "user=me&pin=? /x?flag&café=?");
 	check("path", "http://db:80/a@b http://[::1]:80", "http://db:80/a@b http://[::1]:80");
 }

@@ -27,7 +27,8 @@ TEST(names_and_parameters_keep_their_digits)
 	check("ON \"a\".\"id\" = \"b\".\"id\"", "ON \"a\".\"id\" = \"b\".\"id\"");
 	check("update t set \"a\" = \"b\", c = d::\"E\"",
 	      "update t set \"a\" = \"b\", c = d::\"E\"");
-	check("DELETE /a--b/*/c", "DELETE /a--b/*/c");
+	check("DELETE /o'neil --b /*/c", "DELETE /o'neil --b /*/c");
+	check("update user's name", "update user's name");
 }
 
 TEST(quoted_literals_become_one_mark)
@@ -61,6 +62,7 @@ TEST(no_form_of_literal_shows)
 	check("1_000_000, 0b101, 0o17", "?, ?, ?");
 	check("x = 'it\\'s secret'", "x = ?");
 	check("x = N'two\nlines'", "x = N?");
+	check("select a where \"b\"=\"c@d.e\"", "select a where \"b\"=?");
 	check("select 1 --old a", "select ?");
 	check("select /*/ a */ text'two\nlines'", "select text?");
 	check("select 'the boys\\' house', 'a'", "select ?, ?");
@@ -112,7 +114,7 @@ TEST(the_place_of_a_cut_changes_nothing)
 	check_cut("insert into t values ", "(17, now(), 'ab'), ",
 		  "insert into t values (?, now(), ?)");
 	buf_puts(&columns, "last in (");
-	check_cut(buf_text(&columns), "17, ", buf_text(&columns));
+	check_cut(buf_text(&columns), "1,", buf_text(&columns));
 	check_cut("where a like'", "secret", "where a like?");
 	check_cut("select 1 /* ", "it's ", "select ?");
 }
