@@ -69,6 +69,13 @@ class Waits(KernelCase):
         self.assertGreater(len(naps), 50)
         self.assertEqual({nap["waker_tid"] for nap in naps}, {None})
 
+    def test_a_sleep_is_one_even_if_the_kernel_does_not_tell_of_its_end(self):
+        shim = build("bpf/no_wakes_shim.c", "-shared", "-fPIC", "-lbpf")
+        self.sdt("record", *RECORD, "--", build("waiter.c"), "timers",
+                 env={"LD_PRELOAD": str(shim), "ASAN_OPTIONS": "verify_asan_link_order=0"})
+        self.assertGreater(len(self.waits(state="blocked", syscall="nanosleep")), 50)
+        self.assertNotIn("timer", self.sdt("why").stdout)
+
     def test_idle_time_outside_calls_is_left_out(self):
         self.sdt("record", *RECORD, "--", build("waiter.c"), "idle")
         self.assertEqual((self.info()["hits"], self.waits(syscall="nanosleep")), (4, []))

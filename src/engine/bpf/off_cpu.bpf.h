@@ -1,7 +1,7 @@
 /*
  * The programs of --off-cpu. They run at every switch and every wake-up on the machine, and look
  * only at the threads that are watched, as from their first hit. Such a thread goes round three
- *states:
+ * states:
  *
  *	running  -> blocked	sched_switch takes it off its CPU while it sleeps
  *	running  -> runnable	sched_switch preempts it
@@ -139,17 +139,26 @@ static __always_inline void leave_cpu(struct task_struct *task, bool is_preempte
 				 is_preempted || !task_state ? PHASE_RUNNABLE : PHASE_BLOCKED);
 }
 
-/* A thread that still counts as blocked was woken before it had left its CPU. */
+/*
+ * A thread that still counts as blocked may have been woken before it had left its CPU. If not, the
+ * kernel has not told of the wake-up, and the sleep has no known waker.
+ */
 static __always_inline void enter_cpu(const struct task_struct *task)
 {
 	struct thread_state *thread = state_of(entry_of(&shared_state, 0), task->pid);
-	struct wait_record record = { .head = { .global_id = task->pid, .kind = RECORD_RUNNABLE } };
+	struct wait_record record = { .head = { .global_id = task->pid } };
+	bool has_slept;
 
 	if (!thread || thread->phase == PHASE_RUNNING)
 		return;
+	has_slept = thread->phase == PHASE_BLOCKED && !thread->was_woken;
+	record.head.kind = has_slept ? RECORD_BLOCKED : RECORD_RUNNABLE;
 	record.since_ns = thread->since_ns;
+	record.syscall = thread->syscall;
 	thread->phase = PHASE_RUNNING;
-	report_wait(&record, __builtin_offsetof(struct wait_record, syscall));
+	thread->was_woken = false;
+	report_wait(&record,
+		    has_slept ? sizeof(record) : __builtin_offsetof(struct wait_record, syscall));
 }
 
 SEC("?tp_btf/sched_switch")
@@ -214,8 +223,12 @@ int follow_waking(const __u64 *arguments)
 	struct thread_state *thread = state_of(shared, task->pid);
 	struct wait_record record = { .head = { .global_id = task->pid, .kind = RECORD_BLOCKED } };
 
-	if (!thread || (thread->phase != PHASE_BLOCKED && !is_new))
+	if (!thread)
 		return 0;
+	if (thread->phase != PHASE_BLOCKED && !is_new) {
+		thread->was_woken = true;
+		return 0;
+	}
 	record.since_ns = thread->since_ns;
 	record.syscall = is_new ? (struct syscall_id){ syscall_of(task), is_i386_syscall(task) }
 				: thread->syscall;

@@ -221,7 +221,7 @@ static void warn_of_gaps(const struct program *program, const struct notifier *n
 	if (skipped)
 		notify(notifier, NOTICE_WARNING,
 		       "the kernel did not tell of %s wake-up%s on this machine; a sleep of the "
-		       "target that ended so counts as runnable",
+		       "target that ended so has no waker",
 		       format_count(skipped).text, plural(skipped));
 	if (has_unwatched)
 		notify(notifier, NOTICE_WARNING,

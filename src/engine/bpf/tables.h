@@ -169,6 +169,7 @@ struct thread_state {
 	__u64 since_ns;
 	struct syscall_id syscall;
 	__u32 phase;
+	__u32 was_woken; /* since it last got a CPU, and before it had left that */
 };
 
 /* As in enum wake_source. */
