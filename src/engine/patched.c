@@ -2,13 +2,16 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 
+#include "base/same_file.h"
 #include "base/units.h"
 #include "engine/jump/shared.h"
 
 /* A jump that starts this far before a site takes a byte of it. */
 #define REACH 4
+#define SPARE_IT "let that process end first, or record only others, with -p and --engine bpf"
 
 static bool is_jump_opcode(enum arch arch, uint8_t byte)
 {
@@ -76,6 +79,35 @@ static ino_t ipc_namespace_of(int32_t pid)
 	return stat(path, &status) == 0 ? status.st_ino : 0;
 }
 
+static bool is_valgrind(int32_t pid)
+{
+	char path[32], program[PATH_MAX] = "";
+
+	snprintf(path, sizeof(path), "/proc/%" PRId32 "/exe", pid);
+	return readlink(path, program, sizeof(program) - 1) > 0 && strstr(program, "/valgrind/");
+}
+
+static struct sdt_error *check_valgrind(int32_t pid, struct armed_site *const *sites, size_t count)
+{
+	const struct binary *last = NULL;
+	AUTO(ids) runners = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		if (!sites[i]->wanted || sites[i]->wanted->binary == last)
+			continue;
+		last = sites[i]->wanted->binary;
+		TRY(list_processes_running(last->fd, &runners));
+		vec_each(runner, &runners)
+			if (*runner == pid)
+				return error_hint(error_new(ERROR_FAILED,
+							    "a uprobe would crash process %" PRId32
+							    ", which runs '%s' under valgrind",
+							    pid, last->path),
+						  SPARE_IT);
+	}
+	return NULL;
+}
+
 /* To read the mappings of all processes takes long, so those that cannot be patched are spared. */
 struct sdt_error *patched_check(struct armed_site *const *sites, size_t count,
 				const struct processes *only)
@@ -88,16 +120,18 @@ struct sdt_error *patched_check(struct armed_site *const *sites, size_t count,
 	vec_each(pid, &pids) {
 		const struct armed_site *site;
 
-		if ((only && !processes_shows(only, *pid)) ||
-		    (!has_segment && ipc_namespace_of(*pid) == own_namespace) ||
+		if (only && !processes_shows(only, *pid))
+			continue;
+		if (is_valgrind(*pid))
+			TRY(check_valgrind(*pid, sites, count));
+		if ((!has_segment && ipc_namespace_of(*pid) == own_namespace) ||
 		    !(site = find_patched(*pid, sites, count)))
 			continue;
 		return error_hint(error_new(ERROR_FAILED,
 					    "a uprobe could crash process %" PRId32
 					    ", in which the jump engine has patched %s",
 					    *pid, site->trace.probe),
-				  "let that process end first, or record only others, with -p and "
-				  "--engine bpf");
+				  SPARE_IT);
 	}
 	return NULL;
 }

@@ -9,10 +9,22 @@ static bool will_jump(const struct engine_setup *setup)
 	return engine_choose(&setup->facts).kind == ENGINE_JUMP;
 }
 
+static struct sdt_error *check_uprobes(const struct engine_setup *setup)
+{
+	const char *command = setup->options.launch ? setup->options.launch->path : NULL;
+
+	if (command && strcmp(basename(command), "valgrind") == 0)
+		return error_hint(
+			error_new(ERROR_FAILED,
+				  "valgrind copies the breakpoint of a uprobe, and dies of it"),
+			"record it with the jump engine, which takes no stacks, waits or samples");
+	return uprobes_check();
+}
+
 struct sdt_error *engine_setup_check(struct engine_setup *setup)
 {
 	const char *flag = engine_flag_needing_uprobes(&setup->facts);
-	AUTO_PTR(sdt_error) error = will_jump(setup) ? NULL : uprobes_check();
+	AUTO_PTR(sdt_error) error = will_jump(setup) ? NULL : check_uprobes(setup);
 
 	setup->facts.lacks_uprobes = error;
 	if (!error || !will_jump(setup))

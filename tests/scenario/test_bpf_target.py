@@ -115,6 +115,19 @@ class TargetAlone(FamilyCase):
         self.finish(recorder)
         self.assertEqual(len(self.hits()), 2)
 
+    def test_valgrind_itself_gets_the_jump_engine_or_no_probe(self):
+        need("valgrind")
+        self.engine = None
+        valgrind = "valgrind", "-q", "--tool=none", shutil.copy(build("ticker.c"), self.folder)
+        self.sdt("record", "-e", "ticker:pair", "--", *valgrind, input="both\n")
+        self.assertEqual((self.info()["engine"], self.info()["hits"]), ("jump", 2))
+        running = self.start(*valgrind)
+        tell(running, "sem")
+        for target in ["-p", running.pid], []:
+            self.assertIn(f"would crash process {running.pid}",
+                          self.sdt("record", "-e", "ticker:pair", "-b", valgrind[-1], *target, "-d", 1, status=1).stderr)
+        self.assertEqual(tell(running, "both"), "0 0")
+
     def test_a_large_target_is_armed_alone_and_released_whole(self):
         self.engine = None
         server = self.serve()
