@@ -227,6 +227,12 @@ class Refusals(JumpCase):
         self.assertEqual(self.info()["hits"], 2)
 
     @on_x86_64
+    def test_a_program_with_little_address_space_keeps_all_of_it(self):
+        done = self.sdt("record", "-e", "ticker:tick", "-b", build("ticker.c"), "--", "sh", "-c",
+                        "ulimit -v 500000; grep -c SYSV /proc/self/maps; true")
+        self.assertEqual(done.stdout, "0\n")
+        self.assertRegex(done.stderr, "grep' .* is not recorded: .*ulimit -v")
+
     def test_a_site_without_a_safe_patch_is_refused_by_name(self):
         (self.folder / "stuck.c").write_text(
             "#include <sys/sdt.h>\nint main(void) { STAP_PROBE(app, free); __asm__(\".nops 32\");"

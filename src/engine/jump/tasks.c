@@ -22,7 +22,7 @@
 #define WARNED_MAX 10
 #define CLOSED_PROGRAM                                                                             \
 	"a program that is static or set-uid, or is started with another user, environment, "      \
-	"namespace or seccomp filter"
+	"namespace or seccomp filter, or with a 'ulimit -v' under 1 GiB"
 
 struct queued {
 	STAILQ_ENTRY(queued) link;

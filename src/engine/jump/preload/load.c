@@ -20,6 +20,7 @@
 #define ASKS_MAX 3
 #define LATE_BINARIES_MAX 256
 #define MIB (1ULL << 20)
+#define ADDRESS_SPACE_MIN (1024 * MIB)
 #define HWCAP_SVE_ (1UL << 22)
 
 extern char **environ;
@@ -320,13 +321,22 @@ static uint64_t count_seccomp_filters(void)
 	return count ? take_hex(&count) : 0;
 }
 
+/* The shared memory would take a noticeable part of what the program may use. */
+static bool has_little_address_space(void)
+{
+	struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+
+	SYSCALL(SYS_getrlimit, RLIMIT_AS, &limit);
+	return limit.rlim_cur < ADDRESS_SPACE_MIN;
+}
+
 static bool attach(const char *setting)
 {
 	uint64_t id = take_hex(&setting), token = take_hex(&setting);
 	const struct jump_plans *plans;
 	long state = -1, page = -1;
 
-	if (count_seccomp_filters() > take_hex(&setting))
+	if (count_seccomp_filters() > take_hex(&setting) || has_little_address_space())
 		return false;
 	plans = (const void *)SYSCALL(SYS_shmat, id, NULL, SHM_RDONLY);
 	if ((long)plans < 0)
