@@ -190,7 +190,7 @@ static bool skip_line_comment(struct scan *scan)
 	if (peek(scan, 1) != '-' ||
 	    (scan->at >= scan->last_line && peek(scan, 2) > ' ' && !starts_sql_token(scan)))
 		return false;
-	while (scan->at < scan->end && *scan->at != '\n')
+	while (scan->at < scan->end && *scan->at != '\n' && *scan->at != '\r')
 		scan->at++;
 	return true;
 }

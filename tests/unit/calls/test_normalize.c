@@ -63,6 +63,7 @@ TEST(no_form_of_literal_shows)
 	check("x = 'it\\'s secret'", "x = ?");
 	check("x = N'two\nlines'", "x = N?");
 	check("select a where \"b\"=\"c@d.e\"", "select a where \"b\"=?");
+	check("select 1 -- a\r, 'b\nc'", "select ?, ?");
 	check("select 1 --old a", "select ?");
 	check("select /*/ a */ text'two\nlines'", "select text?");
 	check("select 'the boys\\' house', 'a'", "select ?, ?");
