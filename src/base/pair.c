@@ -22,6 +22,7 @@ static const struct pair_item items[] = {
 	{ "serves", ITEM_ARGUMENT, true, AT(serves) },
 	{ "holder", ITEM_ARGUMENT, true, AT(holder) },
 	{ "may_hold", ITEM_ARGUMENT, true, AT(may_hold) },
+	{ "lasting", ITEM_ARGUMENT, true, AT(lasting) },
 };
 
 const struct pair_item *pair_item_at(size_t index)

@@ -308,17 +308,28 @@ struct sdt_error *blame_holder(struct tracked_call *call, uint64_t now_ns, bool 
 	if (call->has_blamed || !call->thread || now_ns <= call->begin.time_ns)
 		return NULL;
 	/* Whoever wakes a call that then fails has cancelled it, and may hold nothing. */
-	if (call->last_wake && (goes_on || facts->outcome == CALL_WHOLE))
+	if (call->last_wake && (goes_on || facts->outcome == CALL_WHOLE)) {
+		struct thread *waker =
+			thread_find(call->owner, call->last_wake->wakers[0].thread.tid);
+
+		if (waker && !goes_on)
+			waker->let_go_ns = call->last_wake->wakers[0].time_ns;
 		return charge_wait(call->thread, woken_wait_hold(call->last_wake), facts);
-	while (waiting && waiting->holder_tid && !waiting->failure && chain.count < WAKERS_MAX) {
-		const struct thread *holder = thread_find(call->owner, waiting->holder_tid);
-		struct waker waker = { { holder ? holder->process->pid : waiting->holder_tid,
-					 waiting->holder_tid, "" },
-				       waiting->is_holder_sure ? BLAME_HOLDS : BLAME_MAY_HOLD,
+	}
+	while (waiting && !waiting->failure && chain.count < WAKERS_MAX) {
+		/* The holder of a wait that is over has let go, of course. */
+		int32_t tid = waiting == call && !goes_on && facts->outcome == CALL_WHOLE
+				      ? call->holder_tid
+				      : call_present_holder(waiting);
+		const struct thread *holder = tid ? thread_find(call->owner, tid) : NULL;
+		struct waker waker = { { holder ? holder->process->pid : tid, tid, "" },
+				       waiting->is_holder_sure && tid == waiting->holder_tid
+					       ? BLAME_HOLDS
+					       : BLAME_MAY_HOLD,
 				       .time_ns = now_ns };
 
 		times.is_deadlock = holder == call->thread && chain.count;
-		if (holder == call->thread || has_thread(&chain, waiting->holder_tid))
+		if (!tid || holder == call->thread || has_thread(&chain, tid))
 			break;
 		if (holder)
 			memcpy(waker.thread.comm, holder->history.comm, COMM_SIZE);

@@ -51,7 +51,7 @@ struct open_call *calls_parent_of(const struct open_call *open)
 
 int32_t calls_holder_of(const struct open_call *open)
 {
-	return tracked(open)->holder_tid;
+	return call_present_holder(tracked(open)) ?: tracked(open)->holder_tid;
 }
 
 uint64_t calls_transaction_of(struct calls *calls, const struct trace_thread *ids)

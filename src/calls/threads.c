@@ -198,7 +198,30 @@ void call_note_holder(struct tracked_call *call, const struct site_roles *roles,
 	if (sure || (guess && !call->is_holder_sure)) {
 		call->holder_tid = sure ? sure : guess;
 		call->is_holder_sure = sure;
+		call->other_holder_tid = sure ? guess : 0;
+		call->was_holder_known = thread_find(call->owner, call->holder_tid);
+		call->is_lock_lasting = roles->lasting != NO_ARGUMENT &&
+					hit->hit.values[roles->lasting].state == VALUE_PRESENT;
 	}
+}
+
+static bool has_let_go(const struct tracked_call *call, int32_t tid, bool was_known)
+{
+	const struct thread *holder = thread_find(call->owner, tid);
+
+	if (!holder)
+		return was_known;
+	return (call->is_lock_lasting ? holder->let_go_ns : holder->no_transaction_ns) >
+	       call->begin.time_ns;
+}
+
+int32_t call_present_holder(const struct tracked_call *call)
+{
+	if (call->holder_tid && !has_let_go(call, call->holder_tid, call->was_holder_known))
+		return call->holder_tid;
+	return call->other_holder_tid && !has_let_go(call, call->other_holder_tid, true)
+		       ? call->other_holder_tid
+		       : 0;
 }
 
 struct sdt_error *thread_note(struct thread *thread, const struct site_roles *roles,
@@ -206,8 +229,12 @@ struct sdt_error *thread_note(struct thread *thread, const struct site_roles *ro
 {
 	if (roles->transaction != NO_ARGUMENT) {
 		const struct value *value = &hit->hit.values[roles->transaction];
+		uint64_t now = value->state == VALUE_PRESENT ? value->u : 0;
 
-		thread->transaction = value->state == VALUE_PRESENT ? value->u : 0;
+		if (value->state == VALUE_PRESENT &&
+		    (!now || (thread->transaction && now != thread->transaction)))
+			thread->no_transaction_ns = hit->time_ns;
+		thread->transaction = now;
 	}
 	if (thread->top)
 		call_note_holder(thread->top, roles, hit);

@@ -30,6 +30,8 @@ struct sdt_error *thread_note(struct thread *thread, const struct site_roles *ro
 /* Takes the holder that the hit names, if the call's pair has holders. */
 void call_note_holder(struct tracked_call *call, const struct site_roles *roles,
 		      const struct trace_event *hit);
+/* Of the holders that the call has named, one that is not seen to have let go since; or 0. */
+int32_t call_present_holder(const struct tracked_call *call);
 /* It must have no open calls. */
 void thread_remove(struct calls *calls, struct thread *thread);
 /* It must have no threads and no orphans. */

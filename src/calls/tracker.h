@@ -62,14 +62,14 @@ struct tracked_call {
 	uint64_t outlived_ns; /* when a call around it ended, or 0 */
 	const struct woken_wait
 		*last_wake; /* of a call that names a holder, until it sleeps again */
-	int32_t holder_tid;
+	int32_t holder_tid, other_holder_tid;
 	bool is_on_stack, is_hashed;
 	bool is_done; /* of a status pair */
 	bool is_helper, has_helpers;
 	bool is_crossed; /* by an older call of its pair, which ended first */
 	bool has_twin;	 /* a later call began at the same site and stack pointer */
 	bool has_equal_twin;
-	bool is_holder_sure, has_blamed;
+	bool is_holder_sure, was_holder_known, is_lock_lasting, has_blamed;
 	struct bucket_link buckets[BUCKET_SCOPES];
 
 	struct calls *owner;
@@ -130,6 +130,8 @@ struct thread {
 	uint32_t recorder_depth;	 /* see calls->recorder_pairs */
 	const struct context *context;
 	uint64_t transaction;
+	uint64_t no_transaction_ns; /* when it was last seen outside one, or in a new one */
+	uint64_t let_go_ns;	    /* when it last woke a call whose holder it was */
 
 	/* Only if parts are wanted. */
 	struct shares wait_totals;

@@ -82,6 +82,47 @@ class Locks(PostgresCase):
         for trace in "sdt.evtr", "late.evtr":
             self.assertIn(f"AccessExclusiveLock on the table or index with oid {oid}", self.sdt("why", trace).stdout)
 
+    def blamed(self, start, calls="open"):
+        waker = self.row(start)[calls][0]["woken_by"]
+        return waker and (waker["how"], waker["pid"])
+
+    def test_a_holder_that_has_let_go_is_not_named(self):
+        *readers, changer = (Session(self) for _ in range(3))
+        for gone, left in readers, reversed(readers):
+            with self.recording():
+                for reader in readers:
+                    reader.run("begin", "table acct")
+                changer.get_stuck("begin; lock acct; commit")
+                gone.run("commit", "begin", "select 1")
+            self.assertEqual(self.blamed("lock")[1], left.pid)
+            for reader in readers:
+                reader.run("commit")
+            changer.answer()
+
+    def test_an_advisory_lock_outlasts_its_holders_transactions_but_not_its_hand_over(self):
+        with self.recording():
+            first, second, quitter, stuck = (Session(self) for _ in range(4))
+            first.run("select pg_advisory_lock(1), pg_advisory_lock(2)")
+            for waiter, statement in ((quitter, "select pg_advisory_lock(2) as quitter"),
+                                      (second, "select pg_advisory_lock(1) as second"),
+                                      (stuck, "select pg_advisory_lock(1) as stuck")):
+                waiter.get_stuck(statement)
+            first.run("select 1", f"select pg_cancel_backend({quitter.pid})")
+            quitter.answer()
+            first.run("select pg_advisory_unlock(1)")
+            second.answer()
+        self.assertEqual(self.blamed("select pg_advisory_lock(?) as quitter", "slowest"), ("holds", first.pid))
+        self.assertIsNone(self.blamed("select pg_advisory_lock(?) as stuck"))
+
+    def test_readers_are_not_blamed_for_a_writers_lock(self):
+        with self.recording():
+            *readers, writer, indexer = (Session(self) for _ in range(4))
+            for reader in readers:
+                reader.run("begin", "table acct")
+            writer.run("begin", TAKE_ROW)
+            self.assertEqual(indexer.get_stuck("create index on acct(balance)"), [writer.pid])
+        self.assertEqual(self.blamed("create index"), ("holds", writer.pid))
+
     def test_a_deadlock(self):
         with self.recording():
             one, other = Session(self), Session(self)

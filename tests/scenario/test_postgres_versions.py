@@ -14,6 +14,7 @@ MEMBERS = {
     "WORKER_LEADER": "BackgroundWorker, bgw_notify_pid", "ERROR_CODE": "ErrorData, sqlerrcode",
     "LOCAL_MODE": "LOCALLOCK, tag.mode", "LOCAL_LOCK": "LOCALLOCK, lock", "LOCK_TYPE": "LOCK, tag.locktag_type",
     **{f"LOCK_FIELD{n}": f"LOCK, tag.locktag_field{n}" for n in range(1, 5)},
+    "LOCK_WAITING": "LOCK, waitMask",
     "LOCK_LINK": "LOCK, procLocks.HEAD_NEXT", "PORT_DATABASE": "Port, database_name", "PORT_USER": "Port, user_name",
     "PROC_PID": "PGPROC, pid", "PROC_TRANSACTION": "PGPROC, LXID", "PROC_LOCK": "PGPROC, waitLock",
     "PROC_MODE": "PGPROC, waitLockMode", "PROC_EVENT": "PGPROC, wait_event_info",

@@ -27,7 +27,7 @@ struct sdt_error *pair_table_add_site(struct pair_table *table, const struct tra
 	TRY_ALLOC(roles = arena_alloc(&table->arena, 1, sizeof(*roles)));
 	*roles = (struct site_roles){ .site = site, .probe = probe, .next_of_probe = probe->sites };
 	roles->error = roles->transaction = roles->serves = NO_ARGUMENT;
-	roles->holder = roles->may_hold = NO_ARGUMENT;
+	roles->holder = roles->may_hold = roles->lasting = NO_ARGUMENT;
 	probe->sites = roles;
 	table->is_settled = false;
 	return vec_push(&table->sites, roles);
@@ -242,6 +242,7 @@ static void find_told_arguments(struct site_roles *roles, const struct trace_pai
 	find_argument(roles, text->serves, &roles->serves);
 	find_argument(roles, text->holder, &roles->holder);
 	find_argument(roles, text->may_hold, &roles->may_hold);
+	find_argument(roles, text->lasting, &roles->lasting);
 	for (const char *at = text->context; *at; at += size + (at[size] == ',')) {
 		size = strcspn(at, ",");
 		for (uint8_t i = 0; i < site->argument_count; i++)

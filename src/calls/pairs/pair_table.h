@@ -101,7 +101,7 @@ struct site_roles {
 
 	/* The arguments to which declarations give a meaning, or NO_ARGUMENT. */
 	bool tells;
-	uint8_t error, transaction, serves, holder, may_hold;
+	uint8_t error, transaction, serves, holder, may_hold, lasting;
 	uint32_t context; /* a bit for each */
 };
 

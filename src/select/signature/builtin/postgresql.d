@@ -145,7 +145,7 @@ provider postgresql {
 
 #pragma sdt offsets STATUS_QUERY=248 RELATION_CLASS=56 CLASS_NAME=4 WORKER_TYPE=96 \
 	LOCAL_MODE=16 LOCAL_LOCK=24 LOCK_FIELD1=0 LOCK_FIELD2=4 LOCK_FIELD3=8 LOCK_FIELD4=12 \
-	LOCK_TYPE=14 LOCK_LINK=32 LINK_NEXT=8 LINK_PROC=-24 LINK_HELD=-8 \
+	LOCK_TYPE=14 LOCK_WAITING=20 LOCK_LINK=32 LINK_NEXT=8 LINK_PROC=-24 LINK_HELD=-8 \
 	if pg13,pg14,pg15,pg16,pg17,pg18
 #pragma sdt offsets ERROR_CODE=56 PROC_PID=52 PROC_TRANSACTION=48 PROC_LOCK=96 PROC_MODE=112 \
 	PROC_EVENT=684 if pg13
@@ -356,32 +356,61 @@ provider postgresql {
 #pragma sdt derive postgresql:lock__wait__start lock "{what}"
 
 /*
- * A lock lists the processes that hold it or wait for it, the oldest first. There are at least two,
- * as one is the waiter. Each has a bit for each mode that it holds, and the masks below are the
- * modes that conflict with the wanted one.
+ * A lock lists the processes that hold it or wait for it. The first four are read; the head of the
+ * list, which comes after the last, gives no pid. Each has a bit for each mode that it holds, and the
+ * masks below are the modes that conflict with the wanted one.
  */
 #pragma sdt entry postgresql:lock__holder ProcSleep
 #pragma sdt state postgresql:lock__holder(_lock=*(MyProc+PROC_LOCK):ptr, \
 	_mode=*(MyProc+PROC_MODE):s32) when _lock != 0
 #pragma sdt arguments postgresql:lock__holder(_lock=*(_local+LOCAL_LOCK):ptr, \
-	_mode=*(_local+LOCAL_MODE):s32, _link=*(_lock+LOCK_LINK):ptr, _next=*(_link+LINK_NEXT):ptr, \
-	_first=*(*(_link+LINK_PROC)+PROC_PID):s32, _a=*(_link+LINK_HELD):x32, \
-	_second=*(*(_next+LINK_PROC)+PROC_PID):s32, _b=*(_next+LINK_HELD):x32)
-#pragma sdt derive postgresql:lock__holder holder "{_first:pid}" when \
-	_mode == 1 && _a & 0x100 || _mode == 2 && _a & 0x180 || _mode == 3 && _a & 0x1e0 || \
-	_mode == 4 && _a & 0x1f0 || _mode == 5 && _a & 0x1d8 || _mode == 6 && _a & 0x1f8 || \
-	_mode == 7 && _a & 0x1fc || _mode == 8 && _a & 0x1fe
-#pragma sdt derive postgresql:lock__holder holder "{_second:pid}" when \
-	_mode == 1 && _b & 0x100 || _mode == 2 && _b & 0x180 || _mode == 3 && _b & 0x1e0 || \
-	_mode == 4 && _b & 0x1f0 || _mode == 5 && _b & 0x1d8 || _mode == 6 && _b & 0x1f8 || \
-	_mode == 7 && _b & 0x1fc || _mode == 8 && _b & 0x1fe
+	_mode=*(_local+LOCAL_MODE):s32, _waiting=*(_lock+LOCK_WAITING):x32, \
+	_link1=*(_lock+LOCK_LINK):ptr, _link2=*(_link1+LINK_NEXT):ptr, \
+	_link3=*(_link2+LINK_NEXT):ptr, _link4=*(_link3+LINK_NEXT):ptr, \
+	_pid1=*(*(_link1+LINK_PROC)+PROC_PID):s32, _held1=*(_link1+LINK_HELD):x32, \
+	_pid2=*(*(_link2+LINK_PROC)+PROC_PID):s32, _held2=*(_link2+LINK_HELD):x32, \
+	_pid3=*(*(_link3+LINK_PROC)+PROC_PID):s32, _held3=*(_link3+LINK_HELD):x32, \
+	_pid4=*(*(_link4+LINK_PROC)+PROC_PID):s32, _held4=*(_link4+LINK_HELD):x32)
+#pragma sdt derive postgresql:lock__holder _blocks1 "yes" when \
+	_mode == 1 && _held1 & 0x100 || _mode == 2 && _held1 & 0x180 || \
+	_mode == 3 && _held1 & 0x1e0 || _mode == 4 && _held1 & 0x1f0 || \
+	_mode == 5 && _held1 & 0x1d8 || _mode == 6 && _held1 & 0x1f8 || \
+	_mode == 7 && _held1 & 0x1fc || _mode == 8 && _held1 & 0x1fe
+#pragma sdt derive postgresql:lock__holder _blocks2 "yes" when \
+	_mode == 1 && _held2 & 0x100 || _mode == 2 && _held2 & 0x180 || \
+	_mode == 3 && _held2 & 0x1e0 || _mode == 4 && _held2 & 0x1f0 || \
+	_mode == 5 && _held2 & 0x1d8 || _mode == 6 && _held2 & 0x1f8 || \
+	_mode == 7 && _held2 & 0x1fc || _mode == 8 && _held2 & 0x1fe
+#pragma sdt derive postgresql:lock__holder _blocks3 "yes" when \
+	_mode == 1 && _held3 & 0x100 || _mode == 2 && _held3 & 0x180 || \
+	_mode == 3 && _held3 & 0x1e0 || _mode == 4 && _held3 & 0x1f0 || \
+	_mode == 5 && _held3 & 0x1d8 || _mode == 6 && _held3 & 0x1f8 || \
+	_mode == 7 && _held3 & 0x1fc || _mode == 8 && _held3 & 0x1fe
+#pragma sdt derive postgresql:lock__holder _blocks4 "yes" when \
+	_mode == 1 && _held4 & 0x100 || _mode == 2 && _held4 & 0x180 || \
+	_mode == 3 && _held4 & 0x1e0 || _mode == 4 && _held4 & 0x1f0 || \
+	_mode == 5 && _held4 & 0x1d8 || _mode == 6 && _held4 & 0x1f8 || \
+	_mode == 7 && _held4 & 0x1fc || _mode == 8 && _held4 & 0x1fe
+#pragma sdt derive postgresql:lock__holder holder "{_pid1:pid}" when _blocks1 != null
+#pragma sdt derive postgresql:lock__holder holder "{_pid2:pid}" when _blocks2 != null
+#pragma sdt derive postgresql:lock__holder holder "{_pid3:pid}" when _blocks3 != null
+#pragma sdt derive postgresql:lock__holder holder "{_pid4:pid}" when _blocks4 != null
+/* The last that conflicts stands in if the first lets go. */
+#pragma sdt derive postgresql:lock__holder may_hold "{_pid4:pid}" when _blocks4 != null
+#pragma sdt derive postgresql:lock__holder may_hold "{_pid3:pid}" when _blocks3 != null
+#pragma sdt derive postgresql:lock__holder may_hold "{_pid2:pid}" when _blocks2 != null
 /* A weaker lock can hold up a stronger one that is ahead in the queue, as in ALTER TABLE. */
-#pragma sdt derive postgresql:lock__holder may_hold "{_first:pid}" when holder == null && _a != 0
-#pragma sdt derive postgresql:lock__holder may_hold "{_second:pid}" when holder == null && _b != 0
+#pragma sdt derive postgresql:lock__holder may_hold "{_pid1:pid}" when \
+	holder == null && _held1 != 0 && _waiting != 0
+#pragma sdt derive postgresql:lock__holder may_hold "{_pid2:pid}" when \
+	holder == null && _held2 != 0 && _waiting != 0
+#pragma sdt derive postgresql:lock__holder _what "{lock__wait__start.what}"
+#pragma sdt derive postgresql:lock__holder lasting "yes" when _what == "an advisory lock"
 #pragma sdt skip postgresql:lock__holder when holder == null && may_hold == null
 
 #pragma sdt pair postgresql:lock__wait begin=lock__wait__start end=lock__wait__done \
-	fail=error__thrown error=error key=what words=lock holder=holder may_hold=may_hold
+	fail=error__thrown error=error key=what words=lock holder=holder may_hold=may_hold \
+	lasting=lasting
 #pragma sdt pair postgresql:lwlock__wait begin=lwlock__wait__start end=lwlock__wait__done \
 	key=tranche
 
