@@ -124,8 +124,8 @@ class TargetAlone(FamilyCase):
         running = self.start(*valgrind)
         tell(running, "sem")
         for target in ["-p", running.pid], []:
-            self.assertIn(f"would crash process {running.pid}",
-                          self.sdt("record", "-e", "ticker:pair", "-b", valgrind[-1], *target, "-d", 1, status=1).stderr)
+            done = self.sdt("record", "-e", "ticker:pair", "-b", valgrind[-1], *target, "-d", 1, status=1)
+            self.assertIn(f"would crash process {running.pid}", done.stderr)
         self.assertEqual(tell(running, "both"), "0 0")
 
     def test_a_large_target_is_armed_alone_and_released_whole(self):

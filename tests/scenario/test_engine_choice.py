@@ -55,14 +55,15 @@ class Choice(ChoiceCase):
     def test_no_memory_is_fetched_with_tracefs_while_a_process_of_the_binary_has_a_userfaultfd(self):
         """Nothing is armed here. The guests' tests let the probe fire."""
         program = build("bpf/own_pager.c")
-        beside = (*OWN_PID_NAMESPACE, "sh", "-c", f'mkfifo in out; {program} wait <>in >out & read _ <out; rm in out; "$@"', "sh")
+        script = f'mkfifo in out; {program} wait <>in >out & read _ <out; rm in out; "$@"'
+        beside = *OWN_PID_NAMESPACE, "sh", "-c", script, "sh"
         text = "-e", "pager:hit(text:str)", "-b", program
         self.assertEqual(self.planned(*text), "tracefs")
         self.assertEqual(self.planned(*text, prefix=beside), "bpf")
         self.assertEqual(self.planned("-e", "pager:hit", "-b", program, prefix=beside), "tracefs")
         need("strace")
-        self.assertRegex(self.sdt("record", "-n", *text, prefix=(*beside, *WITHOUT_BPF), env=UNDER_STRACE, status=1).stderr,
-                         "uses userfaultfd.* BPF engine cannot run.*\n.*--engine tracefs")
+        done = self.sdt("record", "-n", *text, prefix=(*beside, *WITHOUT_BPF), env=UNDER_STRACE, status=1)
+        self.assertRegex(done.stderr, "uses userfaultfd.* BPF engine cannot run.*\n.*--engine tracefs")
 
     def test_a_command_spares_a_process_that_starts_later(self):
         recorder = self.start_recorder(*TICK, "--", self.ticker)

@@ -46,7 +46,7 @@ class Rotation(KernelCase):
             self.rotate(6000, "--keep", 7, "-o", "disk/t")
             self.assertEqual(self.read("disk/t")[0][-1], 5999)
         kept = sorted(disk.iterdir())
-        self.execute("dd", "if=/dev/zero", "of=disk/others", "bs=4k", f"count={shutil.disk_usage(disk).free // 4096 - 33}")
+        (disk / "others").write_bytes(bytes(shutil.disk_usage(disk).free - 33 * 4096))
         self.assertIn("nearly full", self.rotate(6000, "--keep", 100, "-o", "disk/t", status=125))
         self.assertEqual(len(list(disk.glob("t.old*"))), len(kept))
 

@@ -213,13 +213,13 @@ static const char *word_at(const char *at, const char *words)
 
 static struct word value_of_word(const struct redactor *text, const char *at, const char *words)
 {
-	const bool is_flag = at > text->start && at[-1] == '-';
+	const bool is_setting = !text->is_sql && at > text->start && is_one_of(at[-1], "-_");
 
 	for (const char *word = words; (word = word_at(at, word)); word = strchrnul(word, ',')) {
 		const char *after = skip_word(at, word);
 		struct word value = assigned_value(text, after);
 
-		if (!value.text && (is_flag || word[strcspn(word, ",=")] != '='))
+		if (!value.text && (is_setting || word[strcspn(word, ",=")] != '='))
 			value = following_value(text, after);
 		if (value.size)
 			return value;

@@ -8,6 +8,6 @@
  * "scheme://user:password@host", the value that follows one of the words, and all quoted literals
  * from there on. `words` has commas between them, as in "password,identified by,token=", and may be
  * NULL. An unquoted value counts after a word that ends in "=" only if it is assigned to that, or
- * that is a flag such as --token.
+ * outside SQL if that ends a setting such as --token or client_secret.
  */
 void secrets_remove(struct buf *text, size_t start, const char *words, bool is_cut);

@@ -72,6 +72,7 @@ TEST(a_value_that_is_assigned_goes_whole)
 	check("path", "PASSWORD( a) password !b password in-c --token d",
 	      "PASSWORD( ?) password ? password ? --token ?");
 	check_both("select a where \"password\" = \"b\"", "select a where \"password\" = ?");
+	check("path", "auth_token a", "auth_token ?");
 	check("path", "/cb#access_token=a.b.c", "/cb#access_token=?");
 }
 
