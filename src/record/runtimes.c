@@ -43,6 +43,8 @@ struct sdt_error *runtimes_take_mapping(struct runtimes *runtimes, int32_t pid,
 	TRY(pythons_look(&runtimes->pythons, pid, mapping,
 			 engine->type->read_python ? NULL : "only the BPF engine reads those",
 			 runtimes->notifier, &python));
+	if (!engine->type->read_python)
+		return NULL;
 	if (runtimes->pythons.newest.is_found)
 		TRY(engine->type->read_python(engine, &runtimes->pythons.newest));
 	runtimes->pythons.newest.is_found = false;

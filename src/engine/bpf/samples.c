@@ -57,9 +57,10 @@ static struct sdt_error *start_needed_clocks(struct samples *samples, const stru
 					     const struct members *members,
 					     const struct notifier *notifier)
 {
-	AUTO_FREE cpu_set_t *needed = calloc(1, CPU_ALLOC_SIZE(program->cpu_count));
+	AUTO_FREE cpu_set_t *needed = CPU_ALLOC(program->cpu_count);
 
 	TRY_ALLOC(needed);
+	CPU_ZERO_S(CPU_ALLOC_SIZE(program->cpu_count), needed);
 	TRY(members_add_cpus(members, program->cpu_count, needed));
 	for (size_t i = samples->spared.count; i--;) {
 		uint32_t cpu = samples->spared.items[i];
