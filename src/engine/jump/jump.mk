@@ -1,8 +1,9 @@
 # The library runs between any two instructions of a program. So it is built with flags of its own,
-# without sanitizers, and without the vector registers, which its stubs do not save.
+# without sanitizers, and without the vector registers, which its stubs do not save. valgrind
+# 3.19 gives up on a process that loads clang's DWARF 5.
 ifeq ($(WITH_JUMP),yes)
 PRELOAD_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard src/engine/jump/preload/*.[cS]))
-PRELOAD_FLAGS := -O2 -g -std=gnu11 -fPIC -fvisibility=hidden -ffreestanding -fno-stack-protector \
+PRELOAD_FLAGS := -O2 -gdwarf-4 -std=gnu11 -fPIC -fvisibility=hidden -ffreestanding -fno-stack-protector \
 	-U_FORTIFY_SOURCE -fasynchronous-unwind-tables -ftls-model=initial-exec -mgeneral-regs-only \
 	$(if $(filter aarch64,$(MACHINE)),-mno-outline-atomics)
 
