@@ -6,7 +6,8 @@ import shutil
 import signal
 from pathlib import Path
 
-from harness import KERNEL, OWN_PID_NAMESPACE, SDT, TRACEFS, KernelCase, both_engines, build, json_lines, tell, wait_for
+from harness import (KERNEL, OWN_PID_NAMESPACE, SDT, TRACEFS, KernelCase, alone, both_engines, build, json_lines, tell,
+                     wait_for)
 
 TICK = "-e", "ticker:tick"
 SPARES_OTHERS = KERNEL >= (6, 12)
@@ -93,6 +94,7 @@ class Members(CgroupCase):
         self.assertNotRegex(self.finish(recorder), "disarmed|cost|missing")
         self.assertEqual((self.info()["hits"], self.info()["lost"]), (2, 0))
 
+    @alone  # another test's process that is born in a cgroup and ends could have been in this one
     def test_processes_that_have_ended_before_sdt_reads_of_them(self):
         """The children of a member lose no hit. One that enters from outside does, and that is said."""
         app = self.make("app")
