@@ -15,7 +15,7 @@
 struct armed_file {
 	const struct binary *binary;
 	const char *path;	    /* as the user gave it, with its links; or the binary's */
-	uint64_t mapped_inode;	    /* as /proc and perf name it */
+	struct file_id mapped_as;   /* as /proc and perf name it */
 	struct file_stamp own;	    /* of the open file, when its sites were last seen to fit */
 	struct file_stamp at_path;  /* of what its path led to at the last look */
 	bool is_in_place, is_armed; /* its path leads to it; it was not overwritten */
@@ -92,16 +92,14 @@ struct sdt_error *armed_files_add(struct armed_files *files, const struct binary
 {
 	struct armed_file file = { binary, path_to_watch(files, binary), .is_armed = true,
 				   .is_linked = is_linked(binary) };
-	struct file_id mapped_as;
 	char path[32];
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", binary->fd);
 	inotify_add_watch(files->inotify, path, IN_MODIFY | IN_ATTRIB);
-	TRY(proc_mapped_id(binary->fd, &mapped_as));
-	file.mapped_inode = mapped_as.inode;
+	TRY(proc_mapped_id(binary->fd, &file.mapped_as));
 	file.own = binary->stamp;
 	file.is_in_place = path_still_fits(&file) && file.at_path.size;
-	TRY(intmap_put(&files->inodes, mapped_as.inode, files));
+	TRY(intmap_put(&files->inodes, file.mapped_as.inode, files));
 	TRY(intmap_put(&files->inodes, binary->id.inode, files));
 	return vec_push(&files->list, file);
 }
@@ -215,7 +213,7 @@ void armed_files_report(const struct armed_files *files)
 
 static bool is_of(const struct mapping *mapping, const struct armed_file *file)
 {
-	return mapping->file.inode == file->mapped_inode && mapping_may_be_binary(mapping);
+	return mapping->file.inode == file->mapped_as.inode && mapping_may_be_binary(mapping);
 }
 
 /*
@@ -281,7 +279,7 @@ static void check_copy_up(const struct armed_files *files, int32_t pid,
 	struct statfs system;
 
 	vec_each(file, &files->list) {
-		if (file->told_of_copy_up || !is_of(mapping, file) ||
+		if (file->told_of_copy_up || !file_id_equal(mapping->file, file->mapped_as) ||
 		    fstatfs(file->binary->fd, &system) < 0 ||
 		    system.f_type != OVERLAYFS_SUPER_MAGIC)
 			continue;

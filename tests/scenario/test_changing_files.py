@@ -71,6 +71,13 @@ class Overlays(FileCase):
         self.assertIn("reuse", self.sdt("record", "-n", *TICK, "-b", self.two).stdout)
 
     def test_a_process_from_before_a_copy_up(self):
+        other = self.folder / "other"
+        other.mkdir()
+        self.mount("-t", "tmpfs", "none", other)
+        (other / "lower").mkdir()
+        namesake = Path(shutil.copy(self.ticker, other / "lower"))
+        self.assertEqual(namesake.stat().st_ino, self.one.stat().st_ino)
+        self.run_ticker(namesake)
         old = self.run_ticker(self.one)
         self.one.touch()
         new = self.run_ticker(self.one)
