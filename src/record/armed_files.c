@@ -272,14 +272,29 @@ static struct armed_file *file_behind(const struct armed_files *files, int32_t p
 	return NULL;
 }
 
-/* After a copy-up, every way through an overlay leads to the copy, also that through /proc. */
+/*
+ * After a copy-up, every way through an overlay leads to the copy, also that through /proc. An
+ * older kernel names a mapping by the layer's file, so there only the path tells.
+ */
+static bool was_of(int32_t pid, const struct mapping *mapping, const struct armed_file *file)
+{
+	AUTO_FD int fd = -1;
+
+	if (file_id_equal(mapping->file, file->mapped_as))
+		return true;
+	if (!mapping->executable || strcmp(mapping->path, file->binary->path) != 0)
+		return false;
+	fd = proc_open_foreign(pid, mapping->path);
+	return fd >= 0 ? same_file(fd, file->binary->fd) : file->is_in_place;
+}
+
 static void check_copy_up(const struct armed_files *files, int32_t pid,
 			  const struct mapping *mapping)
 {
 	struct statfs system;
 
 	vec_each(file, &files->list) {
-		if (file->told_of_copy_up || !file_id_equal(mapping->file, file->mapped_as) ||
+		if (file->told_of_copy_up || !was_of(pid, mapping, file) ||
 		    fstatfs(file->binary->fd, &system) < 0 ||
 		    system.f_type != OVERLAYFS_SUPER_MAGIC)
 			continue;
@@ -302,9 +317,10 @@ bool armed_files_check_process(struct armed_files *files, int32_t pid)
 	vec_each(mapping, &mappings) {
 		struct armed_file *file;
 
-		if (!armed_files_may_include(files, mapping) || (last && is_of(mapping, last)))
+		if (last && is_of(mapping, last))
 			continue;
-		file = file_behind(files, pid, mapping);
+		file = armed_files_may_include(files, mapping) ? file_behind(files, pid, mapping)
+							       : NULL;
 		if (file)
 			check_sites(files, file, pid, &mappings);
 		else

@@ -20,7 +20,7 @@ DEFAULT_TESTS = [
     "test_values.Portable", "test_values.Types", "test_value_notes", "test_bpf_values.AcrossEngines",
     "test_bpf_values.Memory", "test_bpf_values.Filters", "test_bpf_preemption",  # values
     "test_fork_exec_rename_and_exit", "test_pids_cover_threads_and_children", "test_pid_from_inside_a_pid_namespace",
-    "test_set_uid_exec_is_not_an_exit", "test_bpf_target.Target",  # processes
+    "test_set_uid_exec_is_not_an_exit", "test_bpf_target.Target", "Overlays.test_a_process_from",  # processes
     "test_cgroups.MembersBpf", "test_cgroups.Outsiders", "OwnPager", "Valgrind",  # harm
     "test_each_loss_stands_at_its_gap", "test_a_loss_at_the_end_of_a_burst",
     "test_recorded_and_lost_make_what", "test_texts_of_every_size", "test_hits_that_leave",  # losses
