@@ -35,8 +35,8 @@ struct trace_pair {
 	const char *serves;	 /* of the begin: the thread whose call this one helps */
 	/* Of any hit in the call: the thread that holds what the call waits for, or that may. */
 	const char *holder, *may_hold;
-	const char
-		*lasting; /* beside them: it has a value if that lock can outlast a transaction */
+	/* Beside those: it has a value if that lock can outlast a transaction. */
+	const char *lasting;
 };
 
 /* A text of a pair, by its name in a signature file. */

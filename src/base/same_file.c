@@ -83,7 +83,7 @@ bool mapping_may_be_of(int32_t pid, const struct mapping *mapping, int fd)
 	return false;
 }
 
-static bool runs_file(int32_t pid, int fd, uint64_t inode)
+bool process_runs_file(int32_t pid, int fd, uint64_t inode)
 {
 	AUTO(mappings) mappings = { 0 };
 
@@ -103,7 +103,7 @@ struct sdt_error *list_processes_running(int fd, struct ids *pids)
 	TRY(proc_mapped_id(fd, &mapped_as));
 	TRY(proc_list_processes(pids));
 	vec_each(pid, pids)
-		if (runs_file(*pid, fd, mapped_as.inode))
+		if (process_runs_file(*pid, fd, mapped_as.inode))
 			pids->items[kept++] = *pid;
 	pids->count = kept;
 	return NULL;

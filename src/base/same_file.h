@@ -13,5 +13,7 @@ bool same_file(int left, int right);
 
 /* False only if the process is seen to map the pages of another file than `fd` there. */
 bool mapping_may_be_of(int32_t pid, const struct mapping *mapping, int fd);
-/* Replaces the list by the processes that have the file's code mapped now. It looks at them all. */
+/* Whether it has the file's code mapped now. `inode` is what proc_mapped_id() gives. */
+bool process_runs_file(int32_t pid, int fd, uint64_t inode);
+/* Replaces the list by all the processes that do. */
 struct sdt_error *list_processes_running(int fd, struct ids *pids);

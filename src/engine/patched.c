@@ -90,20 +90,19 @@ static bool is_valgrind(int32_t pid)
 static struct sdt_error *check_valgrind(int32_t pid, struct armed_site *const *sites, size_t count)
 {
 	const struct binary *last = NULL;
-	AUTO(ids) runners = { 0 };
+	struct file_id mapped_as;
 
 	for (size_t i = 0; i < count; i++) {
 		if (!sites[i]->wanted || sites[i]->wanted->binary == last)
 			continue;
 		last = sites[i]->wanted->binary;
-		TRY(list_processes_running(last->fd, &runners));
-		vec_each(runner, &runners)
-			if (*runner == pid)
-				return error_hint(error_new(ERROR_FAILED,
-							    "a uprobe would crash process %" PRId32
-							    ", which runs '%s' under valgrind",
-							    pid, last->path),
-						  SPARE_IT);
+		TRY(proc_mapped_id(last->fd, &mapped_as));
+		if (process_runs_file(pid, last->fd, mapped_as.inode))
+			return error_hint(error_new(ERROR_FAILED,
+						    "a uprobe would crash process %" PRId32
+						    ", which runs '%s' under valgrind",
+						    pid, last->path),
+					  SPARE_IT);
 	}
 	return NULL;
 }

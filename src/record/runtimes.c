@@ -66,8 +66,7 @@ void runtimes_report(const struct runtimes *runtimes)
 	if (runtimes->early_stacks && !runtimes->pythons.has_warned)
 		notify(runtimes->notifier, NOTICE_WARNING,
 		       "%s stack%s the interpreter's C functions in place of Python's: the process "
-		       "had "
-		       "only just started, and sdt had not yet found its interpreter",
+		       "had only just started, and sdt had not yet found its interpreter",
 		       format_count(runtimes->early_stacks).text,
 		       runtimes->early_stacks == 1 ? " has" : "s have");
 }

@@ -205,7 +205,6 @@ static const char *word_at(const char *at, const char *words)
 		word += *word == ',';
 		after = *word ? skip_word(at, word) : NULL;
 		if (after && !islower((uint8_t)*after))
-
 			return word;
 	}
 	return NULL;
@@ -247,12 +246,15 @@ static const char *find_word(const char *at, const char *end, const char *words)
 	return NULL;
 }
 
-static struct redactor redactor_start(struct buf *text, size_t start, bool is_cut)
+/* `scan` is of a part of the text. */
+static struct redactor redactor_start(struct buf *text, const struct scan *scan)
 {
-	const struct scan scan = scan_start(buf_text(text) + start, text->size - start, is_cut);
-
-	return (struct redactor){ scan.start,	      scan.end, scan.start,
-				  text->data + start, is_cut,	scan.is_sql };
+	return (struct redactor){ .start = scan->start,
+				  .end = scan->end,
+				  .kept = scan->start,
+				  .to = text->data + (scan->start - text->data),
+				  .is_cut = scan->is_cut,
+				  .is_sql = scan->is_sql };
 }
 
 static void redact(struct redactor *redactor, struct word secret)
@@ -276,8 +278,8 @@ static void redactor_finish(const struct redactor *redactor, struct buf *text)
 /* Outside SQL, double quotes hold a value unless they name a member, as in JSON. */
 static void remove_quoted(struct buf *text, size_t start, const char *after)
 {
-	struct redactor redactor = redactor_start(text, start, true);
-	struct scan scan = scan_start(redactor.start, text->size - start, true);
+	struct scan scan = scan_start(buf_text(text) + start, text->size - start, true);
+	struct redactor redactor = redactor_start(text, &scan);
 
 	while (scan.at < scan.end) {
 		const char *from = scan.at;
@@ -295,7 +297,8 @@ static void remove_quoted(struct buf *text, size_t start, const char *after)
 /* In SQL, an "&" is an operator until a URL's query has begun. */
 static void remove_values(struct buf *text, size_t start, const char *words, bool is_cut)
 {
-	struct redactor redactor = redactor_start(text, start, is_cut);
+	const struct scan scan = scan_start(buf_text(text) + start, text->size - start, is_cut);
+	struct redactor redactor = redactor_start(text, &scan);
 	bool has_query = !redactor.is_sql;
 
 	for (const char *at = redactor.start; at < redactor.end; at++) {

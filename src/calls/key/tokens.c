@@ -183,8 +183,7 @@ static bool skip_block_comment(struct scan *scan)
 	return closed;
 }
 
-/* Outside SQL, on the last line a blank must follow the dashes, so that "ls --all" keeps its flag.
- */
+/* Outside SQL, the last line's dashes need a blank after them: "ls --all" keeps its flag. */
 static bool skip_line_comment(struct scan *scan)
 {
 	if (peek(scan, 1) != '-' ||

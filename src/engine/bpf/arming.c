@@ -383,10 +383,8 @@ void arming_stop(struct arming *arming)
 	if (arming->program->shared->armed_all)
 		notify(arming->options->notifier, NOTICE_INFO,
 		       "no other process ran the binary, so sdt armed it for all during the "
-		       "release, "
-		       "which this kernel makes slow otherwise; one that started just then had "
-		       "probes "
-		       "for a moment");
+		       "release, which this kernel makes slow otherwise; one that started just "
+		       "then had probes for a moment");
 }
 
 void arming_release(struct arming *arming)

@@ -37,19 +37,21 @@ static struct sdt_error *start_clock(struct samples *samples, const struct progr
 	return vec_push(&samples->clocks, fd_take(&clock));
 }
 
-static bool is_listed(const char *path, uint32_t cpu)
+/* Adds the isolated CPUs to a set from CPU_ALLOC(cpu_count). */
+static void add_isolated(uint32_t cpu_count, cpu_set_t *cpus)
 {
-	AUTO(buf) list = { 0 };
+	static const char *const paths[] = { "/sys/devices/system/cpu/isolated",
+					     "/sys/devices/system/cpu/nohz_full",
+					     "/sys/fs/cgroup/cpuset.cpus.isolated" };
 
-	error_free(io_read_file(AT_FDCWD, path, MIB, &list));
-	return cpu_list_has(buf_text(&list), cpu);
-}
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+		AUTO(buf) list = { 0 };
 
-static bool is_isolated(uint32_t cpu)
-{
-	return is_listed("/sys/devices/system/cpu/isolated", cpu) ||
-	       is_listed("/sys/devices/system/cpu/nohz_full", cpu) ||
-	       is_listed("/sys/fs/cgroup/cpuset.cpus.isolated", cpu);
+		error_free(io_read_file(AT_FDCWD, paths[i], MIB, &list));
+		for (uint32_t cpu = 0; cpu < cpu_count; cpu++)
+			if (cpu_list_has(buf_text(&list), cpu))
+				CPU_SET_S(cpu, CPU_ALLOC_SIZE(cpu_count), cpus);
+	}
 }
 
 /* Without a notifier, the recording has not begun, and nothing was missed. */
@@ -80,15 +82,21 @@ static struct sdt_error *start_needed_clocks(struct samples *samples, const stru
 struct sdt_error *samples_start(struct samples *samples, const struct program *program,
 				const struct members *members, uint32_t hz)
 {
+	const size_t size = CPU_ALLOC_SIZE(program->cpu_count);
+	AUTO_FREE cpu_set_t *isolated = NULL;
+
 	if (!hz)
 		return NULL;
+	TRY_ALLOC(isolated = CPU_ALLOC(program->cpu_count));
+	CPU_ZERO_S(size, isolated);
+	if (members->shared->has_members)
+		add_isolated(program->cpu_count, isolated);
 	samples_stop(samples);
 	samples->period_ns = NS_PER_S / hz;
 	samples->started_ns = clock_ns(CLOCK_MONOTONIC);
 	for (uint32_t cpu = 0; cpu < program->cpu_count; cpu++)
-		TRY(members->shared->has_members && is_isolated(cpu)
-			    ? vec_push(&samples->spared, cpu)
-			    : start_clock(samples, program, cpu));
+		TRY(CPU_ISSET_S(cpu, size, isolated) ? vec_push(&samples->spared, cpu)
+						     : start_clock(samples, program, cpu));
 	return samples->spared.count ? start_needed_clocks(samples, program, members, NULL) : NULL;
 }
 

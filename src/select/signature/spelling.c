@@ -27,6 +27,17 @@ static void find_taken(const struct declarations *layer, const struct mention *m
 			error_free(specs_parse(taken, other->name));
 }
 
+static bool program_has(const struct spelling *spelling, const char *probes)
+{
+	AUTO(specs) specs = { 0 };
+
+	error_free(specs_parse(&specs, probes));
+	vec_each(probe, &spelling->probes->list)
+		if (specs_match_probe(&specs, *probe))
+			return true;
+	return false;
+}
+
 static void find_probe_meant(const struct spelling *spelling, const struct declarations *layer,
 			     const struct mention *mention, struct nearest *nearest)
 {
@@ -34,11 +45,9 @@ static void find_probe_meant(const struct spelling *spelling, const struct decla
 	/* The glob of a hint need not be a spec. */
 	AUTO_PTR(sdt_error) no_spec = specs_parse(&named, mention->name);
 
-	if (no_spec || signatures_know(spelling->signatures, named.items))
+	if (no_spec || signatures_know(spelling->signatures, named.items) ||
+	    program_has(spelling, mention->name))
 		return;
-	vec_each(probe, &spelling->probes->list)
-		if (specs_match_probe(&named, *probe))
-			return;
 	find_taken(layer, mention, &taken);
 	vec_each(probe, &spelling->probes->list)
 		if (!specs_match_probe(&taken, *probe))
@@ -111,17 +120,6 @@ static struct sdt_error *check_declaration(const struct spelling *spelling,
 				      "%s:%" PRIu32 ": the program has no probe '%s'",
 				      signature->file, signature->line, buf_text(&key)),
 			    &nearest);
-}
-
-static bool program_has(const struct spelling *spelling, const char *probes)
-{
-	AUTO(specs) specs = { 0 };
-
-	error_free(specs_parse(&specs, probes));
-	vec_each(probe, &spelling->probes->list)
-		if (specs_match_probe(&specs, *probe))
-			return true;
-	return false;
 }
 
 /* A pair with only one side can make no call. The name that starts most alike is suggested. */
